@@ -1,0 +1,50 @@
+"""Find and repair shuffled rows, missing labels and scrambled columns.
+
+The names below load on first use, so that a DAG file can import ebops without paying for the numerics.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ebops.errors import EbopsError, InputError, LimitError, NotIdentifiedError, StorageError, WorseAfterRepairError
+
+if TYPE_CHECKING:
+    from ebops.api import check, fill, link, repair, unscramble
+    from ebops.results import Model, Result, load_model
+    from ebops.stages.check import CheckResult, Finding
+
+_HOMES = {
+    "ebops.api": ("check", "fill", "link", "repair", "unscramble"),
+    "ebops.results": ("Model", "Result", "load_model"),
+    "ebops.stages.check": ("CheckResult", "Finding"),
+}
+
+__all__ = [
+    "CheckResult",
+    "EbopsError",
+    "Finding",
+    "InputError",
+    "LimitError",
+    "Model",
+    "NotIdentifiedError",
+    "Result",
+    "StorageError",
+    "WorseAfterRepairError",
+    "check",
+    "fill",
+    "link",
+    "load_model",
+    "repair",
+    "unscramble",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'ebops' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

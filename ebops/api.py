@@ -1,0 +1,149 @@
+"""The five functions. Each also takes `reference`, trusted rows with the table's columns, and `SharedOptions`."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Unpack
+
+import pandas as pd
+
+from ebops.options import Columns, Goal, NoiseModel, Options, SharedOptions
+from ebops.results import Result
+from ebops.stages import pipeline
+from ebops.stages.batch import Batch
+from ebops.stages.check import CheckResult, examine
+from ebops.stages.run import Run
+
+
+def check(
+    table: pd.DataFrame,
+    *,
+    feature_columns: Columns = (),
+    label_columns: Columns = (),
+    swap_columns: Columns = (),
+    false_alarm_rate: float = 0.001,
+    max_unlabeled: float = 0,
+    model: NoiseModel = "gaussian",
+    permutations: Sequence[Columns] | None = None,
+    ordered: Columns | None = None,
+    reference: pd.DataFrame | None = None,
+    **shared: Unpack[SharedOptions],
+) -> CheckResult:
+    """Look for unlabeled, shuffled and scrambled rows, and change nothing.
+
+    Args:
+        false_alarm_rate: The chance that a test reports a fault in a sound batch.
+        max_unlabeled: The share of rows that may lack a label.
+    """
+    return examine(_batch("check", **locals()))
+
+
+def link(
+    table: pd.DataFrame,
+    labels: pd.DataFrame | None = None,
+    *,
+    feature_columns: Columns,
+    label_columns: Columns,
+    overlap: float | None = None,
+    model: NoiseModel = "gaussian",
+    gamma: float | Literal["paper"] | None = None,
+    reference: pd.DataFrame | None = None,
+    **shared: Unpack[SharedOptions],
+) -> Result:
+    """Put labels on the rows that they belong to, where that is sure enough.
+
+    Args:
+        labels: A second table to join without a key. Without it, the labels are in `table`, and some may be misplaced.
+        overlap: The share of the smaller of two tables that has a partner. Learnt when None.
+        gamma: As in `fill`. Only `method="paper"` links by the mixed estimate.
+    """
+    return _finish(Run(_batch("link", **locals())))
+
+
+def fill(
+    table: pd.DataFrame,
+    labels: pd.DataFrame | None = None,
+    *,
+    feature_columns: Columns,
+    label_columns: Columns,
+    model: NoiseModel = "gaussian",
+    gamma: float | Literal["paper"] | None = None,
+    level: float = 0.9,
+    reference: pd.DataFrame | None = None,
+    **shared: Unpack[SharedOptions],
+) -> Result:
+    """Give empty label cells their posterior mean, marked as a pseudo-label, and an interval.
+
+    Args:
+        labels: More labels, paired with no row, to learn the prior from.
+        model: How a feature arises from its label.
+        gamma: The weight of the estimate from the features against that from the labels. None lets `method` choose.
+        level: The probability that an interval holds the true label.
+    """
+    return _finish(Run(_batch("fill", **locals())))
+
+
+def unscramble(
+    table: pd.DataFrame,
+    *,
+    swap_columns: Columns,
+    permutations: Sequence[Columns] | None = None,
+    ordered: Columns | None = None,
+    reference: pd.DataFrame | None = None,
+    **shared: Unpack[SharedOptions],
+) -> Result:
+    """Move values that sit in each other's columns back, where that is sure enough.
+
+    Args:
+        permutations: The scrambles to consider; all by default. For `swap_columns=["lat", "lon"]`, `("lon", "lat")`
+            says that the first column holds lon's value.
+        ordered: Columns whose values never fall from one to the next in a sound row, such as `["low", "high"]`.
+    """
+    return _finish(Run(_batch("unscramble", **locals())))
+
+
+def repair(
+    table: pd.DataFrame,
+    labels: pd.DataFrame | None = None,
+    *,
+    feature_columns: Columns = (),
+    label_columns: Columns = (),
+    swap_columns: Columns = (),
+    force: bool = False,
+    false_alarm_rate: float = 0.001,
+    max_unlabeled: float = 0,
+    permutations: Sequence[Columns] | None = None,
+    ordered: Columns | None = None,
+    overlap: float | None = None,
+    model: NoiseModel = "gaussian",
+    gamma: float | Literal["paper"] | None = None,
+    level: float = 0.9,
+    reference: pd.DataFrame | None = None,
+    **shared: Unpack[SharedOptions],
+) -> Result:
+    """Check the batch; if it has a fault, unscramble, link, check again and fill, each if its columns are given.
+
+    `summary["outcome"]` is "clean", "repaired", "partial" or "untestable".
+
+    Args:
+        force: Skip the first check and repair in any case.
+
+    Raises:
+        WorseAfterRepairError: The second check found more damage than the first.
+    """
+    run = Run(_batch("repair", **{name: value for name, value in locals().items() if name != "force"}))
+    return _finish(run if force else pipeline.perform(run, "check"))
+
+
+def _batch(
+    goal: Goal,
+    *,
+    table: pd.DataFrame,
+    reference: pd.DataFrame | None,
+    shared: SharedOptions,
+    labels: pd.DataFrame | None = None,
+    **named: Any,
+) -> Batch:
+    return Batch.of(goal, Options.of(**named, **shared), table, labels, reference)
+
+
+def _finish(run: Run) -> Result:
+    return Result.of(pipeline.finish(run))

@@ -1,0 +1,1 @@
+"""Empirical Bayes: the noise, the two score estimators and their mixture."""

@@ -1,0 +1,41 @@
+"""How features arise from labels: u = H v + b + noise."""
+
+import msgspec
+import numpy as np
+
+from ebops.numerics.arrays import Floats
+from ebops.numerics.mixtures import Mixture
+
+
+class Channel(msgspec.Struct, frozen=True, eq=False):
+    """Gaussian models I and II of Dytso and Poor, with a noise that may have heavy tails.
+
+    Where rows have standard errors of their own, `noise` is what comes on top of those.
+    """
+
+    matrix: Floats  # H, (features, labels)
+    offset: Floats  # b, (features,)
+    noise: Mixture  # centred at zero
+
+    @classmethod
+    def gaussian(cls, covariance: Floats, matrix: Floats | None = None, offset: Floats | None = None) -> "Channel":
+        """One Gaussian noise K, with H = I and b = 0 unless they are given."""
+        width = len(covariance)
+        return cls(
+            np.eye(width) if matrix is None else matrix,
+            np.zeros(width) if offset is None else offset,
+            Mixture(np.ones(1), np.zeros((1, width)), covariance[None]),
+        )
+
+    @property
+    def covariance(self) -> Floats:
+        """K, the covariance of the noise as a whole."""
+        return self.noise.covariance
+
+    def predict(self, labels: Floats) -> Floats:
+        """H v + b for each row of `labels`; NaN for a feature that depends on an empty cell."""
+        empty = np.isnan(labels)
+        expected = np.where(empty, 0, labels) @ self.matrix.T + self.offset
+        if empty.any():
+            expected[(empty @ (self.matrix != 0).T) | empty.all(axis=1, keepdims=True)] = np.nan
+        return expected

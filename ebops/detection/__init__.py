@@ -1,0 +1,1 @@
+"""Tests for a fault in a batch."""

@@ -1,0 +1,60 @@
+"""Array types, and the small operations on them that every method needs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+
+def split_by_code(codes: Ints, count: int) -> list[Ints]:
+    """For each code from 0 to `count` − 1, the positions that hold it."""
+    if count == 1:
+        return [np.arange(len(codes))]
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=count))[:-1])
+
+
+def observed_patterns(values: Floats) -> Iterator[tuple[Bools, Ints]]:
+    """Each pattern of non-empty cells in `values` (n, d), with the rows that have it."""
+    observed = ~np.isnan(values)
+    complete = observed.all(axis=1)
+    if complete.any():
+        yield np.ones(values.shape[1], bool), np.flatnonzero(complete)
+    if not complete.all():
+        rows = np.flatnonzero(~complete)
+        packed = np.ascontiguousarray(np.packbits(observed[rows], axis=1))
+        keys, codes = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
+        for members in split_by_code(codes, len(keys)):
+            yield observed[rows[members[0]]], rows[members]
+
+
+def sample_rows(count: int, most: int, rng: np.random.Generator) -> Ints:
+    """All positions below `count`, or a sorted random `most` of them."""
+    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
+
+
+def robust_scale(values: Floats) -> Floats:
+    """Each column's standard deviation as its quantiles imply it; 1 for a constant or empty column."""
+    scales = np.ones(values.shape[1])
+    for index, column in enumerate(values.T):
+        column = column[~np.isnan(column)]
+        if len(column):
+            low, high = np.quantile(column, [0.1, 0.9])
+            scales[index] = (high - low) / 2.563 or column.std() or 1.0
+    return scales
+
+
+def rounding_step(values: Floats) -> Floats:
+    """The grid that each column's values lie on, or 0 where too few values repeat to show one."""
+    steps = np.zeros(values.shape[1])
+    for index, column in enumerate(values.T):
+        column = column[~np.isnan(column)]
+        distinct, counts = np.unique(column, return_counts=True)
+        if 1 < len(distinct) < 0.9 * len(column):
+            # Weighting by frequency keeps a few finely recorded values from hiding a coarse grid.
+            weights = np.minimum(counts[1:], counts[:-1])
+            steps[index] = np.quantile(np.diff(distinct), 0.25, weights=weights, method="inverted_cdf")
+    return steps

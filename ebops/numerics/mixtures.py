@@ -1,0 +1,113 @@
+"""Gaussian mixture densities, whose size is chosen from the data."""
+
+import msgspec
+import numpy as np
+
+from ebops.numerics.arrays import Floats, observed_patterns, robust_scale, sample_rows
+from ebops.numerics.linalg import whitener
+from ebops.numerics.threads import map_blocks
+
+_BLOCK_CELLS = 100_000
+
+
+class Mixture(msgspec.Struct, frozen=True, eq=False):
+    weights: Floats  # (c,)
+    means: Floats  # (c, d)
+    covariances: Floats  # (c, d, d)
+
+    @property
+    def mean(self) -> Floats:
+        return self.weights @ self.means
+
+    @property
+    def covariance(self) -> Floats:
+        apart = self.means - self.mean
+        return np.tensordot(self.weights, self.covariances, 1) + (apart.T * self.weights) @ apart
+
+    def log_joint(self, points: Floats) -> Floats:
+        """log(weight × density) of each component at each point, (c, n). Empty cells are integrated out."""
+        terms = np.repeat(np.log(self.weights)[:, None], len(points), axis=1)
+        for observed, rows in observed_patterns(points):
+            if not observed.any():
+                continue
+            columns = slice(None) if len(rows) == len(points) else rows
+            values = np.ascontiguousarray(points[columns].T[observed])
+            for term, mean, covariance in zip(terms, self.means, self.covariances, strict=True):
+                whiten, peak = whitener(covariance[np.ix_(observed, observed)])
+                white = whiten.T @ (values - mean[observed, None])
+                term[columns] += peak - 0.5 * np.einsum("ij,ij->j", white, white)
+        return terms
+
+    def log_density(self, points: Floats) -> Floats:
+        size = max(1000, _BLOCK_CELLS // points.shape[1])
+        blocks = map_blocks(lambda block: normalise(self.log_joint(points[block]))[1], len(points), size)
+        return np.concatenate(blocks) if blocks else np.empty(0)
+
+
+def normalise(log_terms: Floats) -> tuple[Floats, Floats]:
+    """Each term's share of its column, and the log of each column's sum, for terms (c, n) given as logs."""
+    top = log_terms.max(axis=0)
+    shares = np.exp(log_terms - top)
+    total = shares.sum(axis=0)
+    return shares / total, top + np.log(total)
+
+
+def fit_mixture(
+    points: Floats, rng: np.random.Generator, *, floor: Floats | float = 0.0, largest: int = 16, sample: int = 4000
+) -> Mixture:
+    """Fit complete `points` (n, d), doubling the number of components for as long as BIC improves.
+
+    `floor` is a variance added to each column, such as that of rounding.
+    """
+    points = points[sample_rows(len(points), sample, rng)]
+    count, width = points.shape
+    ridge = np.diag(floor + 1e-9 * robust_scale(points) ** 2)
+    cost = 0.5 * np.log(count) * (1 + width + width * (width + 1) / 2)
+    shares = np.ones((1, count))
+    best, best_score = _maximise(points, shares, ridge), -np.inf
+    while True:
+        mixture, shares, likelihood = _climb(points, shares, ridge)
+        score = likelihood - cost * len(shares)
+        if score <= best_score:
+            return best
+        grown = len(shares) > len(best.weights) or best_score == -np.inf
+        best, best_score = mixture, score
+        if not grown or 2 * len(shares) > min(largest, count / (4 * (width + 1))):
+            return best
+        shares = _halve(points, mixture, shares)
+
+
+def _climb(points: Floats, shares: Floats, ridge: Floats) -> tuple[Mixture, Floats, float]:
+    likelihood = -np.inf
+    for _ in range(40):
+        mixture = _maximise(points, shares, ridge)
+        shares, log_density = normalise(mixture.log_joint(points))
+        gain, likelihood = log_density.sum() - likelihood, log_density.sum()
+        if gain < 1e-3 * len(points):
+            break
+    return mixture, shares, likelihood
+
+
+def _maximise(points: Floats, shares: Floats, ridge: Floats) -> Mixture:
+    shares = shares[shares.sum(axis=1) >= min(1.0, shares.sum(axis=1).max())]
+    sizes = shares.sum(axis=1)
+    means = shares @ points / sizes[:, None]
+    scatter = np.array(
+        [((points - mean).T * share) @ (points - mean) for mean, share in zip(means, shares, strict=True)]
+    )
+    # A few imaginary rows with the typical component's variances keep small components from collapsing.
+    typical = np.diag(np.diag(scatter.sum(axis=0))) / len(points)
+    imaginary = 0.1 * (points.shape[1] + 1)
+    covariances = (scatter + imaginary * typical) / (sizes + imaginary)[:, None, None] + ridge
+    return Mixture(sizes / sizes.sum(), means, covariances)
+
+
+def _halve(points: Floats, mixture: Mixture, shares: Floats) -> Floats:
+    """Cut every component in two across its longest axis, measured in units of the columns' spread."""
+    spread = np.sqrt(np.diag(mixture.covariance))
+    halves = []
+    for mean, covariance, share in zip(mixture.means, mixture.covariances, shares, strict=True):
+        axis = np.linalg.eigh(covariance / np.outer(spread, spread))[1][:, -1] / spread
+        side = (points - mean) @ axis > 0
+        halves += [share * side, share * ~side]
+    return np.array(halves)

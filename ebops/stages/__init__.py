@@ -1,0 +1,1 @@
+"""Tables in, results out: one file a stage."""

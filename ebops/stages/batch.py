@@ -1,0 +1,263 @@
+"""The input of a run: checked, and in an order that doesn't depend on how the rows arrived."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ebops.errors import InputError, LimitError
+from ebops.numerics.arrays import Floats, Ints, split_by_code
+from ebops.options import Goal, Options
+from ebops.stages.columns import marker_of, read_numbers, require_columns
+
+MOST_ROWS = 20_000_000
+MOST_COLUMNS = 500
+_GROUPS_IN_A_SUMMARY = 20
+_SUFFIX = "_label"
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """One group's positions in the table, in the second table and in the reference."""
+
+    key: str  # the `group_by` values as a JSON list
+    rows: Ints
+    labels: Ints
+    reference: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The tables of a run. `table` and `labels` are sorted by id and indexed by position."""
+
+    goal: Goal
+    options: Options
+    table: pd.DataFrame
+    ids: pd.Index
+    arrival: Ints  # each row's position in the table as it was given
+    index: pd.Index  # of the table as it was given
+    label_columns: tuple[str, ...]  # as the output names them
+    labels: pd.DataFrame | None
+    label_ids: pd.Index
+    reference: pd.DataFrame | None
+
+    @classmethod
+    def of(
+        cls,
+        goal: Goal,
+        options: Options,
+        table: pd.DataFrame,
+        labels: pd.DataFrame | None = None,
+        reference: pd.DataFrame | None = None,
+    ) -> "Batch":
+        _require_work(goal, options)
+        index = _require_frame(table, "table").index
+        require_columns(table, _row_columns(options), "table")
+        table, ids, arrival = _sorted_by_id(table, options.id_column, "table", "id_column")
+        label_columns, label_ids = options.label_columns, pd.RangeIndex(0)
+        if labels is not None:
+            require_columns(_require_frame(labels, "labels"), (*label_columns, *options.group_by), "labels")
+            labels, label_ids, _ = _sorted_by_id(labels, options.label_id_column, "labels", "label_id_column")
+        if labels is not None and goal != "fill":
+            labels = labels.rename(columns=(names := _names_without_clashes(labels, table, options.group_by)))
+            label_columns = tuple(names.get(column, column) for column in label_columns)
+        elif shared := set(options.feature_columns) & set(label_columns):
+            raise InputError(f"{min(shared)!r} is named as both a feature and a label.")
+        elif goal in ("check", "link") or (goal == "repair" and set(label_columns) & set(table.columns)):
+            require_columns(table, (*label_columns, *options.carry_columns), "table")
+        if reference is not None:
+            used = [*options.feature_columns, *label_columns, *options.swap_columns]
+            require_columns(_require_frame(reference, "reference"), used, "reference")
+            content = pd.util.hash_pandas_object(reference[used], index=False).to_numpy()
+            reference = reference.take(np.argsort(content, kind="stable"))
+        return cls(goal, options, table, ids, arrival, index, label_columns, labels, label_ids, reference)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def joins_two_tables(self) -> bool:
+        return self.labels is not None and self.goal != "fill"
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Batch":
+        """The batch with these columns of its table replaced or added."""
+        table = self.table.copy(deep=False)
+        for name, values in columns.items():
+            table[name] = values
+        return replace(self, table=table)
+
+    def numbers(self, columns: Sequence[str]) -> Floats:
+        return read_numbers(self.table, columns, self.ids)
+
+    def reference_numbers(self, columns: Sequence[str]) -> Floats:
+        if self.reference is None:
+            return np.empty((0, len(columns)))
+        require_columns(self.reference, columns, "reference")
+        return read_numbers(self.reference, columns, self.reference.index)
+
+    @cached_property
+    def features(self) -> Floats:
+        return self.numbers(self.options.feature_columns)
+
+    @cached_property
+    def standing_labels(self) -> Floats:
+        """The label that each row holds now: NaN where the cell is empty, a pseudo-label or not in the table."""
+        values = np.full((len(self), len(self.label_columns)), np.nan)
+        present = [index for index, column in enumerate(self.label_columns) if column in self.table.columns]
+        values[:, present] = self.numbers([self.label_columns[index] for index in present])
+        return values
+
+    @cached_property
+    def unpaired_labels(self) -> Floats:
+        """The labels of the second table."""
+        if self.labels is None:
+            return np.empty((0, len(self.label_columns)))
+        return read_numbers(self.labels, self.label_columns, self.label_ids)
+
+    @cached_property
+    def errors(self) -> Floats | None:
+        """Each feature's standard error in each row, if the table has them."""
+        return self._at_least_zero(self.options.error_columns, "a standard error")
+
+    @cached_property
+    def exposure(self) -> Floats | None:
+        column = self.options.exposure_column
+        values = self._at_least_zero([column] if column else [], "an exposure")
+        return None if values is None else values[:, 0]
+
+    @cached_property
+    def noise_covariance(self) -> Floats | None:
+        given, width = self.options.noise_covariance, len(self.options.feature_columns)
+        if given is None:
+            return None
+        if [len(row) for row in given] != [width] * width:
+            raise InputError(f"noise_covariance must be {width} × {width}: a row and a column for each feature.")
+        matrix = np.array(given)
+        if np.isfinite(matrix).all() and (np.diag(matrix) > 0).all():
+            correlation = matrix / np.sqrt(np.outer(np.diag(matrix), np.diag(matrix)))
+            if np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 1e-12:
+                return (matrix + matrix.T) / 2
+        raise InputError("noise_covariance is not a covariance: it must be finite, symmetric and positive definite.")
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """The groups that have rows in the table. A reference without the `group_by` columns serves them all."""
+        by = list(self.options.group_by)
+        reference_rows = np.arange(0 if self.reference is None else len(self.reference))
+        if not by:
+            return [Group("[]", np.arange(len(self)), np.arange(len(self.label_ids)), reference_rows)]
+        rows, labels = _positions_by_key(self.table, by), _positions_by_key(self.labels, by)
+        grouped = self.reference is not None and set(by) <= set(self.reference.columns)
+        reference = _positions_by_key(self.reference if grouped else None, by)
+        none = np.empty(0, np.intp)
+        return [
+            Group(key, rows[key], labels.get(key, none), reference.get(key, none if grouped else reference_rows))
+            for key in sorted(rows)
+        ]
+
+    def per_group(self, values: Mapping[str, Any]) -> Any:
+        """A figure for a summary: itself without `group_by`, else the first groups' figures by their keys."""
+        if not self.options.group_by:
+            return next(iter(values.values()), None)
+        return dict(islice(values.items(), _GROUPS_IN_A_SUMMARY))
+
+    def rng(self) -> np.random.Generator:
+        """A fresh generator. Take one for each group, so that a group's result doesn't depend on the others."""
+        return np.random.default_rng(self.options.seed)
+
+    def as_given(self) -> pd.DataFrame:
+        """The table in the order and with the index that it arrived with."""
+        position = np.empty_like(self.arrival)
+        position[self.arrival] = np.arange(len(self))
+        return self.table.take(position).set_axis(self.index)
+
+    def _at_least_zero(self, columns: Sequence[str], meaning: str) -> Floats | None:
+        if not columns:
+            return None
+        values = self.numbers(columns)
+        for row, column in np.argwhere(values < 0)[:1]:
+            raise InputError(
+                f"Column {columns[column]!r} holds {values[row, column]:g} in row {self.ids[[row]].tolist()[0]!r}, "
+                f"but {meaning} can't be negative."
+            )
+        return values
+
+
+def _require_work(goal: Goal, options: Options) -> None:
+    if goal in ("link", "fill") and not options.feature_columns:
+        raise InputError(f"{goal} needs feature_columns and label_columns.")
+    if goal == "unscramble" and not options.swap_columns:
+        raise InputError("unscramble needs swap_columns.")
+    if not options.feature_columns and not options.swap_columns:
+        raise InputError(f"{goal} needs feature_columns and label_columns, or swap_columns.")
+    if max(map(len, (options.feature_columns, options.label_columns, options.swap_columns))) > MOST_COLUMNS:
+        raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature, label or swap columns.")
+
+
+def _require_frame(frame: object, name: str) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"The {name} must be a pandas DataFrame, not {type(frame).__name__}.")
+    if frame.columns.has_duplicates:
+        raise InputError(f"Two columns of the {name} are named {frame.columns[frame.columns.duplicated()][0]!r}.")
+    if len(frame) > MOST_ROWS:
+        raise LimitError(f"There are {len(frame):,} rows in the {name}; the limit is {MOST_ROWS:,}. Partition it.")
+    return frame
+
+
+def _row_columns(options: Options) -> list[str]:
+    single = [column for column in (options.order_by, options.exposure_column) if column]
+    lists = (options.feature_columns, options.swap_columns, options.group_by, options.context_columns)
+    return [*(column for columns in lists for column in columns), *options.error_columns, *single]
+
+
+def _sorted_by_id(
+    frame: pd.DataFrame, id_columns: Sequence[str], name: str, option: str
+) -> tuple[pd.DataFrame, pd.Index, Ints]:
+    require_columns(frame, id_columns, name)
+    ids = frame[list(id_columns)].set_index(list(id_columns)).index if id_columns else frame.index
+    source = f"{option} {', '.join(map(repr, id_columns))}" if id_columns else "the index"
+    advice = "" if id_columns else f" Reset the index, or give {option}."
+    if any(ids.get_level_values(level).hasnans for level in range(ids.nlevels)):
+        raise InputError(f"A row of the {name} has no id in {source}.{advice}")
+    if ids.has_duplicates:
+        twice = ids[ids.duplicated()][:1].tolist()[0]
+        raise InputError(f"Several rows of the {name} have the id {twice!r} in {source}.{advice}")
+    if ids.is_monotonic_increasing:
+        return frame.reset_index(drop=True), ids, np.arange(len(frame))
+    order = (ids.map(repr) if ids.inferred_type.startswith("mixed-") else ids).argsort()
+    return frame.take(order).reset_index(drop=True), ids.take(order), order
+
+
+def _names_without_clashes(labels: pd.DataFrame, table: pd.DataFrame, keys: Sequence[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for column in labels.columns:
+        if column in table.columns and column not in keys:
+            name = f"{column}{_SUFFIX}"
+            while name in table.columns or name in labels.columns or name in names.values():
+                name += _SUFFIX
+            names[column] = name
+    return names | {marker_of(old): marker_of(new) for old, new in names.items()}
+
+
+def _positions_by_key(frame: pd.DataFrame | None, by: list[str]) -> dict[str, Ints]:
+    if frame is None or frame.empty:
+        return {}
+    codes = frame[by].reset_index(drop=True).groupby(by, dropna=False, sort=False, observed=True).ngroup().to_numpy()
+    members = split_by_code(codes, codes.max() + 1)
+    keys = frame[by].take([rows[0] for rows in members]).astype(object).to_numpy()
+    return {
+        json.dumps([_key_part(part) for part in key], default=str, ensure_ascii=False): rows
+        for key, rows in zip(keys, members, strict=True)
+    }
+
+
+def _key_part(value: Any) -> Any:
+    if pd.isna(value):
+        return None
+    # One empty cell turns a column of integers into floats, and 7.0 must still meet 7.
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,59 @@
+"""The order of the stages, and which of them a batch needs."""
+
+from ebops.stages import check, covariance, match, mix, pseudo_labels, scores, unscramble
+from ebops.stages.batch import Batch
+from ebops.stages.run import Run
+
+STAGES = {
+    stage.name: stage
+    for stage in (
+        check.GATE,
+        unscramble.STAGE,
+        covariance.STAGE,
+        scores.STAGE,
+        mix.STAGE,
+        match.STAGE,
+        check.RECHECK,
+        pseudo_labels.STAGE,
+    )
+}
+
+
+def plan(batch: Batch) -> list[str]:
+    """The stages between the gate and the result, in order."""
+    goal, options = batch.goal, batch.options
+    links = goal in ("link", "repair") and bool(options.feature_columns)
+    fills = goal in ("fill", "repair") and bool(options.feature_columns)
+    estimates = fills or (links and options.method == "paper")
+    needed = {
+        "unscramble": goal in ("unscramble", "repair") and bool(options.swap_columns),
+        "covariance": links or fills,
+        "scores": estimates,
+        "mix": estimates,
+        "match": links,
+        "recheck": goal == "repair",
+        "pseudo_labels": fills,
+    }
+    return [name for name in STAGES if needed.get(name)]
+
+
+def perform(run: Run, name: str) -> Run:
+    return run.after(STAGES[name], STAGES[name].work(run))
+
+
+def advance(run: Run, through: str = "pseudo_labels") -> Run:
+    """Perform the planned stages that have not run yet, up to and including `through`."""
+    order = list(STAGES)
+    for name in plan(run.source):
+        if name not in run.artifacts and order.index(name) <= order.index(through):
+            run = perform(run, name)
+    return run
+
+
+def finish(run: Run) -> Run:
+    """Perform the rest of the plan, or pass over it if the gate found nothing to repair."""
+    if check.needs_repair(run):
+        return advance(run)
+    for name in plan(run.source):
+        run = run.after(STAGES[name], None)
+    return run

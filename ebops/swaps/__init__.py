@@ -1,0 +1,1 @@
+"""Which value belongs in which column."""
