@@ -1,0 +1,29 @@
+"""What every test for a fault answers."""
+
+from dataclasses import dataclass
+
+from scipy.special import betaincinv
+
+from ebops.numerics.arrays import Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    found: bool
+    share: float  # of the rows that have the fault, between `low` and `high`
+    low: float
+    high: float
+    rows: Ints  # positions of the suspects
+    message: str
+    pattern: str | None = None
+
+
+class Untestable(Exception):
+    """The batch can't be tested for a fault. The message says why."""
+
+
+def share_interval(count: float, total: int) -> tuple[float, float]:
+    """The Clopper–Pearson 95% interval for `count` rows in `total`."""
+    low = betaincinv(count, total - count + 1, 0.025) if count > 0 else 0.0
+    high = betaincinv(count + 1, total - count, 0.975) if count < total else 1.0
+    return float(low), float(high)
