@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from ebops.numerics.arrays import Floats
+from ebops.numerics.arrays import Floats, observed_patterns
 from ebops.numerics.mixtures import Mixture
 
 
@@ -39,3 +39,17 @@ class Channel(msgspec.Struct, frozen=True, eq=False):
         if empty.any():
             expected[(empty @ (self.matrix != 0).T) | empty.all(axis=1, keepdims=True)] = np.nan
         return expected
+
+
+def log_joint_with_errors(mixture: Mixture, points: Floats, variances: Floats | None) -> Floats:
+    """`Mixture.log_joint` where each point (n, d) has further, independent errors with these `variances` (n, d)."""
+    if variances is None:
+        return mixture.log_joint(points)
+    terms = np.repeat(np.log(mixture.weights)[:, None], len(points), axis=1)
+    for observed, rows in observed_patterns(points):
+        values, own = points[rows][:, observed], variances[rows][:, observed, None] * np.eye(observed.sum())
+        for term, mean, covariance in zip(terms, mixture.means, mixture.covariances, strict=True):
+            total, apart = covariance[np.ix_(observed, observed)] + own, values - mean[observed]
+            squares = np.einsum("ij,ij->i", apart, np.linalg.solve(total, apart[..., None])[..., 0])
+            term[rows] -= 0.5 * (squares + np.linalg.slogdet(2 * np.pi * total)[1])
+    return terms

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from ebops.numerics.arrays import Floats, observed_patterns, robust_scale, sample_rows
+from ebops.numerics.arrays import Bools, Floats, observed_patterns, robust_scale, sample_rows
 from ebops.numerics.linalg import whitener
 from ebops.numerics.threads import map_blocks
 
@@ -23,6 +23,17 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
     def covariance(self) -> Floats:
         apart = self.means - self.mean
         return np.tensordot(self.weights, self.covariances, 1) + (apart.T * self.weights) @ apart
+
+    def marginal(self, columns: Bools) -> "Mixture":
+        return Mixture(self.weights, self.means[:, columns], self.covariances[:, columns][:, :, columns])
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """About `count` draws, each component giving its exact share of them."""
+        parts = [
+            mean + rng.normal(size=(round(weight * count), len(mean))) @ np.linalg.cholesky(covariance).T
+            for weight, mean, covariance in zip(self.weights, self.means, self.covariances, strict=True)
+        ]
+        return np.vstack(parts)
 
     def log_joint(self, points: Floats) -> Floats:
         """log(weight × density) of each component at each point, (c, n). Empty cells are integrated out."""

@@ -1,0 +1,76 @@
+"""The few labels that could belong to each row, found without comparing every row with every label."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from ebops.matching.likelihood import Likelihood, Space
+from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.numerics.neighbours import Neighbours
+
+_LOG = logging.getLogger(__name__)
+_COUNTS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+_AFFORDABLE_EDGES = 400_000
+_ALWAYS_AFFORDABLE = 12
+_MISSED_SHARE = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Pairs in the order of their rows. A row's own label is always among them."""
+
+    rows: Ints
+    labels: Ints
+    log_ratio: Floats
+    missed: Floats  # for each row, the chance that a label which moved away from it is not among its candidates
+
+    @property
+    def starts(self) -> Ints:
+        return np.concatenate([[0], np.cumsum(np.bincount(self.rows, minlength=len(self.missed)))])
+
+
+def find_candidates(likelihood: Likelihood, looseness: Floats | None = None, most: int = _COUNTS[-1]) -> Candidates:
+    """Each row's nearest labels: as many as the noise calls for, up to `most`.
+
+    `looseness` is each label's chance of not standing on its own row. Loose labels are searched apart, so that the
+    many which are in place don't crowd them out.
+    """
+    sides = likelihood.sides
+    count, rng = len(sides.features), np.random.default_rng(0)
+    most = min(most, max(_ALWAYS_AFFORDABLE, _AFFORDABLE_EDGES // max(count, 1)))
+    looseness = np.ones(len(sides.labels)) if looseness is None else looseness
+    row_sets, label_sets = likelihood.kinds()
+    label_sets = [part for labels in label_sets for part in _split(labels, looseness[labels] > 0.5)]
+    found_rows, found_labels, missed = [np.empty(0, np.intp)], [np.empty(0, np.intp)], np.zeros(count)
+    for rows in row_sets:
+        for labels in label_sets:
+            nearest, beyond = _search(likelihood.space(rows, labels), most, rng)
+            found_rows.append(np.repeat(rows, nearest.shape[1]))
+            found_labels.append(labels[nearest.ravel()])
+            missed[rows] += beyond * looseness[labels].sum() / looseness.sum()
+    rows, labels = np.concatenate(found_rows), np.concatenate(found_labels)
+    if len(labelled := np.flatnonzero(sides.own >= 0)):
+        other = labels != sides.own[rows]
+        rows, labels = np.concatenate([labelled, rows[other]]), np.concatenate([sides.own[labelled], labels[other]])
+    if len(found_rows) > 2 or len(labelled):
+        order = np.argsort(rows, kind="stable")
+        rows, labels = rows[order], labels[order]
+    _LOG.debug("Weighing %s candidate pairs for %s rows", f"{len(rows):,}", f"{count:,}")
+    return Candidates(rows, labels, likelihood.log_ratio(rows, labels), missed)
+
+
+def _split(members: Ints, chosen: Bools) -> list[Ints]:
+    return [part for part in (members[chosen], members[~chosen]) if len(part)]
+
+
+def _search(space: Space, most: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    # The jitter deals equal labels out among equal rows, and lets the tree split them.
+    queries, points = (values + 1e-3 * rng.random(values.shape) for values in (space.rows, space.labels))
+    index, everyone = Neighbours(points), np.arange(len(queries))
+    probes = everyone[:: max(1, len(queries) // 200)]
+    squares = index.nearest(queries[probes], most)[0]
+    enough = (size for size in _COUNTS if size < squares.shape[1])
+    size = next((size for size in enough if space.beyond(probes, squares[:, size - 1]).mean() < _MISSED_SHARE), most)
+    squares, nearest = index.nearest(queries, size)
+    return nearest, space.beyond(everyone, squares[:, -1]) if size < len(points) else np.zeros(len(queries))

@@ -1,0 +1,141 @@
+"""Learn the channel with no pairs at all, by EM over soft matches.
+
+Such a fit can manufacture a relation between any two tables. So it starts only where rows have labels nearer to them
+than unrelated tables would give, by a test that fits nothing.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ebops.bayes.noise import Channel
+from ebops.matching.candidates import find_candidates
+from ebops.matching.channel_fit import ChannelFit, Form
+from ebops.matching.likelihood import GaussianLikelihood, informative_columns
+from ebops.matching.posterior import next_overlap, weigh_two_tables
+from ebops.matching.relation import Relation, Sides
+from ebops.matching.standing import corresponding_maps
+from ebops.matching.twins import Twins, find_twins
+from ebops.numerics.arrays import Bools, Floats, Ints, robust_scale
+from ebops.numerics.gaussians import completed
+from ebops.numerics.linalg import whitener
+
+_SAMPLE = 3000
+_WHOLE_TABLE = 20_000
+_NEIGHBOURHOODS = 12
+_MOST_STEPS = 40
+_SELECTING_STEPS = (2, 6, 14)
+_LEAST_SURPRISE = 3.1  # in standard deviations: one chance in a thousand
+
+
+@dataclass(frozen=True, eq=False)
+class _Start:
+    fit: ChannelFit
+    sides: Sides
+    inner: Bools  # the rows whose partner, if they have one, is in `sides`
+    twins: Twins
+
+
+def fit_without_pairs(
+    sides: Sides,
+    densities: Relation,
+    known: Floats | None,
+    overlap: float | None,
+    trusted: ChannelFit | None,
+    rng: np.random.Generator,
+) -> Relation | None:
+    """The relation, or None if the tables look unrelated under the `trusted` channel and every guessed one."""
+    start = _best_start(sides, known, trusted, rng)
+    if start is None:
+        return None
+    fit, sample, inner, twins = start.fit, start.sides, start.inner, start.twins
+    count, label_count, smaller = len(sample.features), len(sample.labels), min(len(sides.features), len(sides.labels))
+    rows_per_pair = len(sides.features) / smaller
+    if trusted is None:
+        fit = fit.select(sample.pairs(twins.rows, twins.labels), np.ones(len(twins.rows)), tails=False)
+    share = float(np.clip(twins.excess, 0.02, 0.98)) if overlap is None else overlap
+    columns, calm = informative_columns(sample), 0
+    for step in range(_MOST_STEPS):
+        relation = Relation(fit.channel, "links", densities.label_density, densities.feature_density)
+        candidates = find_candidates(GaussianLikelihood(relation, sample, columns), most=32)
+        # In a sample, rows are as crowded as in the table, so the ratios are scaled to the sample's size.
+        candidates = replace(candidates, log_ratio=candidates.log_ratio + np.log(count / len(sides.features)))
+        sample_share = min(1, share / rows_per_pair * count / min(count, label_count))
+        posterior = weigh_two_tables(candidates, label_count, sample_share, rng)
+        likely = inner[posterior.rows] & (posterior.probability > 0.003)
+        if posterior.probability[likely].sum() < 3:
+            return None
+        pairs, weights = sample.pairs(posterior.rows[likely], posterior.labels[likely]), posterior.probability[likely]
+        previous, previous_share = fit, share
+        fit = fit.select(pairs, weights) if step in _SELECTING_STEPS else fit.step(pairs, weights)
+        if overlap is None:
+            seen = (posterior.matched() + posterior.unseen)[inner].mean() * rows_per_pair
+            share = next_overlap(share, seen, min(smaller, int(inner.sum())))
+        settled = _change(previous.channel, fit.channel) < 0.015 and abs(share - previous_share) < 0.001
+        calm = calm + 1 if settled else 0
+        if (calm >= 1 and step >= _SELECTING_STEPS[0] and fit.known) or (calm >= 2 and step > _SELECTING_STEPS[1]):
+            break
+    return Relation(fit.channel, "links", densities.label_density, densities.feature_density, share)
+
+
+def _best_start(
+    sides: Sides, known: Floats | None, trusted: ChannelFit | None, rng: np.random.Generator
+) -> _Start | None:
+    features, labels = completed(sides.features), completed(sides.labels)
+    guesses: list[tuple[Form, Channel]] = []
+    if trusted:
+        guesses.append((trusted.form, trusted.channel))
+    else:
+        spread = np.diag(robust_scale(features[:: max(1, len(features) // 20_000)]) ** 2) if known is None else known
+        guesses += [(form, Channel.gaussian(spread, *line)) for form, *line in corresponding_maps(features, labels)]
+    best = None
+    for form, channel in guesses:
+        whiten = whitener(channel.covariance + _typical_errors(sides))[0]
+        whiten = whiten @ np.linalg.svd(whiten.T @ channel.matrix, full_matrices=False)[0]
+        x, y = features @ whiten, channel.predict(labels) @ whiten
+        rows, inner, chosen = _neighbourhoods(x, y, rng)
+        twins = find_twins(x[rows], y[chosen], inner, rng)
+        # A more elaborate guess has to do clearly better than a simpler one.
+        if twins.surprise > (1.1 * best.twins.surprise + 1 if best else _LEAST_SURPRISE):
+            sample = sides.select(rows, chosen)
+            best = _Start(ChannelFit.start(sides, channel, form, known), sample, inner, twins)
+            if twins.excess > 0.6:
+                break
+    return best
+
+
+def _typical_errors(sides: Sides) -> Floats | float:
+    return 0.0 if sides.variances is None else np.diag(np.median(sides.variances, axis=0))
+
+
+def _neighbourhoods(x: Floats, y: Floats, rng: np.random.Generator) -> tuple[Ints, Bools, Ints]:
+    """Rows, which of them are away from an edge, and labels, all within a few balls. Random rows would lose partners."""
+    if max(len(x), len(y)) <= _WHOLE_TABLE:
+        return np.arange(len(x)), np.ones(len(x), bool), np.arange(len(y))
+    smaller = x if len(x) <= len(y) else y
+    share = min(_SAMPLE / len(smaller), 10 * _SAMPLE / max(len(x), len(y))) / _NEIGHBOURHOODS
+    inner, rows, labels = np.zeros(len(x), bool), np.zeros(len(x), bool), np.zeros(len(y), bool)
+    middle = np.median(smaller[:: max(1, len(smaller) // 1000)], axis=0)
+    x, y, smaller = x - middle, y - middle, smaller - middle
+    x_squares, y_squares = np.einsum("ij,ij->i", x, x), np.einsum("ij,ij->i", y, y)
+    for centre in smaller[rng.choice(len(smaller), _NEIGHBOURHOODS)]:
+        to_rows, to_labels = x_squares - x @ (2 * centre), y_squares - y @ (2 * centre)
+        distances = to_rows if len(x) <= len(y) else to_labels
+        near, far = np.quantile(distances[:: max(1, len(distances) // 100_000)], [share, min(1, 2.5 * share)])
+        inner[_at_most(to_rows, near, 3 * share)] = True
+        rows[_at_most(to_rows, far, 8 * share)] = True
+        labels[_at_most(to_labels, far, 8 * share)] = True
+    return np.flatnonzero(rows | inner), inner[rows | inner], np.flatnonzero(labels)
+
+
+def _at_most(distances: Floats, radius: float, share: float) -> Ints:
+    """The positions within `radius`, cut short where ties make them more than `share` of all."""
+    return np.flatnonzero(distances <= radius)[: max(_SAMPLE, int(share * len(distances)))]
+
+
+def _change(before: Channel, after: Channel) -> float:
+    """How far the noise and the offset moved, in units of the noise."""
+    if len(before.noise.weights) != len(after.noise.weights):
+        return np.inf
+    sizes = [np.linalg.slogdet(channel.noise.covariances)[1] / len(channel.offset) for channel in (before, after)]
+    return float(after.noise.weights @ np.abs(sizes[1] - sizes[0]) + np.abs(after.noise.weights - before.noise.weights).sum())

@@ -1,0 +1,190 @@
+"""The probability of each edge, when a matching's probability is proportional to the product of its weights.
+
+Belief propagation is overconfident on short cycles, which are the very doubts that matter, so this samples instead.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.assignment import Graph, assign
+from ebops.numerics.threads import kernel, map_threads
+
+_CHAINS = 4
+_PATIENCE = 50
+_BALANCING_ROUNDS = 12
+_LONGEST_PATH = 40
+_WINDOW = 8192
+_TINY = 1e-250
+
+
+class _Choices(NamedTuple):
+    """Each row's options, the last of which (label −1) is to stay single, with a rough probability for each."""
+
+    starts: Ints
+    labels: Ints
+    shares: Floats
+    edges: Ints  # each option's place in the graph
+    taken: Ints  # each row's option in the best matching
+
+
+def marginals(graph: Graph, sweeps: int, rng: np.random.Generator) -> Floats:
+    """Each edge's probability, from `sweeps` samples of a Metropolis chain that starts at the best matching."""
+    chosen, price = assign(graph, _PATIENCE)
+    choices = _Choices(*_scaled_by_prices(graph.starts, graph.labels, graph.log_weights, chosen, price))
+    vacancy = np.maximum(np.exp(-price), _TINY)
+    _balance(choices.starts, choices.labels, choices.shares, vacancy, _BALANCING_ROUNDS)
+    choices = _Choices(*_pruned(*choices))
+    length = -(-sweeps // _CHAINS)
+    arguments = (choices.starts, choices.labels, choices.shares, vacancy, choices.taken, max(6, length // 6), length)
+    counts = sum(map_threads(lambda generator: _sample(*arguments, generator), rng.spawn(_CHAINS)))
+    # The rough shares count as one more sample, so that no probability is exactly 1 for want of samples.
+    probability = np.zeros(len(graph.labels) + 1)
+    probability[choices.edges] = (counts + choices.shares) / (length * _CHAINS + 1)
+    return probability[:-1]
+
+
+@kernel
+def _scaled_by_prices(
+    starts: Ints, labels: Ints, log_weights: Floats, chosen: Ints, price: Floats
+) -> tuple[Ints, Ints, Floats, Ints, Ints]:
+    """Weights relative to each row's best offer at the dual prices. None overflows, and a tiny one is improbable."""
+    count = len(chosen)
+    new_starts, taken = np.zeros(count + 1, np.intp), np.empty(count, np.intp)
+    new_labels, edges = np.empty(len(labels) + count, np.intp), np.empty(len(labels) + count, np.intp)
+    shares, size = np.empty(len(labels) + count), 0
+    for row in range(count):
+        profit = 0.0
+        for edge in range(starts[row], starts[row + 1]):
+            profit = max(profit, log_weights[edge] - price[labels[edge]])
+        for edge in range(starts[row], starts[row + 1]):
+            loss = log_weights[edge] - price[labels[edge]] - profit
+            if edge == chosen[row]:
+                taken[row] = size
+            elif loss < -12:
+                continue
+            new_labels[size], shares[size], edges[size] = labels[edge], max(np.exp(loss), _TINY), edge
+            size += 1
+        if chosen[row] < 0:
+            taken[row] = size
+        new_labels[size], shares[size], edges[size] = -1, max(np.exp(-profit), _TINY), -1
+        size += 1
+        new_starts[row + 1] = size
+    return new_starts, new_labels[:size], shares[:size], edges[:size], taken
+
+
+@kernel
+def _balance(starts: Ints, labels: Ints, shares: Floats, vacancy: Floats, rounds: int) -> None:
+    """Sinkhorn scaling, in place. It changes no matching's probability, and brings the shares near the marginals."""
+    scale, load = np.ones(len(vacancy) + 1), np.zeros(len(vacancy) + 1)
+    for round_ in range(rounds + 1):
+        for row in range(len(starts) - 1):
+            total = 0.0
+            for option in range(starts[row], starts[row + 1]):
+                shares[option] *= scale[labels[option]]
+                total += shares[option]
+            total = 1 / total
+            for option in range(starts[row], starts[row + 1]):
+                shares[option] *= total
+                load[labels[option]] += shares[option]
+        if round_ < rounds:
+            for label in range(len(vacancy)):
+                scale[label] = 1 / (vacancy[label] + load[label])
+                vacancy[label] *= scale[label]
+                load[label] = 0
+
+
+@kernel
+def _pruned(
+    starts: Ints, labels: Ints, shares: Floats, edges: Ints, taken: Ints
+) -> tuple[Ints, Ints, Floats, Ints, Ints]:
+    """Drop, in place, the edges that are too improbable to matter."""
+    size, first = 0, 0
+    for row in range(len(taken)):
+        last, held, total = starts[row + 1], taken[row], 0.0
+        for option in range(first, last):
+            if option == held:
+                taken[row] = size
+            elif shares[option] < 2e-4 and labels[option] >= 0:
+                continue
+            labels[size], shares[size], edges[size] = labels[option], shares[option], edges[option]
+            total += shares[size]
+            size += 1
+        first, starts[row + 1] = last, size
+        for option in range(starts[row], size):
+            shares[option] /= total
+    return starts, labels[:size], shares[:size], edges[:size], taken
+
+
+@kernel
+def _sample(
+    starts: Ints,
+    labels: Ints,
+    shares: Floats,
+    vacancy: Floats,
+    start: Ints,
+    burn_in: int,
+    sweeps: int,
+    rng: np.random.Generator,
+) -> Ints:
+    """Count how often each option is held.
+
+    A move is an alternating path: a row draws an option, the row that it displaces draws another, and so on until the
+    path closes into a cycle, reaches a free label or leaves a row single. Its reverse starts from the same row if it
+    is a cycle, and from the last row if not. Starts are drawn within a window of rows, which stays in the cache.
+    """
+    count = len(start)
+    held, counts = start.copy(), np.zeros(len(labels), np.int32)
+    owner, visited = np.full(len(vacancy) + 1, -1), np.full(count, -1)
+    for row in range(count):
+        owner[labels[held[row]]] = row
+    rows, options = np.empty(_LONGEST_PATH, np.intp), np.empty(_LONGEST_PATH, np.intp)
+    move = 0
+    for sweep in range(burn_in + sweeps):
+        offset = 0 if count <= _WINDOW else int(rng.random() * _WINDOW)
+        for corner in range(-offset, count, _WINDOW):
+            low, high = max(corner, 0), min(corner + _WINDOW, count)
+            for _ in range(low, high):
+                draw = rng.random() * (high - low)
+                first = low + int(draw)
+                draw = draw - int(draw) - shares[held[first]]
+                if draw < 0:
+                    continue
+                move += 1
+                row, length, odds = first, 0, 1.0
+                while True:
+                    option, last = starts[row], starts[row + 1] - 1
+                    while option < last:
+                        if option != held[row]:
+                            draw -= shares[option]
+                            if draw < 0:
+                                break
+                        option += 1
+                    rows[length], options[length], visited[row] = row, option, move
+                    length += 1
+                    label = labels[option]
+                    displaced = owner[label] if label >= 0 else -1
+                    if option == held[row] or displaced < 0 or visited[displaced] == move or length == _LONGEST_PATH:
+                        break
+                    rest = 1 - shares[held[displaced]]
+                    odds *= rest / (1 - shares[option])
+                    row, draw = displaced, rng.random() * rest
+                freed = labels[held[first]]
+                if option == held[row]:
+                    continue
+                if displaced == first:
+                    odds *= (1 - shares[options[0]]) / (1 - shares[option])
+                elif displaced < 0 and low <= row < high:
+                    odds *= (vacancy[freed] if freed >= 0 else 1.0) / (vacancy[label] if label >= 0 else 1.0)
+                else:
+                    continue
+                if odds >= 1 or rng.random() < odds:
+                    owner[freed] = -1
+                    for step in range(length):
+                        held[rows[step]] = options[step]
+                        owner[labels[options[step]]] = rows[step]
+            if sweep >= burn_in:
+                for row in range(low, high):
+                    counts[held[row]] += 1
+    return counts
