@@ -1,18 +1,25 @@
 """Learn a group's relation from the best source that it has: standing pairs, a reference, or the links themselves."""
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ebops.bayes.noise import Channel
 from ebops.matching.channel_fit import ChannelFit
-from ebops.matching.relation import Relation, Sides, Source
-from ebops.matching.standing import FEWEST_PAIRS, StandingFit, fit_standing_pairs, regress
+from ebops.matching.relation import Relation, Sides
+from ebops.matching.standing import (
+    FEWEST_PAIRS,
+    StandingFit,
+    fit_standing_pairs,
+    fit_density,
+    regress,
+    sample_pairs,
+)
 from ebops.matching.unpaired import fit_without_pairs
-from ebops.numerics.arrays import Floats, robust_scale, rounding_step, sample_rows
+from ebops.numerics.arrays import Floats, robust_scale
 from ebops.numerics.gaussians import completed
-from ebops.numerics.mixtures import Mixture, fit_mixture
+from ebops.numerics.linalg import positive_definite
+from ebops.numerics.mixtures import Mixture
 
-_MOST_PAIRS = 4000
 _ENOUGH_PAIRS_PER_COLUMN = 25
 
 
@@ -30,37 +37,31 @@ def learn_relation(
     assumed = _assumed_channel(sides, known)
     if not len(sides.features) or not (len(sides.labels) or len(reference.standing)):
         return assumed and Relation(assumed, "given")
-    prior = _density(sides.labels if len(sides.labels) >= 50 else np.vstack([sides.labels, reference.labels]), rng)
-    density = _density(sides.features, rng) if (sides.own < 0).any() else None
+    prior = fit_density(sides.labels if len(sides.labels) >= 50 else np.vstack([sides.labels, reference.labels]), rng)
+    base = Relation(None, "nothing", prior, fit_density(sides.features, rng) if (sides.own < 0).any() else None)
 
-    def relation(channel: Channel, source: Source) -> Relation:
-        return Relation(channel, source, prior, density)
-
-    trusted = _from_pairs(reference, _density(reference.labels, rng), known, None, rng) if len(reference.standing) else None
-    start = trusted.fit if trusted and trusted.is_related else None
+    start = None
+    if len(reference.standing):
+        trusted = _from_pairs(reference, fit_density(reference.labels, rng), known, None, rng)
+        start = trusted.fit if trusted else None
     standing = _from_pairs(sides, prior, known, start, rng)
     enough = _ENOUGH_PAIRS_PER_COLUMN * sum(values.shape[1] for values in (sides.features, sides.labels))
-    if standing and standing.is_related and standing.sound.sum() >= min(enough, 0.5 * len(standing.sound)):
-        if start is None or standing.sound.sum() >= min(enough, len(reference.standing)):
-            return relation(standing.fit.channel, "standing pairs")
-    if start is not None:
-        return relation(start.channel, "reference")
-    weak = standing.fit if standing and standing.is_related else None
-    if search and (linked := fit_without_pairs(sides.unpaired(), _with_density(relation, sides, rng), known, overlap, weak, rng)):
-        return msgspec.structs.replace(linked, feature_density=density)
+    if standing and standing.sound.sum() >= min(enough, len(reference.standing) if start else len(standing.sound) / 2):
+        return replace(base, channel=standing.fit.channel, source="standing pairs")
+    if start:
+        return replace(base, channel=start.channel, source="reference")
+    weak = standing.fit if standing else None
+    if search and len(sides.labels) and (linked := fit_without_pairs(sides.unpaired(), base, known, overlap, weak, rng)):
+        return linked
     if weak:
-        return relation(weak.channel, "standing pairs")
+        return replace(base, channel=weak.channel, source="standing pairs")
     if assumed:
-        return relation(assumed, "given")
+        return replace(base, channel=assumed, source="given")
     for pairs in (sides, reference):
         if len(pairs.standing) >= FEWEST_PAIRS:
-            return relation(regress(_sample_pairs(pairs, rng), known).channel, "nothing")
-    return None
-
-
-def _with_density(relation, sides, rng):  # type: ignore[no-untyped-def]
-    base = relation(None, "nothing")
-    return msgspec.structs.replace(base, feature_density=base.feature_density or _density(sides.features, rng))
+            return replace(base, channel=regress(sample_pairs(pairs, rng), known).channel)
+    moments = _from_moments(sides)
+    return moments and replace(base, channel=moments, source="moments")
 
 
 def _assumed_channel(sides: Sides, known: Floats | None) -> Channel | None:
@@ -73,17 +74,20 @@ def _assumed_channel(sides: Sides, known: Floats | None) -> Channel | None:
 def _from_pairs(
     sides: Sides, prior: Mixture, known: Floats | None, start: ChannelFit | None, rng: np.random.Generator
 ) -> StandingFit | None:
+    """The fit to the standing pairs, if they show a relation."""
     if len(sides.standing) < FEWEST_PAIRS:
         return None
-    return fit_standing_pairs(_sample_pairs(sides, rng), prior, known, start)
+    fit = fit_standing_pairs(sample_pairs(sides, rng), prior, known, start)
+    return fit if fit.is_related else None
 
 
-def _sample_pairs(sides: Sides, rng: np.random.Generator) -> Sides:
-    rows = sides.standing[sample_rows(len(sides.standing), _MOST_PAIRS, rng)]
-    return sides.pairs(rows, sides.own[rows])
-
-
-def _density(values: Floats, rng: np.random.Generator) -> Mixture:
-    values = values[sample_rows(len(values), 20_000, rng)]
-    values = completed(values[~np.isnan(values).all(axis=1)])
-    return fit_mixture(values, rng, floor=rounding_step(values) ** 2 / (2 * np.pi), sample=3000)
+def _from_moments(sides: Sides) -> Channel | None:
+    """K = cov(U) − cov(V), if every column's difference is well beyond its sampling error."""
+    if sides.features.shape[1] != sides.labels.shape[1] or min(len(sides.features), len(sides.labels)) < 30:
+        return None
+    both = [completed(values) for values in (sides.features, sides.labels)]
+    difference = np.atleast_2d(np.cov(both[0].T) - np.cov(both[1].T))
+    error = np.sqrt(sum(np.square(values - values.mean(axis=0)).var(axis=0) / len(values) for values in both))
+    if (np.diag(difference) <= 4 * error).any():
+        return None
+    return Channel.gaussian(positive_definite(difference, np.sqrt(error), 1))

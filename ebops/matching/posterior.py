@@ -10,6 +10,7 @@ import numpy as np
 
 from ebops.matching.candidates import Candidates, find_candidates
 from ebops.matching.likelihood import Likelihood
+from ebops.matching.relation import Sides
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.assignment import Graph
 from ebops.numerics.sampling import marginals
@@ -87,13 +88,13 @@ def reorder_table(likelihood: Likelihood, rng: np.random.Generator) -> Posterior
     looseness[sides.own[labelled]] = np.maximum(doubt, 1e-12)
     candidates = find_candidates(likelihood, looseness)
     misfits = doubt.sum()
-    strayed = min(0.1 * misfits, 0.5 * (len(sides.own) - len(labelled)))
+    strayed = min(0.1 * misfits + len(sides.labels) - len(labelled), 0.5 * (len(sides.own) - len(labelled)))
     counts = _Counts(0.3 * misfits, 0.5 * misfits, strayed, 0.2 * misfits)
     for _ in range(max(3, _affordable_rounds(candidates))):
-        counts, previous = _weigh_one_table(candidates, sides.own, own_ratio, counts, rng, _ROUGH_SWEEPS)[1], counts
+        counts, previous = _weigh_one_table(candidates, sides, own_ratio, counts, rng, _ROUGH_SWEEPS)[1], counts
         if all(abs(now - vars(previous)[kind]) < 0.01 * now + 0.05 for kind, now in vars(counts).items()):
             break
-    return _weigh_one_table(candidates, sides.own, own_ratio, counts, rng, _sweeps(candidates))[0]
+    return _weigh_one_table(candidates, sides, own_ratio, counts, rng, _sweeps(candidates))[0]
 
 
 def misfit_probability(log_ratio: Floats) -> Floats:
@@ -111,8 +112,9 @@ def misfit_probability(log_ratio: Floats) -> Floats:
 
 
 def _weigh_one_table(
-    candidates: Candidates, own: Ints, own_ratio: Floats, counts: _Counts, rng: np.random.Generator, sweeps: int
+    candidates: Candidates, sides: Sides, own_ratio: Floats, counts: _Counts, rng: np.random.Generator, sweeps: int
 ) -> tuple[Posterior, _Counts]:
+    own, label_count = sides.own, len(sides.labels)
     has_label = own >= 0
     labelled, bare = int(has_label.sum()), int((~has_label).sum())
     odd, moved, strayed, lost = (max(count, _FEWEST) for count in vars(counts).values())
@@ -120,7 +122,7 @@ def _weigh_one_table(
     far = np.where(has_label, moved, strayed) * candidates.missed
     single_rows = np.where(has_label, lost, max(bare - strayed, 0.5)) + far
     far_share = candidates.missed.mean()
-    single_labels = max(lost - strayed, _FEWEST) + (moved + strayed) * far_share
+    single_labels = max(lost - strayed + label_count - labelled, _FEWEST) + (moved + strayed) * far_share
     # A label that stays must outweigh its row and itself both going single.
     staying = np.logaddexp(np.log(sound) + own_ratio, np.log(odd))
     moving = np.log(np.where(has_label, moved, strayed) / (single_rows * single_labels))
@@ -128,7 +130,7 @@ def _weigh_one_table(
     stays = labels == own[rows]
     log_weights = candidates.log_ratio + moving[rows]
     log_weights[stays] = (staying + np.log(loose / (single_rows * single_labels)))[rows[stays]]
-    probability = marginals(Graph(candidates.starts, labels, log_weights, labelled), sweeps, rng)
+    probability = marginals(Graph(candidates.starts, labels, log_weights, label_count), sweeps, rng)
 
     kept = np.bincount(rows[stays], probability[stays], len(own))
     elsewhere = np.bincount(rows, probability, len(own)) - kept

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from ebops.bayes.counts import CountModel
 from ebops.bayes.noise import Channel
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.mixtures import Mixture
@@ -21,6 +22,12 @@ class Relation(msgspec.Struct, frozen=True, eq=False):
     label_density: Mixture | None = None
     feature_density: Mixture | None = None
     overlap: float = 0.5  # of two tables; where the next estimate starts
+    counts: CountModel | None = None
+    lag: int = 0  # by how many rows the labels trail the features by nature
+
+    @property
+    def can_link(self) -> bool:
+        return self.source not in ("moments", "nothing") and not self.lag and bool(self.counts or self.label_density)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,12 @@ from ebops.matching.channel_fit import ChannelFit, Form
 from ebops.matching.likelihood import GaussianLikelihood, informative_columns
 from ebops.matching.posterior import misfit_probability
 from ebops.matching.relation import Relation, Sides
-from ebops.numerics.arrays import Floats, robust_scale
+from ebops.numerics.arrays import Floats, robust_scale, rounding_step, sample_rows
 from ebops.numerics.gaussians import completed
-from ebops.numerics.mixtures import Mixture
+from ebops.numerics.mixtures import Mixture, fit_mixture
 
 FEWEST_PAIRS = 5
+_MOST_PAIRS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,19 @@ def fit_standing_pairs(
         if best.sound.sum() >= FEWEST_PAIRS:
             best = climb(assess(best.fit.select(pairs, best.sound)), 15)
     return best
+
+
+def sample_pairs(sides: Sides, rng: np.random.Generator) -> Sides:
+    """As many of the standing pairs as a fit needs."""
+    rows = sides.standing[sample_rows(len(sides.standing), _MOST_PAIRS, rng)]
+    return sides.pairs(rows, sides.own[rows])
+
+
+def fit_density(values: Floats, rng: np.random.Generator) -> Mixture:
+    """The density of one side, which may have empty cells and rounded values."""
+    values = values[~np.isnan(values).all(axis=1)]
+    values = completed(values[sample_rows(len(values), 20_000, rng)])
+    return fit_mixture(values, rng, floor=rounding_step(values) ** 2 / (2 * np.pi), sample=3000)
 
 
 def regress(pairs: Sides, known: Floats | None) -> ChannelFit:

@@ -1,0 +1,112 @@
+"""Fit a Gaussian mixture to points that are seen only through known noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ebops.numerics.arrays import Floats, robust_scale, sample_rows
+from ebops.numerics.mixtures import Mixture, normalise
+
+_SIZES = (2, 3, 4, 6, 8, 12, 16)
+_CHOOSING_SAMPLE = 3000
+_FINAL_CELLS = 150_000
+# What a parameter costs, in nats: between Akaike's price and Schwarz's, since the aim is prediction.
+_PRICE = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Blurred:
+    """Points (n, d), each blurred by one of a few noises."""
+
+    points: Floats
+    weights: Floats  # (j,)
+    noises: Floats  # (j, 1, d, d), or (j, n, d, d) where each point has its own
+
+    def sample(self, most: int, rng: np.random.Generator) -> "Blurred":
+        rows = sample_rows(len(self.points), most, rng)
+        return Blurred(self.points[rows], self.weights, self.noises[:, rows] if self.noises.shape[1] > 1 else self.noises)
+
+
+def deconvolve(data: Blurred, rng: np.random.Generator) -> Mixture:
+    """The mixture behind `data`. Its size, and whether its components share a covariance, are chosen by the data."""
+    centre, scale = np.median(data.points, axis=0), robust_scale(data.points)
+    width = len(centre)
+    data = Blurred((data.points - centre) / scale, data.weights, data.noises / np.outer(scale, scale) + 1e-10 * np.eye(width))
+    few = data.sample(_CHOOSING_SAMPLE, rng)
+    count = len(few.points)
+    spread = np.atleast_2d(np.cov(few.points.T, bias=True))
+    best, best_shared = _climb(few, Mixture(np.ones(1), few.points.mean(axis=0)[None], spread[None]), shared=True), True
+    failures = 0
+    for size in _SIZES:
+        if size > count / (5 * (width + 1)) or failures == 2:
+            break
+        start, failures = _seeded(few.points, size, rng), failures + 1
+        for shared in (True, False):
+            fit = _climb(few, start, shared=shared)
+            start = fit[0]
+            if fit[1] > best[1]:
+                best, best_shared, failures = fit, shared, 0
+    many = data.sample(max(_CHOOSING_SAMPLE, _FINAL_CELLS // width), rng)
+    mixture = _climb(many, best[0], shared=best_shared, steps=15)[0]
+    # A component's centre is itself uncertain, which keeps an interval from shrinking to a point.
+    noise = np.median(data.noises[data.weights.argmax()], axis=0)
+    doubt = (mixture.covariances + noise) / np.maximum(mixture.weights * len(many.points), 1)[:, None, None]
+    return Mixture(mixture.weights, centre + scale * mixture.means, (mixture.covariances + doubt) * np.outer(scale, scale))
+
+
+def _seeded(points: Floats, size: int, rng: np.random.Generator) -> Mixture:
+    """Greedy k-means++ centres, with the variance left around them."""
+    centres = [points[rng.integers(len(points))]]
+    squares = np.square(points - centres[0]).sum(axis=1) + 1e-12
+    for _ in range(size - 1):
+        tried = points[rng.choice(len(points), 8, p=squares / squares.sum())]
+        after = np.minimum(squares, np.square(points - tried[:, None]).sum(axis=2) + 1e-12)
+        best = after.sum(axis=1).argmin()
+        centres, squares = [*centres, tried[best]], after[best]
+    covariance = np.eye(points.shape[1]) * squares.mean() / points.shape[1]
+    return Mixture(np.full(size, 1 / size), np.array(centres), np.repeat(covariance[None], size, axis=0))
+
+
+def _climb(data: Blurred, mixture: Mixture, *, shared: bool, steps: int = 50) -> tuple[Mixture, float]:
+    """The fit and its penalised log likelihood."""
+    (count, width), reached = data.points.shape, -np.inf
+    for _ in range(steps):
+        totals = mixture.covariances[:, None, None] + data.noises  # (c, j, 1 or n, d, d)
+        apart = (data.points - mixture.means[:, None])[:, None]
+        precision = np.linalg.inv(totals)
+        pulled = apart @ precision[:, :, 0] if totals.shape[2] == 1 else (precision @ apart[..., None])[..., 0]
+        log_size = np.linalg.slogdet(totals)[1]
+        terms = np.log(np.outer(mixture.weights, data.weights))[..., None] - 0.5 * log_size
+        terms = terms - 0.5 * np.einsum("...i,...i->...", pulled, apart)
+        shares, log_density = normalise(terms.reshape(-1, count))
+        gain, reached = log_density.sum() - reached, log_density.sum()
+        if abs(gain) < 0.03 + 1e-5 * count:
+            break
+        mixture = _maximise(data, shares.reshape(terms.shape), log_size / width, shared=shared)
+    size = len(mixture.weights)
+    parameters = size * (1 + width) + (1 if shared else size) * width * (width + 1) / 2
+    return mixture, reached - _PRICE * parameters
+
+
+def _maximise(data: Blurred, shares: Floats, log_variance: Floats, *, shared: bool) -> Mixture:
+    """Each component's scatter less its noise. Exact under one noise; under several, precise points count for more."""
+    sizes, width = shares.sum(axis=(1, 2)), data.points.shape[1]
+    alive = sizes >= min(0.5, sizes.max())
+    shares, sizes = shares[alive], sizes[alive]
+    precision = np.exp(log_variance.min(axis=(1, 2), keepdims=True) - log_variance)[alive]
+    weights = (shares * precision).sum(axis=1)
+    means = weights @ data.points / weights.sum(axis=1)[:, None]
+    weights = shares * precision**2
+    weights /= weights.sum(axis=(1, 2), keepdims=True)
+    apart = data.points - means[:, None]
+    scatter = (apart * weights.sum(axis=1)[..., None]).transpose(0, 2, 1) @ apart
+    noise = np.tensordot(weights if data.noises.shape[1] > 1 else weights.sum(axis=2, keepdims=True), data.noises, 2)
+    pooled = np.tensordot(sizes, scatter - noise, 1) / sizes.sum()
+    # A few imaginary points from the pooled component keep a small one from collapsing.
+    own = np.zeros((len(sizes), 1, 1)) if shared else (sizes / (sizes + width + 1))[:, None, None]
+    excess = own * (scatter - noise) + (1 - own) * pooled
+    root = np.linalg.cholesky(noise + 1e-6 * np.eye(width))
+    inverse = np.linalg.inv(root)
+    values, vectors = np.linalg.eigh(inverse @ excess @ inverse.transpose(0, 2, 1))
+    factor = root @ vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    return Mixture(sizes / sizes.sum(), means, factor @ factor.transpose(0, 2, 1))
