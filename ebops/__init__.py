@@ -10,18 +10,23 @@ from ebops.errors import EbopsError, InputError, LimitError, NotIdentifiedError,
 
 if TYPE_CHECKING:
     from ebops.api import check, fill, link, repair, unscramble
-    from ebops.results import Model, Result, load_model
-    from ebops.stages.check import CheckResult, Finding
+    from ebops.regressor import EmpiricalBayesRegressor
+    from ebops.results import CheckResult, Model, Result, load_model
+    from ebops.stages.check import Finding
+    from ebops.swaps.theory import column_overlap_error, key_indices, swap_error
 
 _HOMES = {
     "ebops.api": ("check", "fill", "link", "repair", "unscramble"),
-    "ebops.results": ("Model", "Result", "load_model"),
-    "ebops.stages.check": ("CheckResult", "Finding"),
+    "ebops.results": ("CheckResult", "Model", "Result", "load_model"),
+    "ebops.stages.check": ("Finding",),
+    "ebops.regressor": ("EmpiricalBayesRegressor",),
+    "ebops.swaps.theory": ("column_overlap_error", "key_indices", "swap_error"),
 }
 
 __all__ = [
     "CheckResult",
     "EbopsError",
+    "EmpiricalBayesRegressor",
     "Finding",
     "InputError",
     "LimitError",
@@ -31,10 +36,13 @@ __all__ = [
     "StorageError",
     "WorseAfterRepairError",
     "check",
+    "column_overlap_error",
     "fill",
+    "key_indices",
     "link",
     "load_model",
     "repair",
+    "swap_error",
     "unscramble",
 ]
 

@@ -6,10 +6,9 @@ from typing import Any, Literal, Unpack
 import pandas as pd
 
 from ebops.options import Columns, Goal, NoiseModel, Options, SharedOptions
-from ebops.results import Result
+from ebops.results import CheckResult, Result
 from ebops.stages import pipeline
 from ebops.stages.batch import Batch
-from ebops.stages.check import CheckResult, examine
 from ebops.stages.run import Run
 
 
@@ -33,7 +32,7 @@ def check(
         false_alarm_rate: The chance that a test reports a fault in a sound batch.
         max_unlabeled: The share of rows that may lack a label.
     """
-    return examine(_batch("check", **locals()))
+    return CheckResult.of(_batch("check", **locals()))
 
 
 def link(

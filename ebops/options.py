@@ -87,6 +87,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
                 raise InputError(f"{name}={value!r} can't be used: {error}.") from None
         return cls(**values)
 
+    def but(self, **changed: Any) -> Self:
+        return msgspec.structs.replace(self, **changed)
+
     def __post_init__(self) -> None:
         for name in ("feature_columns", "label_columns", "swap_columns", "group_by", "carry_columns", "ordered"):
             for column, count in Counter(getattr(self, name)).items():

@@ -1,7 +1,8 @@
 """What the functions return."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,12 @@ import pandas as pd
 from ebops import formats
 from ebops.errors import StorageError
 from ebops.options import Goal, Options
-from ebops.stages import check, match, pipeline
+from ebops.stages import pipeline
 from ebops.stages.batch import Batch
 from ebops.stages.changes import change_log
+from ebops.stages.check import Finding, Verdict, examine
+from ebops.stages.explain import explain_link
+from ebops.stages.label_moves import leftover
 from ebops.stages.run import Run
 
 _StoredFits = msgspec.defstruct(
@@ -63,35 +67,62 @@ class Result:
 
     Attributes:
         table: The input's rows, order, index and other columns, with the repairs made and `ebops_*` columns added.
-        changes: One row for each changed cell, with its old and new value.
-        leftover: The labels that ended on no row, indexed by the id of the row that they came from.
         model: What was fitted.
         summary: Counts, estimates and warnings, ready for JSON.
     """
 
     table: pd.DataFrame = field(repr=False)
-    changes: pd.DataFrame = field(repr=False)
-    leftover: pd.DataFrame = field(repr=False)
     model: Model = field(repr=False)
     summary: dict[str, Any]
+    _run: Run = field(repr=False)
 
     @classmethod
     def of(cls, run: Run) -> "Result":
         """The result of a finished run."""
-        source, changes = run.source, change_log(run)
         fits = {name: artifact.fit for name, artifact in run.artifacts.items() if artifact.fit is not None}
-        summary = _summary(run) | {"changed_cells": len(changes)}
-        if source.goal == "repair":
-            summary["outcome"] = check.outcome(run)
-        return cls(
-            run.batch.as_given(), changes, match.leftover(run), Model(source.goal, source.options, fits), summary
-        )
+        return cls(run.batch.as_given(), Model(run.source.goal, run.source.options, fits), pipeline.summarise(run), run)
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """One row for each changed cell, with its old and new value."""
+        return change_log(self._run)
+
+    @cached_property
+    def leftover(self) -> pd.DataFrame:
+        """The labels that ended on no row, indexed by the id of the row that they came from."""
+        return leftover(self._run)
+
+    def explain(self, row_id: Hashable) -> pd.DataFrame:
+        """A row's likeliest labels: their probability, and each feature's own evidence as a log likelihood ratio."""
+        return explain_link(self._run, row_id)
 
 
-def _summary(run: Run) -> dict[str, Any]:
-    summary: dict[str, Any] = {"rows": len(run.source), "method": run.source.options.method}
-    summary |= {"noise_covariance": None, "gamma": None, "expected_wrong_changes": 0.0, "warnings": []}
-    for artifact in run.artifacts.values():
-        for name, value in artifact.summary.items():
-            summary[name] = summary[name] + value if name in ("expected_wrong_changes", "warnings") else value
-    return summary
+@dataclass(frozen=True, eq=False)
+class CheckResult:
+    """The outcome of `check`.
+
+    Attributes:
+        findings: The faults found, keyed "unlabeled", "shuffled" or "scrambled".
+        verdicts: Every test's answer, ready for JSON.
+    """
+
+    findings: dict[str, Finding]
+    verdicts: dict[str, Verdict] = field(repr=False)
+    _batch: Batch = field(repr=False)
+
+    @classmethod
+    def of(cls, batch: Batch) -> "CheckResult":
+        examination = examine(batch)
+        return cls(examination.findings, examination.verdicts, batch)
+
+    @property
+    def untested(self) -> dict[str, str]:
+        """The tests that could not run, with the reasons."""
+        return {
+            fault: verdict["message"] for fault, verdict in self.verdicts.items() if verdict["status"] == "untested"
+        }
+
+    @property
+    def ok(self) -> bool:
+        """Whether every test ran and found nothing."""
+        return not self.findings and not self.untested

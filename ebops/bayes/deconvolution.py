@@ -24,14 +24,18 @@ class Blurred:
 
     def sample(self, most: int, rng: np.random.Generator) -> "Blurred":
         rows = sample_rows(len(self.points), most, rng)
-        return Blurred(self.points[rows], self.weights, self.noises[:, rows] if self.noises.shape[1] > 1 else self.noises)
+        return Blurred(
+            self.points[rows], self.weights, self.noises[:, rows] if self.noises.shape[1] > 1 else self.noises
+        )
 
 
 def deconvolve(data: Blurred, rng: np.random.Generator) -> Mixture:
     """The mixture behind `data`. Its size, and whether its components share a covariance, are chosen by the data."""
     centre, scale = np.median(data.points, axis=0), robust_scale(data.points)
     width = len(centre)
-    data = Blurred((data.points - centre) / scale, data.weights, data.noises / np.outer(scale, scale) + 1e-10 * np.eye(width))
+    data = Blurred(
+        (data.points - centre) / scale, data.weights, data.noises / np.outer(scale, scale) + 1e-10 * np.eye(width)
+    )
     few = data.sample(_CHOOSING_SAMPLE, rng)
     count = len(few.points)
     spread = np.atleast_2d(np.cov(few.points.T, bias=True))
@@ -51,7 +55,9 @@ def deconvolve(data: Blurred, rng: np.random.Generator) -> Mixture:
     # A component's centre is itself uncertain, which keeps an interval from shrinking to a point.
     noise = np.median(data.noises[data.weights.argmax()], axis=0)
     doubt = (mixture.covariances + noise) / np.maximum(mixture.weights * len(many.points), 1)[:, None, None]
-    return Mixture(mixture.weights, centre + scale * mixture.means, (mixture.covariances + doubt) * np.outer(scale, scale))
+    return Mixture(
+        mixture.weights, centre + scale * mixture.means, (mixture.covariances + doubt) * np.outer(scale, scale)
+    )
 
 
 def _seeded(points: Floats, size: int, rng: np.random.Generator) -> Mixture:

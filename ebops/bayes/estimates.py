@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ebops.numerics.arrays import Bools, Floats, Ints
 
 
@@ -22,6 +24,10 @@ class Observations:
     def __getitem__(self, rows: Ints | Bools | slice) -> "Observations":
         rest = (None if values is None else values[rows] for values in (self.variances, self.exposure, self.labels))
         return Observations(self.features[rows], self.context[rows], *rest)
+
+    def followed_by(self, other: "Observations") -> "Observations":
+        both = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Observations(*(None if mine is None else np.concatenate([mine, theirs]) for mine, theirs in both))  # type: ignore[arg-type]
 
 
 class Estimate(NamedTuple):

@@ -111,7 +111,9 @@ def prior_from_features(
     mixture = deconvolve(Blurred(points - rows.context @ slopes, channel.noise.weights, noises), rng)
     seen, unseen = root @ right[:rank].T, root @ right[rank:].T
     covariances = seen @ mixture.covariances @ seen.T + unseen @ unseen.T
-    return GaussianPrior(channel, Mixture(mixture.weights, centre + mixture.means @ seen.T, covariances), slopes @ seen.T)
+    return GaussianPrior(
+        channel, Mixture(mixture.weights, centre + mixture.means @ seen.T, covariances), slopes @ seen.T
+    )
 
 
 def _slopes(values: Floats, context: Floats, weights: Floats) -> Floats:

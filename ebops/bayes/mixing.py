@@ -33,7 +33,10 @@ def interval_stretch(estimate: Estimate, truth: Floats, level: float) -> Floats:
     factors = np.ones(truth.shape[1])
     for index, needed in enumerate((np.abs(truth - middle) / np.maximum(half, 1e-300)).T):
         needed = needed[~np.isnan(needed)]
-        if len(needed) >= _FEWEST_TO_CALIBRATE and binomtest(int((needed <= 1).sum()), len(needed), level).pvalue < 0.01:
+        if (
+            len(needed) >= _FEWEST_TO_CALIBRATE
+            and binomtest(int((needed <= 1).sum()), len(needed), level).pvalue < 0.01
+        ):
             factors[index] = np.clip(np.quantile(needed, level), 0.2, 20)
     return factors
 

@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from ebops.matching.likelihood import GaussianLikelihood
 from ebops.matching.posterior import misfit_probability
 from ebops.matching.relation import Relation, Sides
-from ebops.matching.standing import fit_standing_pairs, fit_density, sample_pairs
+from ebops.matching.standing import fit_density, fit_standing_pairs, sample_pairs
 from ebops.numerics.arrays import Floats, Ints, robust_scale
 from ebops.numerics.threads import kernel
 
@@ -120,7 +120,9 @@ def _is_clear(advantage: Floats, redundancy: float, count: int) -> bool:
     advantage = np.clip(advantage, -4, 4)
     independent = len(advantage) / redundancy
     strong = advantage.mean() * independent > np.log(count) + 8
-    return len(advantage) >= _SHORTEST_STRETCH and strong and advantage.mean() * np.sqrt(independent) > 4 * advantage.std()
+    return (
+        len(advantage) >= _SHORTEST_STRETCH and strong and advantage.mean() * np.sqrt(independent) > 4 * advantage.std()
+    )
 
 
 def _standardised(values: Floats) -> Floats:

@@ -37,7 +37,11 @@ class CountLikelihood:
     def space(self, rows: Ints, labels: Ints) -> Space:
         expected = self._model.stabilise(self._typical * self._model.mean_count(completed(self._labels)[labels]))
         precision = (self._exposure[rows, 0] / self._typical, self._points.shape[1])
-        return Space(completed(self._points)[rows], expected, lambda at, squares: chi2.sf(squares * precision[0][at], precision[1]))
+        return Space(
+            completed(self._points)[rows],
+            expected,
+            lambda at, squares: chi2.sf(squares * precision[0][at], precision[1]),
+        )
 
     def _log_likelihood(self, rows: Ints, labels: Ints) -> Floats:
         counts, values = self._counts[rows], self._labels[labels]

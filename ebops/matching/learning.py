@@ -9,8 +9,8 @@ from ebops.matching.relation import Relation, Sides
 from ebops.matching.standing import (
     FEWEST_PAIRS,
     StandingFit,
-    fit_standing_pairs,
     fit_density,
+    fit_standing_pairs,
     regress,
     sample_pairs,
 )
@@ -51,7 +51,11 @@ def learn_relation(
     if start:
         return replace(base, channel=start.channel, source="reference")
     weak = standing.fit if standing else None
-    if search and len(sides.labels) and (linked := fit_without_pairs(sides.unpaired(), base, known, overlap, weak, rng)):
+    if (
+        search
+        and len(sides.labels)
+        and (linked := fit_without_pairs(sides.unpaired(), base, known, overlap, weak, rng))
+    ):
         return linked
     if weak:
         return replace(base, channel=weak.channel, source="standing pairs")

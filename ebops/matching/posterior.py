@@ -11,7 +11,7 @@ import numpy as np
 from ebops.matching.candidates import Candidates, find_candidates
 from ebops.matching.likelihood import Likelihood
 from ebops.matching.relation import Sides
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.assignment import Graph
 from ebops.numerics.sampling import marginals
 
@@ -21,7 +21,7 @@ _FEWEST = 0.02  # the count that stands for "none seen"
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Pairs in the order of their rows, and what else may be the case with each row."""
+    """Pairs, and what else may be the case with each row."""
 
     rows: Ints
     labels: Ints
@@ -31,6 +31,17 @@ class Posterior:
 
     def matched(self) -> Floats:
         return np.bincount(self.rows, self.probability, len(self.odd))
+
+    def with_part(self, part: "Posterior", rows: Ints, labels: Ints) -> "Posterior":
+        """This posterior joined with one for other `rows` and `labels`, which numbers them by their place there."""
+        odd, unseen = self.odd.copy(), self.unseen.copy()
+        odd[rows], unseen[rows] = part.odd, part.unseen
+        possible = part.probability > 0
+        pairs = (rows[part.rows[possible]], labels[part.labels[possible]], part.probability[possible])
+        rows, labels, probability = map(
+            np.concatenate, zip((self.rows, self.labels, self.probability), pairs, strict=True)
+        )
+        return Posterior(rows, labels, probability, odd, unseen)
 
 
 def join_tables(
@@ -77,8 +88,8 @@ class _Counts:
     lost: float  # labelled rows whose label is not in the table
 
 
-def reorder_table(likelihood: Likelihood, rng: np.random.Generator) -> Posterior:
-    """The posterior for one table, where the standing pairing is the prior."""
+def reorder_table(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Posterior, Bools]:
+    """The posterior for one table, where the standing pairing is the prior, and the rows whose own label fits."""
     sides = likelihood.sides
     labelled = np.flatnonzero(sides.own >= 0)
     own_ratio = np.zeros(len(sides.own))
@@ -94,7 +105,8 @@ def reorder_table(likelihood: Likelihood, rng: np.random.Generator) -> Posterior
         counts, previous = _weigh_one_table(candidates, sides, own_ratio, counts, rng, _ROUGH_SWEEPS)[1], counts
         if all(abs(now - vars(previous)[kind]) < 0.01 * now + 0.05 for kind, now in vars(counts).items()):
             break
-    return _weigh_one_table(candidates, sides, own_ratio, counts, rng, _sweeps(candidates))[0]
+    fits = (sides.own >= 0) & (looseness[sides.own] < 0.5)
+    return _weigh_one_table(candidates, sides, own_ratio, counts, rng, _sweeps(candidates))[0], fits
 
 
 def misfit_probability(log_ratio: Floats) -> Floats:
@@ -139,7 +151,10 @@ def _weigh_one_table(
     away = elsewhere + unseen
     # Half a row comes off each count of moves, so that one chance fit can't establish its own kind of damage.
     seen = _Counts(
-        outliers.sum() + 0.5, away[has_label].sum() - 0.5, away[~has_label].sum() - 0.5, (single - unseen)[has_label].sum()
+        outliers.sum() + 0.5,
+        away[has_label].sum() - 0.5,
+        away[~has_label].sum() - 0.5,
+        (single - unseen)[has_label].sum(),
     )
     return Posterior(rows, labels, probability, outliers, unseen), seen
 

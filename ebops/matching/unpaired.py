@@ -14,7 +14,7 @@ from ebops.matching.channel_fit import ChannelFit, Form
 from ebops.matching.likelihood import GaussianLikelihood, informative_columns
 from ebops.matching.posterior import next_overlap, weigh_two_tables
 from ebops.matching.relation import Relation, Sides
-from ebops.matching.standing import corresponding_maps
+from ebops.matching.standing import corresponding_maps, fit_density
 from ebops.matching.twins import Twins, find_twins
 from ebops.numerics.arrays import Bools, Floats, Ints, robust_scale
 from ebops.numerics.gaussians import completed
@@ -48,6 +48,7 @@ def fit_without_pairs(
     start = _best_start(sides, known, trusted, rng)
     if start is None:
         return None
+    feature_density = densities.feature_density or fit_density(sides.features, rng)
     fit, sample, inner, twins = start.fit, start.sides, start.inner, start.twins
     count, label_count, smaller = len(sample.features), len(sample.labels), min(len(sides.features), len(sides.labels))
     rows_per_pair = len(sides.features) / smaller
@@ -56,7 +57,7 @@ def fit_without_pairs(
     share = float(np.clip(twins.excess, 0.02, 0.98)) if overlap is None else overlap
     columns, calm = informative_columns(sample), 0
     for step in range(_MOST_STEPS):
-        relation = Relation(fit.channel, "links", densities.label_density, densities.feature_density)
+        relation = Relation(fit.channel, "links", densities.label_density, feature_density)
         candidates = find_candidates(GaussianLikelihood(relation, sample, columns), most=32)
         # In a sample, rows are as crowded as in the table, so the ratios are scaled to the sample's size.
         candidates = replace(candidates, log_ratio=candidates.log_ratio + np.log(count / len(sides.features)))
@@ -138,4 +139,6 @@ def _change(before: Channel, after: Channel) -> float:
     if len(before.noise.weights) != len(after.noise.weights):
         return np.inf
     sizes = [np.linalg.slogdet(channel.noise.covariances)[1] / len(channel.offset) for channel in (before, after)]
-    return float(after.noise.weights @ np.abs(sizes[1] - sizes[0]) + np.abs(after.noise.weights - before.noise.weights).sum())
+    return float(
+        after.noise.weights @ np.abs(sizes[1] - sizes[0]) + np.abs(after.noise.weights - before.noise.weights).sum()
+    )

@@ -17,6 +17,7 @@ from ebops.stages.columns import marker_of, read_numbers, require_columns
 
 MOST_ROWS = 20_000_000
 MOST_COLUMNS = 500
+MOST_PAPER_ROWS = 100_000
 _GROUPS_IN_A_SUMMARY = 20
 _SUFFIX = "_label"
 
@@ -94,11 +95,16 @@ class Batch:
     def numbers(self, columns: Sequence[str]) -> Floats:
         return read_numbers(self.table, columns, self.ids)
 
-    def reference_numbers(self, columns: Sequence[str]) -> Floats:
+    @cached_property
+    def trusted(self) -> "Batch | None":
+        """The reference as a batch of its own."""
         if self.reference is None:
-            return np.empty((0, len(columns)))
-        require_columns(self.reference, columns, "reference")
-        return read_numbers(self.reference, columns, self.reference.index)
+            return None
+        options, table = self.options, self.reference.reset_index(drop=True)
+        extras = (*options.error_columns, *options.context_columns, options.exposure_column)
+        require_columns(table, filter(None, extras), "reference")
+        ids, arrival = self.reference.index, np.arange(len(table))
+        return Batch("link", options, table, ids, arrival, ids, self.label_columns, None, pd.RangeIndex(0), None)
 
     @cached_property
     def features(self) -> Floats:
@@ -165,6 +171,14 @@ class Batch:
         if not self.options.group_by:
             return next(iter(values.values()), None)
         return dict(islice(values.items(), _GROUPS_IN_A_SUMMARY))
+
+    def within(self, group: Group) -> str:
+        """The words that name a group in a message, if there are groups."""
+        return f" in group {group.key}" if self.options.group_by and group.key.startswith("[") else ""
+
+    def require_paper_size(self, rows: int) -> None:
+        if rows > MOST_PAPER_ROWS:
+            raise LimitError(f"method='paper' takes at most {MOST_PAPER_ROWS:,} rows in a group. Use method='auto'.")
 
     def rng(self) -> np.random.Generator:
         """A fresh generator. Take one for each group, so that a group's result doesn't depend on the others."""

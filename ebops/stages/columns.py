@@ -1,6 +1,7 @@
 """Reading numbers from columns of any type, and moving their values without altering them."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,11 @@ _LARGEST_VALUE = 1e100
 def marker_of(column: str) -> str:
     """The column that marks `column`'s pseudo-labels."""
     return f"ebops_{column}_filled"
+
+
+def interval_of(column: str) -> tuple[str, str]:
+    """The columns that hold the interval of `column`'s pseudo-labels."""
+    return f"ebops_{column}_low", f"ebops_{column}_high"
 
 
 def require_columns(frame: pd.DataFrame, columns: Iterable[str], name: str) -> None:
@@ -45,6 +51,35 @@ def read_numbers(frame: pd.DataFrame, columns: Sequence[str], ids: pd.Index) -> 
             raise InputError(f"Column {column!r} holds {cell!r} in row {row!r}, which is not a finite number.")
         values[:, index] = np.where(is_marked(frame, column), np.nan, numbers)
     return values
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether the column's values are numbers or times, and some are there."""
+    kinds = ("integer", "floating", "mixed-integer-float", "decimal", "date", "datetime", "boolean")
+    typed = types.is_numeric_dtype(column) or column.dtype.kind in "Mm"
+    return bool(column.notna().any()) and (typed or types.infer_dtype(column) in kinds)
+
+
+def from_numbers(values: Floats, like: pd.Series) -> pd.Series:
+    """The inverse of `read_numbers`: `values` in the type of `like`, rounded to what that can hold."""
+    numbers, kind = pd.Series(values), types.infer_dtype(like)
+    if like.dtype.kind == "m":
+        return pd.to_timedelta(numbers, unit="s").astype(like.dtype)
+    if like.dtype.kind == "M" or kind in ("date", "datetime"):
+        times, first = pd.to_datetime(numbers, unit="s", utc=True), next(iter(like.dropna()), None)
+        times = times.dt.tz_convert(getattr(like.dtype, "tz", getattr(first, "tzinfo", None))).dt.round("s")
+        return (times.dt.round("D").dt.date if kind == "date" else times).astype(like.dtype)
+    if kind == "decimal":
+        places = max((-int(value.as_tuple().exponent) for value in like.dropna()), default=0)
+        return pd.Series([Decimal(f"{value:.{max(places, 0)}f}") for value in values], dtype=like.dtype)
+    if kind == "string":
+        return numbers.map("{:.10g}".format).astype(like.dtype)
+    if types.is_integer_dtype(like):
+        limits = np.iinfo(getattr(like.dtype, "numpy_dtype", like.dtype))
+        return numbers.round().clip(limits.min, limits.max).astype(like.dtype)
+    if types.is_bool_dtype(like):
+        return (numbers > 0.5).astype(like.dtype)
+    return numbers.astype(like.dtype if types.is_float_dtype(like) else object)
 
 
 def _as_floats(column: pd.Series) -> Floats:

@@ -1,5 +1,7 @@
 """The order of the stages, and which of them a batch needs."""
 
+from typing import Any
+
 from ebops.stages import check, covariance, match, mix, pseudo_labels, scores, unscramble
 from ebops.stages.batch import Batch
 from ebops.stages.run import Run
@@ -57,3 +59,15 @@ def finish(run: Run) -> Run:
     for name in plan(run.source):
         run = run.after(STAGES[name], None)
     return run
+
+
+def summarise(run: Run) -> dict[str, Any]:
+    """The stages' summaries as one, for a finished run."""
+    summary: dict[str, Any] = {"rows": len(run.source), "method": run.source.options.method}
+    summary |= {"noise_covariance": None, "gamma": None, "expected_wrong_changes": 0.0, "warnings": []}
+    for artifact in run.artifacts.values():
+        for name, value in artifact.summary.items():
+            summary[name] = summary[name] + value if name in ("expected_wrong_changes", "warnings") else value
+    if run.source.goal == "repair":
+        summary["outcome"] = check.outcome(run)
+    return summary

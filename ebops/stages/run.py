@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ebops.numerics.arrays import Floats, Ints
@@ -51,8 +52,23 @@ class Run:
         """The batch with every edit so far."""
         return next(reversed(list(self.edits.values()))).batch if self.edits else self.source
 
+    def before(self, stage: str) -> Batch:
+        """The batch as a stage that edits it found it."""
+        batch = self.source
+        for name, edit in self.edits.items():
+            if name == stage:
+                break
+            batch = edit.batch
+        return batch
+
     def after(self, stage: Stage, artifact: Artifact | None) -> "Run":
         """The run with a stage's output taken in, or with the stage passed over."""
         artifacts = self.artifacts if artifact is None else {**self.artifacts, stage.name: artifact}
         edits = self.edits if stage.edit is None else {**self.edits, stage.name: stage.edit(self.batch, artifact)}
         return replace(self, artifacts=artifacts, edits=edits)
+
+
+def stacked(parts: list[dict[str, np.ndarray]], measure: str) -> pd.DataFrame:
+    """The groups' pairs as one table, with the columns `row`, `label` and `measure`."""
+    empty = {"row": np.empty(0, np.intp), "label": np.empty(0, np.intp), measure: np.empty(0)}
+    return pd.DataFrame({name: np.concatenate([part[name] for part in (empty, *parts)]) for name in empty})

@@ -1,0 +1,108 @@
+"""The three tests, on a batch."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ebops.detection.evidence import Evidence, Untestable, share_interval
+from ebops.detection.shuffled import detect_shuffle
+from ebops.matching.relation import Sides
+from ebops.numerics.arrays import Floats, Ints
+from ebops.stages.batch import Batch, Group
+from ebops.stages.shifts import find_shift
+from ebops.stages.sides import POOLED, count_model, in_order, reference_sides, sides_of, whole
+from ebops.stages.unscramble import fit_swaps, judge_groups
+
+_SMALL_GROUP = 50
+
+
+def find_unlabeled(batch: Batch) -> Evidence:
+    rows = np.flatnonzero(np.isnan(batch.standing_labels).any(axis=1))
+    share = len(rows) / len(batch)
+    message = (
+        f"{len(rows):,} of {len(batch):,} rows ({share:.1%}) lack a label." if len(rows) else "Every row has a label."
+    )
+    return Evidence(share > batch.options.max_unlabeled, share, share, share, rows, message)
+
+
+def find_scrambled(batch: Batch) -> Evidence:
+    batch = replace(batch, options=batch.options.but(method="auto"))
+    judged = [part for part in judge_groups(batch, fit_swaps(batch)) if len(part.model.scrambles) > 1]
+    if not judged:
+        raise Untestable("The swap columns can't be told apart, or there are too few distinct rows.")
+    needed = np.log(len(judged) / batch.options.false_alarm_rate)
+    pooled = sum(max(part.verdicts.evidence - 1, 0) for part in judged)
+    found = pooled > needed
+    count = float(sum(part.scrambled.sum() for part in judged))
+    rows = np.sort(np.concatenate([part.rows[part.scrambled > 0.5] for part in judged]))
+    if not (found and len(rows)):
+        return Evidence(False, 0.0, 0.0, share_interval(count, len(batch))[1], rows[:0], "No row looks scrambled.")
+    share, names = count / len(batch), ", ".join(batch.options.swap_columns)
+    message = f"About {share:.2%} of the rows ({count:,.0f}) have their values of {names} in each other's columns."
+    return Evidence(
+        True, share, *share_interval(count, len(batch)), rows, message, "whole_batch" if share > 0.9 else "random"
+    )
+
+
+def find_shuffled(batch: Batch) -> Evidence:
+    """Large groups are tested apart and the small ones together. The share is that of the labelled rows."""
+    groups = [group for group in batch.groups if len(group.rows) >= _SMALL_GROUP]
+    if small := [group for group in batch.groups if len(group.rows) < _SMALL_GROUP]:
+        rest = replace(whole(batch), rows=np.sort(np.concatenate([group.rows for group in small])))
+        groups += small if len(small) == 1 else [rest]
+    tested, reasons = [], []
+    for group in groups:
+        sides = sides_of(batch, group)
+        try:
+            tested.append(
+                (
+                    group,
+                    len(sides.standing),
+                    _in_group(batch, group, sides, batch.options.false_alarm_rate / len(groups)),
+                )
+            )
+        except Untestable as reason:
+            reasons.append((len(sides.standing), f"{str(reason).replace('.', f'{batch.within(group)}.', 1)}"))
+    faulty = [(group, evidence) for group, _, evidence in tested if evidence.found]
+    total = sum(count for _, count, _ in tested)
+    if not faulty and (not tested or sum(count for count, _ in reasons) > 0.1 * total):
+        raise Untestable(max(reasons)[1])
+    share, low, high = (
+        sum(count * getattr(part, name) for _, count, part in tested) / total for name in ("share", "low", "high")
+    )
+    if not faulty:
+        return replace(tested[0][2], high=high)
+    group, worst = max(faulty, key=lambda pair: len(pair[1].rows))
+    more = f" {len(faulty) - 1} more groups have misplaced labels." if len(faulty) > 1 else ""
+    rows = np.sort(np.concatenate([group.rows[evidence.rows] for group, evidence in faulty]))
+    return Evidence(True, share, low, high, rows, f"{worst.message[:-1]}{batch.within(group)}.{more}", worst.pattern)
+
+
+def _in_group(batch: Batch, group: Group, sides: Sides, rate: float) -> Evidence:
+    mixed = group.key == POOLED
+    shift = None if mixed else find_shift(batch, group, sides)
+    if shift and len(shift.affected):
+        share = len(shift.affected) / len(group.rows)
+        doubt = "" if len(shift.rows) else ", unless the source lags by nature"
+        return Evidence(
+            True,
+            share,
+            *share_interval(len(shift.affected), len(group.rows)),
+            shift.affected,
+            f"The {shift.words}{doubt}.",
+            shift.pattern,
+        )
+    order = None if mixed else in_order(batch.table, batch.options.order_by, group.rows)
+    rows = sides.standing if order is None else order[np.isin(order, sides.standing)]
+    reference = reference_sides(batch, group)
+    pairs, trusted = _pairs(batch, sides, rows), _pairs(batch, reference, reference.standing)
+    evidence = detect_shuffle(pairs, trusted, order is not None, rate, batch.rng())
+    return replace(evidence, rows=rows[evidence.rows])
+
+
+def _pairs(batch: Batch, sides: Sides, rows: Ints) -> tuple[Floats, Floats]:
+    features, labels = sides.features[rows], sides.labels[rows]
+    if model := count_model(batch):
+        per_unit = features if sides.exposure is None else features / sides.exposure[rows, None]
+        return model.stabilise(per_unit), model.stabilise(model.mean_count(labels))
+    return features, labels

@@ -1,0 +1,92 @@
+"""Carry out the links: labels move, with whatever belongs to them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ebops.matching.decisions import KEPT, LINKED, NO_PARTNER, STATUSES, UNLABELED
+from ebops.numerics.arrays import Ints
+from ebops.stages.batch import Batch
+from ebops.stages.columns import interval_of, marker_of, status_column, take
+from ebops.stages.run import Artifact, Edit, Run
+
+
+def move_labels(batch: Batch, artifact: Artifact | None) -> Edit:
+    count = len(batch)
+    if artifact is None:
+        labelled = ~np.isnan(batch.standing_labels).all(axis=1)
+        status = np.where(labelled, KEPT, NO_PARTNER if batch.joins_two_tables else UNLABELED)
+        best, probability = np.where(labelled, np.arange(count), -1), np.full(count, np.nan)
+    else:
+        status, best, probability = (
+            artifact.tables["links"][name].to_numpy() for name in ("status", "best_0", "probability_0")
+        )
+    source, linked = _sources(batch, status, best), status == LINKED
+    origin, moved = _origin(batch), _moved_columns(batch)
+    columns = (
+        {column: take(origin[column], source) for column in moved} if batch.joins_two_tables or linked.any() else {}
+    )
+    for label in batch.label_columns if linked.any() and not batch.joins_two_tables else ():
+        columns |= {
+            name: take(origin[name], source) for name in (marker_of(label), *interval_of(label)) if name in origin
+        }
+    columns |= {
+        "ebops_link_status": status_column(status, STATUSES),
+        "ebops_link_best": take(_label_ids(batch), best).convert_dtypes(convert_floating=False, convert_string=False),
+        "ebops_link_probability": probability,
+    }
+    sureness, group = np.where(linked, probability, np.nan), np.arange(count)
+    if linked.any() and not batch.joins_two_tables:
+        # A row that is emptied is as sure of that as the row which took its label.
+        emptied = linked & (source[best] < 0)
+        sureness[best[emptied]] = probability[emptied]
+        moves = coo_array((np.ones(linked.sum(), bool), (np.flatnonzero(linked), best[linked])), shape=(count, count))
+        group = connected_components(moves, directed=False)[1].astype(np.intp)
+    return Edit("link", batch.with_columns(columns), moved, sureness, group)
+
+
+def leftover(run: Run) -> pd.DataFrame:
+    """The labels that ended on no row, indexed by the id of the row that they came from."""
+    batch = run.before("match")
+    origin, ids = _origin(batch), batch.label_ids if batch.joins_two_tables else batch.ids
+    left = np.full(len(origin), batch.joins_two_tables)
+    if "match" in run.artifacts:
+        links = run.artifacts["match"].tables["links"]
+        source = _sources(batch, links["status"].to_numpy(), links["best_0"].to_numpy())
+        left |= batch.joins_two_tables or ~np.isnan(batch.standing_labels).all(axis=1)
+        left[source[source >= 0]] = False
+    columns = origin.columns if batch.joins_two_tables else list(_moved_columns(batch))
+    return origin.loc[left, columns].set_axis(ids[left])
+
+
+def _origin(batch: Batch) -> pd.DataFrame:
+    return batch.labels if batch.joins_two_tables else batch.table
+
+
+def _moved_columns(batch: Batch) -> tuple[str, ...]:
+    origin, options = _origin(batch), batch.options
+    if batch.joins_two_tables:
+        return tuple(column for column in origin.columns if column not in options.group_by)
+    return tuple(column for column in dict.fromkeys((*batch.label_columns, *options.carry_columns)) if column in origin)
+
+
+def _sources(batch: Batch, status: Ints, best: Ints) -> Ints:
+    """Where each row's label comes from: −1 for nowhere."""
+    linked = status == LINKED
+    source = np.full(len(batch), -1)
+    if not batch.joins_two_tables:
+        source = np.arange(len(batch))
+        source[best[linked]] = -1
+    source[linked] = best[linked]
+    return source
+
+
+def _label_ids(batch: Batch) -> pd.Series:
+    """An id of several columns is given as a JSON list."""
+    ids = batch.label_ids if batch.joins_two_tables else batch.ids
+    if ids.nlevels > 1:
+        return pd.Series([json.dumps(parts, default=str, ensure_ascii=False) for parts in ids], dtype="string")
+    return pd.Series(ids)

@@ -1,0 +1,42 @@
+"""The permutation EM of Parise, Smyth and Kirshner."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ebops.numerics.arrays import Floats, Ints, robust_scale, sample_rows
+from ebops.numerics.gaussians import completed
+from ebops.numerics.mixtures import Mixture, normalise
+from ebops.swaps.model import PaperModel, Rows
+
+_SAMPLE_CELLS = 200_000
+_MOST_STEPS = 300
+
+
+def fit_paper_model(values: Floats, start: Floats, scrambles: Ints, rng: np.random.Generator) -> PaperModel:
+    """EM from the Gaussian of the rows `start`, with most of the weight on the identity."""
+    values = completed(values[sample_rows(len(values), max(2000, _SAMPLE_CELLS // len(scrambles)), rng)])
+    reached = -np.inf
+    for _, (model, _, likelihood) in zip(
+        range(_MOST_STEPS), em_steps(values, completed(start), scrambles), strict=False
+    ):
+        if likelihood - reached < 1e-3:
+            return model
+        reached = likelihood
+    return model
+
+
+def em_steps(values: Floats, start: Floats, scrambles: Ints) -> Iterator[tuple[PaperModel, Floats, float]]:
+    """Without end: the model, the scrambles' weights and their log likelihood."""
+    ridge = np.diag(1e-9 * robust_scale(values) ** 2)
+    mean, covariance = start.mean(axis=0), np.cov(start.T, bias=True)
+    weights = np.full(len(scrambles), 0.1 / len(scrambles)) + 0.9 * (np.arange(len(scrambles)) == 0)
+    restored = np.array([values[:, undo] for undo in np.argsort(scrambles, axis=1)]).reshape(-1, values.shape[1])
+    while True:
+        model = PaperModel(scrambles.tolist(), Mixture(np.ones(1), mean[None], (covariance + ridge)[None]))
+        shares, log_density = normalise(
+            model.log_terms(Rows(values, values[:, :0])) + np.log(weights + 1e-300)[:, None]
+        )
+        yield model, weights, float(log_density.sum())
+        weights, mean = shares.mean(axis=1), shares.ravel() @ restored / len(values)
+        covariance = ((restored - mean).T * shares.ravel()) @ (restored - mean) / len(values)
