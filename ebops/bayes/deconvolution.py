@@ -11,7 +11,7 @@ _SIZES = (2, 3, 4, 6, 8, 12, 16)
 _CHOOSING_SAMPLE = 3000
 _FINAL_CELLS = 150_000
 # What a parameter costs, in nats: between Akaike's price and Schwarz's, since the aim is prediction.
-_PRICE = 1.5
+_PRICE = 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,14 @@ class Channel(msgspec.Struct, frozen=True, eq=False):
         """K, the covariance of the noise as a whole."""
         return self.noise.covariance
 
+    def with_far_tail(self) -> "Channel":
+        """With a little weight well beyond the widest noise seen. Pairs that are never found can't show their tail."""
+        noise, variances = self.noise, np.diagonal(self.noise.covariances, axis1=1, axis2=2)
+        widest = np.diag(variances.max(axis=0))
+        weights = np.concatenate([noise.weights * 0.996, [0.003, 0.001]])
+        covariances = np.concatenate([noise.covariances, [16 * widest, 400 * widest]])
+        return Channel(self.matrix, self.offset, Mixture(weights, np.zeros(covariances.shape[:2]), covariances))
+
     def predict(self, labels: Floats) -> Floats:
         """H v + b for each row of `labels`; NaN for a feature that depends on an empty cell."""
         empty = np.isnan(labels)

@@ -11,7 +11,7 @@ from ebops.numerics.neighbours import Neighbours
 
 _LOG = logging.getLogger(__name__)
 _COUNTS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-_AFFORDABLE_EDGES = 400_000
+_AFFORDABLE_EDGES = 250_000
 _ALWAYS_AFFORDABLE = 12
 _MISSED_SHARE = 0.002
 

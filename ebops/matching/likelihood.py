@@ -50,6 +50,8 @@ class GaussianLikelihood:
         if columns is None:
             columns = informative_columns(sides)
         channel, density = relation.channel, relation.feature_density
+        if len(channel.noise.weights) > 1 and not len(sides.standing):
+            channel = channel.with_far_tail()
         self.sides, self._prior = sides, relation.label_density
         self._channel = Channel(channel.matrix[columns], channel.offset[columns], channel.noise.marginal(columns))
         self._density = None if density is None else density.marginal(columns)

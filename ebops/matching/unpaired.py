@@ -24,7 +24,7 @@ _SAMPLE = 3000
 _WHOLE_TABLE = 20_000
 _NEIGHBOURHOODS = 12
 _MOST_STEPS = 40
-_SELECTING_STEPS = (2, 6, 14)
+_SELECTING_STEPS = (2, 4, 6, 9, 14)
 _LEAST_SURPRISE = 3.1  # in standard deviations: one chance in a thousand
 
 
@@ -48,12 +48,14 @@ def fit_without_pairs(
     start = _best_start(sides, known, trusted, rng)
     if start is None:
         return None
-    feature_density = densities.feature_density or fit_density(sides.features, rng)
     fit, sample, inner, twins = start.fit, start.sides, start.inner, start.twins
     count, label_count, smaller = len(sample.features), len(sample.labels), min(len(sides.features), len(sides.labels))
     rows_per_pair = len(sides.features) / smaller
     if trusted is None:
         fit = fit.select(sample.pairs(twins.rows, twins.labels), np.ones(len(twins.rows)), tails=False)
+    if fit.known and fit.form == "identity" and overlap is not None:
+        return Relation(fit.channel, "given", densities.label_density, densities.feature_density, overlap)
+    feature_density = densities.feature_density or fit_density(sides.features, rng)
     share = float(np.clip(twins.excess, 0.02, 0.98)) if overlap is None else overlap
     columns, calm = informative_columns(sample), 0
     for step in range(_MOST_STEPS):
@@ -74,7 +76,7 @@ def fit_without_pairs(
             share = next_overlap(share, seen, min(smaller, int(inner.sum())))
         settled = _change(previous.channel, fit.channel) < 0.015 and abs(share - previous_share) < 0.001
         calm = calm + 1 if settled else 0
-        if (calm >= 1 and step >= _SELECTING_STEPS[0] and fit.known) or (calm >= 2 and step > _SELECTING_STEPS[1]):
+        if (calm >= 1 and step >= _SELECTING_STEPS[0] and fit.known) or (calm >= 2 and step > _SELECTING_STEPS[2]):
             break
     return Relation(fit.channel, "links", densities.label_density, densities.feature_density, share)
 
@@ -94,7 +96,7 @@ def _best_start(
         whiten = whitener(channel.covariance + _typical_errors(sides))[0]
         whiten = whiten @ np.linalg.svd(whiten.T @ channel.matrix, full_matrices=False)[0]
         x, y = features @ whiten, channel.predict(labels) @ whiten
-        rows, inner, chosen = _neighbourhoods(x, y, rng)
+        rows, inner, chosen = _neighbourhoods(x, y, _WHOLE_TABLE if known is None else 2 * _SAMPLE, rng)
         twins = find_twins(x[rows], y[chosen], inner, rng)
         # A more elaborate guess has to do clearly better than a simpler one.
         if twins.surprise > (1.1 * best.twins.surprise + 1 if best else _LEAST_SURPRISE):
@@ -109,9 +111,9 @@ def _typical_errors(sides: Sides) -> Floats | float:
     return 0.0 if sides.variances is None else np.diag(np.median(sides.variances, axis=0))
 
 
-def _neighbourhoods(x: Floats, y: Floats, rng: np.random.Generator) -> tuple[Ints, Bools, Ints]:
+def _neighbourhoods(x: Floats, y: Floats, whole: int, rng: np.random.Generator) -> tuple[Ints, Bools, Ints]:
     """Rows, which of them are away from an edge, and labels, all within a few balls. Random rows would lose partners."""
-    if max(len(x), len(y)) <= _WHOLE_TABLE:
+    if max(len(x), len(y)) <= whole:
         return np.arange(len(x)), np.ones(len(x), bool), np.arange(len(y))
     smaller = x if len(x) <= len(y) else y
     share = min(_SAMPLE / len(smaller), 10 * _SAMPLE / max(len(x), len(y))) / _NEIGHBOURHOODS

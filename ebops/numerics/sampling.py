@@ -38,7 +38,7 @@ def marginals(graph: Graph, sweeps: int, rng: np.random.Generator) -> Floats:
     choices = _Choices(*_pruned(*choices))
     length = -(-sweeps // _CHAINS)
     arguments = (choices.starts, choices.labels, choices.shares, vacancy, choices.taken, max(6, length // 6), length)
-    counts = sum(map_threads(lambda generator: _sample(*arguments, generator), rng.spawn(_CHAINS)))
+    counts = sum(map_threads(lambda seed: _sample(*arguments, seed), rng.integers(2**63, size=_CHAINS, dtype=np.uint64)))
     # The rough shares count as one more sample, so that no probability is exactly 1 for want of samples.
     probability = np.zeros(len(graph.labels) + 1)
     probability[choices.edges] = (counts + choices.shares) / (length * _CHAINS + 1)
@@ -118,6 +118,15 @@ def _pruned(
 
 
 @kernel
+def _uniform(state: np.uint64) -> tuple[np.uint64, float]:
+    """One step of SplitMix64, which compiles into the loop where a call to numpy's generator can't."""
+    state += np.uint64(0x9E3779B97F4A7C15)
+    bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state, np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
 def _sample(
     starts: Ints,
     labels: Ints,
@@ -126,7 +135,7 @@ def _sample(
     start: Ints,
     burn_in: int,
     sweeps: int,
-    rng: np.random.Generator,
+    state: np.uint64,
 ) -> Ints:
     """Count how often each option is held.
 
@@ -142,11 +151,13 @@ def _sample(
     rows, options = np.empty(_LONGEST_PATH, np.intp), np.empty(_LONGEST_PATH, np.intp)
     move = 0
     for sweep in range(burn_in + sweeps):
-        offset = 0 if count <= _WINDOW else int(rng.random() * _WINDOW)
+        state, draw = _uniform(state)
+        offset = 0 if count <= _WINDOW else int(draw * _WINDOW)
         for corner in range(-offset, count, _WINDOW):
             low, high = max(corner, 0), min(corner + _WINDOW, count)
             for _ in range(low, high):
-                draw = rng.random() * (high - low)
+                state, draw = _uniform(state)
+                draw *= high - low
                 first = low + int(draw)
                 draw = draw - int(draw) - shares[held[first]]
                 if draw < 0:
@@ -169,7 +180,8 @@ def _sample(
                         break
                     rest = 1 - shares[held[displaced]]
                     odds *= rest / (1 - shares[option])
-                    row, draw = displaced, rng.random() * rest
+                    state, draw = _uniform(state)
+                    row, draw = displaced, draw * rest
                 freed = labels[held[first]]
                 if option == held[row]:
                     continue
@@ -179,7 +191,8 @@ def _sample(
                     odds *= (vacancy[freed] if freed >= 0 else 1.0) / (vacancy[label] if label >= 0 else 1.0)
                 else:
                     continue
-                if odds >= 1 or rng.random() < odds:
+                state, draw = _uniform(state)
+                if draw < odds:
                     owner[freed] = -1
                     for step in range(length):
                         held[rows[step]] = options[step]

@@ -87,10 +87,8 @@ class Batch:
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Batch":
         """The batch with these columns of its table replaced or added."""
-        table = self.table.copy(deep=False)
-        for name, values in columns.items():
-            table[name] = values
-        return replace(self, table=table)
+        table = pd.DataFrame({**dict(self.table.items()), **columns}, self.table.index, copy=False)
+        return replace(self, table=table.rename_axis(columns=self.table.columns.name))
 
     def numbers(self, columns: Sequence[str]) -> Floats:
         return read_numbers(self.table, columns, self.ids)

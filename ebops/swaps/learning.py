@@ -150,7 +150,7 @@ class _Fit:
         unexplained = shares[count:].sum(axis=0)
         self.trust = shares[0] + 1e-9
         if unexplained.mean() > _MOST_UNEXPLAINED and unexplained.sum() >= FEWEST_ROWS:
-            self.trust += unexplained * in_order(self.rows.values, self.setting.declared)
+            self.trust += (unexplained > 0.99) * in_order(self.rows.values, self.setting.declared)
         self.learnt = [
             pair
             for pair in self.learnt

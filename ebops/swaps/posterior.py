@@ -13,6 +13,7 @@ from ebops.swaps.model import PaperModel, Rows, SwapModel
 _SAMPLE_CELLS = 4_000_000
 _BLOCK_CELLS = 1_000_000
 _ROWS_PER_REPEAT = 500
+_MANY_DISTINCT = 100
 _NONE_SEEN = 0.02
 
 
@@ -32,7 +33,10 @@ def without_repeats(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
     """At most `most` rows, with few copies of each: repeated rows must not vouch for each other."""
     rows = rows[sample_rows(len(rows), most, rng)]
     keys = pd.util.hash_pandas_object(pd.DataFrame(rows.values), index=False)
-    return rows[keys.groupby(keys.to_numpy()).cumcount().to_numpy() <= len(rows) // _ROWS_PER_REPEAT]
+    copies = keys.groupby(keys.to_numpy())
+    # In a large table of rounded values, repeats are the rule.
+    usual = np.median(copies.transform("size")) - 1 if copies.ngroups >= _MANY_DISTINCT else 0
+    return rows[copies.cumcount().to_numpy() <= usual + len(rows) // _ROWS_PER_REPEAT]
 
 
 def class_weights(terms: Floats, scrambles: int, imaginary: Floats | float = 0.0, *, cautious: bool = True) -> Floats:
