@@ -18,13 +18,15 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# mysqlclient needs a compiler, and the tests reach MariaDB through mysql-connector-python.
 pins: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--group dev --group benchmarks pyproject.toml --output-file requirements.txt
+		--no-emit-package mysqlclient \
+		--all-extras --group dev --group benchmarks pyproject.toml --output-file requirements.txt
 
 # Without compiled bytecode, every Airflow command is more than twice as slow.
 $(READY): pyproject.toml requirements.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check "$$(grep '^uv==' requirements.txt)"
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.txt --editable .
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps --requirement requirements.txt --editable .
 	touch $@

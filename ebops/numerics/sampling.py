@@ -38,7 +38,9 @@ def marginals(graph: Graph, sweeps: int, rng: np.random.Generator) -> Floats:
     choices = _Choices(*_pruned(*choices))
     length = -(-sweeps // _CHAINS)
     arguments = (choices.starts, choices.labels, choices.shares, vacancy, choices.taken, max(6, length // 6), length)
-    counts = sum(map_threads(lambda seed: _sample(*arguments, seed), rng.integers(2**63, size=_CHAINS, dtype=np.uint64)))
+    counts = sum(
+        map_threads(lambda seed: _sample(*arguments, seed), rng.integers(2**63, size=_CHAINS, dtype=np.uint64))
+    )
     # The rough shares count as one more sample, so that no probability is exactly 1 for want of samples.
     probability = np.zeros(len(graph.labels) + 1)
     probability[choices.edges] = (counts + choices.shares) / (length * _CHAINS + 1)

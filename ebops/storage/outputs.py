@@ -1,0 +1,112 @@
+"""What a run publishes: its rows, its change log, its leftover labels and a line of history."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ebops.formats import FORMAT_VERSION
+from ebops.results import Result
+from ebops.stages.batch import Batch
+from ebops.stages.check import FAULTS
+from ebops.stages.run import Run
+from ebops.storage.frames import as_text, ids_as_text, to_arrow
+from ebops.storage.partitions import Partition, partition_key
+
+RUNS = pa.schema(
+    [(name, pa.string()) for name in ("run_id", "part", "source_table", "output_table", "recorded_at", "outcome")]
+    + [("row_count", pa.int64()), ("changed_cells", pa.int64())]
+    + [(f"{fault}_share", pa.float64()) for fault in FAULTS]
+    + [("summary", pa.string()), ("format_version", pa.int64())]
+)
+
+
+@dataclass(frozen=True)
+class RunKey:
+    """What a retry has in common with the try before it."""
+
+    run_id: str
+    source_table: str
+    output_table: str  # empty for a run that only checks
+    partition: Partition
+
+    @property
+    def part(self) -> str:
+        return partition_key(self.partition)
+
+    def stamped(self, table: pa.Table, prefix: str = "", **more: int) -> pa.Table:
+        stamps = {"run_id": self.run_id, "part": self.part, **more, "format_version": FORMAT_VERSION}
+        for name, value in stamps.items():
+            table = table.append_column(prefix + name, pa.repeat(value, len(table)))
+        return table
+
+    def history_line(self, summary: dict[str, Any], changed_cells: int) -> pa.Table:
+        line = {
+            "run_id": self.run_id,
+            "part": self.part,
+            "source_table": self.source_table,
+            "output_table": self.output_table,
+            "recorded_at": datetime.now(UTC).isoformat(timespec="microseconds"),
+            "outcome": summary.get("outcome"),
+            "row_count": summary["rows"],
+            "changed_cells": changed_cells,
+            "summary": json.dumps(summary, ensure_ascii=False),
+            "format_version": FORMAT_VERSION,
+        }
+        shares = {f"{fault}_share": verdict["share"] for fault, verdict in summary.get("check", {}).items()}
+        return pa.Table.from_pylist([line | shares], RUNS)
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    rows: pa.Table
+    changes: pa.Table
+    leftover: pa.Table | None  # None for a run without labels
+    summary: dict[str, Any]
+
+    @classmethod
+    def of(cls, run: Run, table: pa.Schema, labels: pa.Schema | None) -> "Outputs":
+        """From a finished run, and the schemas that its tables were read with."""
+        result, batch = Result.of(run), run.source
+        fields, origin, id_columns = list(table), list(table), batch.options.id_column
+        if labels is not None and batch.labels is not None and batch.joins_two_tables:
+            renamed = [field.with_name(name) for field, name in zip(labels, batch.labels.columns, strict=True)]
+            fields, origin, id_columns = renamed + fields, renamed, ()
+            best = [labels.field(name) for name in batch.options.label_id_column]
+        else:
+            best = [table.field(name) for name in id_columns]
+        fields += [field.with_name("ebops_link_best") for field in best if len(best) == 1]
+        leftover = None
+        if batch.label_columns:
+            left = result.leftover
+            leftover = to_arrow(left.reset_index(drop=not id_columns), origin)
+        return cls(to_arrow(run.batch.table, fields), _as_log(result.changes, run), leftover, result.summary)
+
+
+def _as_log(changes: pd.DataFrame, run: Run) -> pa.Table:
+    """The change log with ids and values as text, which holds any type exactly."""
+    rows = run.source.ids.to_flat_index().get_indexer(changes["row_id"])
+    ids = to_arrow(run.source.table[list(run.source.options.id_column)].take(rows))
+    names = changes["column_name"].to_numpy(object)
+    return pa.table(
+        {
+            "row_id": ids_as_text(ids, ids.column_names),
+            "column_name": pa.array(names, pa.string()),
+            "old_value": _cells(run.source, rows, names),
+            "new_value": _cells(run.batch, rows, names),
+            "probability": pa.array(changes["probability"], pa.float64()),
+            "stage": pa.array(changes["stage"].to_numpy(object), pa.string()),
+            "change_group": pa.array(changes["change_group"], pa.int64()),
+        }
+    )
+
+
+def _cells(batch: Batch, rows: np.ndarray, names: np.ndarray) -> pa.Array:
+    texts = np.full(len(rows), None, object)
+    for name in set(names) & set(batch.table.columns):
+        texts[names == name] = as_text(pa.array(batch.table[name].take(rows[names == name]))).to_numpy()
+    return pa.array(texts, pa.string())
