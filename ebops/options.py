@@ -14,6 +14,8 @@ Goal = Literal["check", "link", "fill", "unscramble", "repair"]
 Method = Literal["auto", "paper"]
 NoiseModel = Literal["gaussian", "poisson", "geometric"]
 
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
+
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Rate = Annotated[float, Meta(gt=0, lt=1)]
 
@@ -61,8 +63,12 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     permutations: tuple[tuple[str, ...], ...] | None = None
     ordered: tuple[str, ...] = ()
     false_alarm_rate: _Rate = 0.001
-    max_unlabeled: _Share = 0.0
-    max_error_rate: _Share = 0.01
+    max_unlabeled: SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
+
+_Share = 0.0
+    max_error_rate: SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
+
+_Share = 0.01
     method: Method = "auto"
     seed: Annotated[int, Meta(ge=0)] = 0
 
@@ -87,6 +93,13 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
                 raise InputError(f"{name}={value!r} can't be used: {error}.") from None
         return cls(**values)
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns that are read, with those that order and identify the rows first."""
+        lists = (self.id_column, self.group_by, self.feature_columns, self.label_columns, self.swap_columns)
+        names = [self.order_by, *(name for names in lists for name in names), *self.context_columns, *self.error_columns]
+        return [name for name in dict.fromkeys([*names, self.exposure_column]) if name is not None]
+
     def but(self, **changed: Any) -> Self:
         return msgspec.structs.replace(self, **changed)
 
@@ -105,6 +118,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
         for column in (*self.swap_columns, *self.carry_columns):
             if column in fixed:
                 raise InputError(f"{column!r} identifies, groups or describes the rows, so its values can't be moved.")
+
+
+def is_file(name: str) -> bool:
+    """Whether a source or an output is a file, and not a table."""
+    return name.lower().endswith(SUFFIXES)
 
 
 def _plain(value: Any) -> Any:

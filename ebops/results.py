@@ -13,10 +13,11 @@ import pandas as pd
 from ebops import formats
 from ebops.errors import StorageError
 from ebops.options import Goal, Options
+from ebops.report.page import render_report
 from ebops.stages import pipeline
 from ebops.stages.batch import Batch
 from ebops.stages.changes import change_log
-from ebops.stages.check import Finding, Verdict, examine
+from ebops.stages.check import GATE, Finding, examine, gate_artifact
 from ebops.stages.explain import explain_link
 from ebops.stages.label_moves import leftover
 from ebops.stages.run import Run
@@ -37,17 +38,27 @@ class Model:
     options: Options
     fits: Mapping[str, Any] = field(repr=False)
 
+    @classmethod
+    def of(cls, run: Run) -> "Model":
+        fits = {name: artifact.fit for name, artifact in run.artifacts.items() if artifact.fit is not None}
+        return cls(run.source.goal, run.source.options, fits)
+
+    @classmethod
+    def from_json(cls, document: bytes, source: object) -> "Model":
+        stored = formats.decode("model", document, _StoredModel, source=source)
+        fits = {name: fit for name, fit in msgspec.structs.asdict(stored.fits).items() if fit is not None}
+        return cls(stored.goal, stored.options, fits)
+
+    def to_json(self) -> bytes:
+        return formats.encode("model", _StoredModel(self.goal, self.options, _StoredFits(**self.fits)))
+
     def apply(self, table: pd.DataFrame, labels: pd.DataFrame | None = None) -> "Result":
         """Do the same job on a new batch with these fits. Only the shares of damaged rows are learnt afresh."""
         return Result.of(pipeline.finish(Run(Batch.of(self.goal, self.options, table, labels), self.fits)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write versioned JSON for `load_model`."""
-        document = formats.encode("model", _StoredModel(self.goal, self.options, _StoredFits(**self.fits)))
-        try:
-            Path(path).write_bytes(document)
-        except OSError as error:
-            raise StorageError(f"The model can't be saved to {path}: {error.strerror}.") from None
+        _save(self.to_json(), path)
 
 
 def load_model(path: str | PathLike[str]) -> Model:
@@ -56,13 +67,24 @@ def load_model(path: str | PathLike[str]) -> Model:
         document = Path(path).read_bytes()
     except OSError as error:
         raise StorageError(f"The model can't be read from {path}: {error.strerror}.") from None
-    stored = formats.decode("model", document, _StoredModel, source=path)
-    fits = {name: fit for name, fit in msgspec.structs.asdict(stored.fits).items() if fit is not None}
-    return Model(stored.goal, stored.options, fits)
+    return Model.from_json(document, path)
+
+
+class _Reportable:
+    _run: Run
+
+    def report(
+        self, path: str | PathLike[str] | None = None, *, title: str = "", history: pd.DataFrame | None = None
+    ) -> str:
+        """One self-contained HTML page, which is also saved if `path` is given. `history` is rows of `ebops_runs`."""
+        page = render_report(self._run, title, history)
+        if path is not None:
+            _save(page.encode(), path)
+        return page
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(_Reportable):
     """The outcome of `link`, `fill`, `unscramble` or `repair`.
 
     Attributes:
@@ -79,8 +101,7 @@ class Result:
     @classmethod
     def of(cls, run: Run) -> "Result":
         """The result of a finished run."""
-        fits = {name: artifact.fit for name, artifact in run.artifacts.items() if artifact.fit is not None}
-        return cls(run.batch.as_given(), Model(run.source.goal, run.source.options, fits), pipeline.summarise(run), run)
+        return cls(run.batch.as_given(), Model.of(run), pipeline.summarise(run), run)
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -98,31 +119,37 @@ class Result:
 
 
 @dataclass(frozen=True, eq=False)
-class CheckResult:
+class CheckResult(_Reportable):
     """The outcome of `check`.
 
     Attributes:
         findings: The faults found, keyed "unlabeled", "shuffled" or "scrambled".
-        verdicts: Every test's answer, ready for JSON.
+        summary: Ready for JSON. Its "check" holds every test's answer.
     """
 
     findings: dict[str, Finding]
-    verdicts: dict[str, Verdict] = field(repr=False)
-    _batch: Batch = field(repr=False)
+    summary: dict[str, Any] = field(repr=False)
+    _run: Run = field(repr=False)
 
     @classmethod
     def of(cls, batch: Batch) -> "CheckResult":
         examination = examine(batch)
-        return cls(examination.findings, examination.verdicts, batch)
+        run = Run(batch).after(GATE, gate_artifact(examination.verdicts, examination.positions))
+        return cls(examination.findings, pipeline.summarise(run), run)
 
     @property
     def untested(self) -> dict[str, str]:
         """The tests that could not run, with the reasons."""
-        return {
-            fault: verdict["message"] for fault, verdict in self.verdicts.items() if verdict["status"] == "untested"
-        }
+        return {fault: seen["message"] for fault, seen in self.summary["check"].items() if seen["status"] == "untested"}
 
     @property
     def ok(self) -> bool:
         """Whether every test ran and found nothing."""
         return not self.findings and not self.untested
+
+
+def _save(content: bytes, path: str | PathLike[str]) -> None:
+    try:
+        Path(path).write_bytes(content)
+    except OSError as error:
+        raise StorageError(f"{path} can't be written: {error.strerror}.") from None

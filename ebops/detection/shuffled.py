@@ -29,6 +29,8 @@ def detect_shuffle(
     in_order: bool,
     rate: float,
     rng: np.random.Generator,
+    *,
+    is_sample: bool,
 ) -> Evidence:
     """`pairs` and `reference` are features and labels. `rate` is the chance of a false alarm."""
     features, labels = pairs
@@ -39,7 +41,7 @@ def detect_shuffle(
         raise Untestable(f"Only {count} rows have both features and a label; the test needs {FEWEST_ROWS}.")
     own = predict_labels(features, labels, trusted and trusted.fit, rng) if count >= FEWEST_ROWS else None
     if own and own.is_related:
-        return _partly(fits_under(own.fit, features, labels, in_order=in_order), labels, in_order, rate, rng)
+        return _partly(fits_under(own.fit, features, labels, in_order=in_order), labels, in_order, is_sample, rate, rng)
     if trusted:
         usual = fits_under(trusted.fit, *reference, in_order=False)
         fits = fits_under(trusted.fit, features, labels, in_order=False)
@@ -47,7 +49,7 @@ def detect_shuffle(
         # Drift weakens a relation, so the batch must fall below what half of the reference's would give.
         if 1 - bdtrc(good[1].sum(), count, (good[0].mean() + 0.25) / 2) < rate:
             return _wholly(labels, in_order, "the relation that the reference shows is gone")
-        return _partly(fits, labels, in_order, rate, rng)
+        return _partly(fits, labels, in_order, is_sample, rate, rng)
     if _have_twins(features, labels, rate, rng):
         return _wholly(labels, in_order, "they match the features, but not row by row")
     raise Untestable("The features don't predict the labels here, so there is no relation to test. Give a reference.")
@@ -59,14 +61,16 @@ def _wholly(labels: Floats, in_order: bool, reason: str) -> Evidence:
     return Evidence(True, 1.0, 0.8, 1.0, np.arange(len(labels)), message, "sorted" if is_sorted else "whole_batch")
 
 
-def _partly(fits: Fits, labels: Floats, in_order: bool, rate: float, rng: np.random.Generator) -> Evidence:
+def _partly(
+    fits: Fits, labels: Floats, in_order: bool, is_sample: bool, rate: float, rng: np.random.Generator
+) -> Evidence:
     count, squares = len(labels), fits.squares
     ranks = fits.ranks(np.arange(count), squares, rng)
     share, tail_p = _uniform_share(ranks)
     exchange_p = _exchange_p(fits, ranks, rng)
     sound_below = (ranks < _WEAKEST_RELATION).mean() - share * _WEAKEST_RELATION
     is_strong = sound_below >= 0.5 * (1 - share)
-    excess = is_strong and tail_p < rate / 2 and (share > _FOREIGN_SHARE or not _fit_no_other(fits, ranks))
+    excess = is_strong and tail_p < rate / 2 and (is_sample or share > _FOREIGN_SHARE or not _fit_no_other(fits, ranks))
     if not excess and exchange_p >= rate / 2:
         if not is_strong:
             raise Untestable("The features predict the labels too weakly to tell misplaced labels from sound ones.")

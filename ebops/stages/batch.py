@@ -46,6 +46,7 @@ class Batch:
     labels: pd.DataFrame | None
     label_ids: pd.Index
     reference: pd.DataFrame | None
+    is_sample: bool = False  # so a misplaced label's own row may be absent
 
     @classmethod
     def of(

@@ -7,8 +7,9 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 import pandas as pd
 
-from ebops.detection.evidence import Untestable
+from ebops.detection.evidence import Evidence, Untestable
 from ebops.errors import WorseAfterRepairError
+from ebops.numerics.arrays import Ints
 from ebops.stages.batch import Batch
 from ebops.stages.faults import find_scrambled, find_shuffled, find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
@@ -16,6 +17,7 @@ from ebops.stages.sides import count_model
 
 _TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled}
 FAULTS = tuple(_TESTS)
+NO_ROWS = "The batch has no rows."
 RECHECKED = ("shuffled", "scrambled")
 
 
@@ -46,6 +48,23 @@ class Finding:
 class Examination:
     findings: dict[str, Finding]
     verdicts: dict[str, Verdict]
+    positions: dict[str, Ints]  # of each finding's rows
+
+
+def verdict_of(seen: Evidence) -> Verdict:
+    share, low, high = float(seen.share), float(seen.low), float(seen.high)
+    return Verdict(
+        status="found" if seen.found else "passed",
+        share=share,
+        low=low,
+        high=high,
+        message=seen.message,
+        pattern=seen.pattern,
+    )
+
+
+def plain_verdict(status: Literal["passed", "found", "untested"], message: str) -> Verdict:
+    return Verdict(status=status, share=None, low=None, high=None, message=message, pattern=None)
 
 
 def faults_of(batch: Batch, among: Sequence[str] = FAULTS) -> list[str]:
@@ -55,35 +74,45 @@ def faults_of(batch: Batch, among: Sequence[str] = FAULTS) -> list[str]:
 
 
 def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
-    findings, verdicts = {}, dict[str, Verdict]()
+    findings, verdicts, positions = {}, dict[str, Verdict](), {}
     if batch.options.feature_columns:
         count_model(batch)
     for fault in faults_of(batch, faults):
         try:
             if not len(batch):
-                raise Untestable("The batch has no rows.")
+                raise Untestable(NO_ROWS)
             seen = _TESTS[fault](replace(batch, labels=None, label_ids=pd.RangeIndex(0)))
         except Untestable as reason:
-            verdicts[fault] = Verdict(
-                status="untested", share=None, low=None, high=None, message=str(reason), pattern=None
-            )
+            verdicts[fault] = plain_verdict("untested", str(reason))
             continue
-        share, low, high = float(seen.share), float(seen.low), float(seen.high)
-        verdicts[fault] = Verdict(
-            status="found" if seen.found else "passed",
-            share=share,
-            low=low,
-            high=high,
-            message=seen.message,
-            pattern=seen.pattern,
-        )
+        verdicts[fault] = verdict_of(seen)
         if seen.found:
-            findings[fault] = Finding(share, low, high, seen.message, batch.ids[np.sort(seen.rows)], seen.pattern)
-    return Examination(findings, verdicts)
+            positions[fault] = np.sort(seen.rows)
+            findings[fault] = Finding(
+                float(seen.share),
+                float(seen.low),
+                float(seen.high),
+                seen.message,
+                batch.ids[positions[fault]],
+                seen.pattern,
+            )
+    return Examination(findings, verdicts, positions)
 
 
-def gate_artifact(verdicts: Mapping[str, Verdict]) -> Artifact:
-    return Artifact(summary={"check": dict(verdicts)})
+def gate_artifact(verdicts: Mapping[str, Verdict], positions: Mapping[str, Ints]) -> Artifact:
+    """A table for each fault found, whose column `row` holds its suspects."""
+    tables = {fault: pd.DataFrame({"row": rows}) for fault, rows in positions.items()}
+    return Artifact(tables=tables, summary={"check": dict(verdicts)})
+
+
+def suspects(run: Run, fault: str) -> Ints:
+    tables = run.artifacts["check"].tables if "check" in run.artifacts else {}
+    return tables[fault]["row"].to_numpy(np.intp) if fault in tables else np.empty(0, np.intp)
+
+
+def _gate(run: Run) -> Artifact:
+    examination = examine(run.batch)
+    return gate_artifact(examination.verdicts, examination.positions)
 
 
 def recheck_artifact(run: Run, verdicts: Mapping[str, Verdict]) -> Artifact:
@@ -102,7 +131,9 @@ def needs_repair(run: Run) -> bool:
 
 
 def outcome(run: Run) -> str:
-    """ "clean", "untestable", "repaired", or "partial" if the second check still found a fault or rows stay in doubt."""
+    """A repair is "partial" if a fault or a doubt is left. A check that finds a fault and repairs nothing is "faulty"."""
+    if not run.edits and "found" in _statuses(run, "check"):
+        return "faulty"
     if not needs_repair(run):
         return "untestable" if "untested" in _statuses(run, "check") else "clean"
     counts: dict[str, Any] = {
@@ -128,5 +159,5 @@ def _statuses(run: Run, stage: str) -> set[str]:
     return {verdict["status"] for verdict in _verdicts(run, stage).values()}
 
 
-GATE = Stage("check", lambda run: gate_artifact(examine(run.batch).verdicts))
+GATE = Stage("check", _gate)
 RECHECK = Stage("recheck", lambda run: recheck_artifact(run, examine(run.batch, RECHECKED).verdicts))

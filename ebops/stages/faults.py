@@ -18,11 +18,13 @@ _SMALL_GROUP = 50
 
 def find_unlabeled(batch: Batch) -> Evidence:
     rows = np.flatnonzero(np.isnan(batch.standing_labels).any(axis=1))
-    share = len(rows) / len(batch)
-    message = (
-        f"{len(rows):,} of {len(batch):,} rows ({share:.1%}) lack a label." if len(rows) else "Every row has a label."
-    )
-    return Evidence(share > batch.options.max_unlabeled, share, share, share, rows, message)
+    return replace(unlabeled_evidence(len(rows), len(batch), batch.options.max_unlabeled), rows=rows)
+
+
+def unlabeled_evidence(count: int, total: int, allowed: float) -> Evidence:
+    share = count / total
+    message = f"{count:,} of {total:,} rows ({share:.1%}) lack a label." if count else "Every row has a label."
+    return Evidence(share > allowed, share, share, share, np.empty(0, np.intp), message)
 
 
 def find_scrambled(batch: Batch) -> Evidence:
@@ -96,7 +98,7 @@ def _in_group(batch: Batch, group: Group, sides: Sides, rate: float) -> Evidence
     rows = sides.standing if order is None else order[np.isin(order, sides.standing)]
     reference = reference_sides(batch, group)
     pairs, trusted = _pairs(batch, sides, rows), _pairs(batch, reference, reference.standing)
-    evidence = detect_shuffle(pairs, trusted, order is not None, rate, batch.rng())
+    evidence = detect_shuffle(pairs, trusted, order is not None, rate, batch.rng(), is_sample=batch.is_sample)
     return replace(evidence, rows=rows[evidence.rows])
 
 

@@ -19,6 +19,7 @@ STAGES = {
         pseudo_labels.STAGE,
     )
 }
+_NEEDS = {"scores": "covariance", "mix": "scores", "match": "covariance", "pseudo_labels": "mix"}
 
 
 def plan(batch: Batch) -> list[str]:
@@ -52,6 +53,15 @@ def advance(run: Run, through: str = "pseudo_labels") -> Run:
     return run
 
 
+def perform_with_needs(run: Run, name: str) -> Run:
+    """Perform one stage, after those whose output it needs. A stage whose columns weren't given is passed over."""
+    options = run.source.options
+    if not (options.swap_columns if name == "unscramble" else options.feature_columns) or name in run.artifacts:
+        return run
+    need = _NEEDS.get(name) if name != "match" or options.method != "paper" else "mix"
+    return perform(perform_with_needs(run, need) if need else run, name)
+
+
 def finish(run: Run) -> Run:
     """Perform the rest of the plan, or pass over it if the gate found nothing to repair."""
     if check.needs_repair(run):
@@ -68,6 +78,6 @@ def summarise(run: Run) -> dict[str, Any]:
     for artifact in run.artifacts.values():
         for name, value in artifact.summary.items():
             summary[name] = summary[name] + value if name in ("expected_wrong_changes", "warnings") else value
-    if run.source.goal == "repair":
+    if run.source.goal in ("check", "repair"):
         summary["outcome"] = check.outcome(run)
     return summary

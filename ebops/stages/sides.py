@@ -23,8 +23,8 @@ def sides_of(batch: Batch, group: Group) -> Sides:
     rows, errors, exposure = group.rows, batch.errors, batch.exposure
     features, variances = batch.features[rows], None
     if errors is not None:
-        # A value whose error is unknown gets the largest that its column has.
-        variances = np.where(np.isnan(errors[rows]), np.fmax.reduce(errors, initial=0), errors[rows]) ** 2
+        # A value whose error is unknown gets the largest that its column has in the group.
+        variances = np.where(np.isnan(errors[rows]), np.fmax.reduce(errors[rows], initial=0), errors[rows]) ** 2
     if exposure is not None:
         features[~(exposure[rows] > 0)] = np.nan
         exposure = np.where(exposure[rows] > 0, exposure[rows], 1)

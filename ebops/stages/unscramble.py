@@ -34,6 +34,7 @@ _WEIGHTS_IN_A_SUMMARY = 10
 class SwapFit(msgspec.Struct, frozen=True, eq=False):
     context: list[ContextColumn]
     models: dict[str, SwapModel | PaperModel]
+    borrowed: dict[str, float] = {}  # imaginary rows of each class, which lend a group the others' shares of damage
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,36 +117,28 @@ def fit_swaps(batch: Batch) -> SwapFit:
         models |= own_models | ({POOLED: pooled} if pooled else {})
     else:
         models |= {key: model for key, parts in groups.items() if (model := learn_model(*parts, setting, batch.rng()))}
-    return SwapFit(context, models)
+    fit = SwapFit(context, models)
+    if len(groups) < 2 or options.method == "paper" or not (judged := judge_groups(batch, fit)):
+        return fit
+    counts = pd.DataFrame(
+        [dict(zip(_classes(part.model), part.verdicts.weights * len(part.rows), strict=True)) for part in judged]
+    ).sum()
+    return SwapFit(context, models, (counts * min(1, _BORROWED_ROWS / counts.sum())).to_dict())
 
 
 def judge_groups(batch: Batch, fit: SwapFit) -> list[Judged]:
-    """The groups that have a model. Each borrows some rows' worth of the others' shares of damage."""
+    """The groups that have a model."""
     table, judged = _rows(batch, fit.context), []
     for group in batch.groups:
         rows = group.rows[~np.isnan(table.values[group.rows]).all(axis=1)]
         if len(rows) and (model := fit.models.get(group.key) or fit.models.get(POOLED)):
-            judged.append(Judged(group, rows, model, judge(model, table[rows], batch.rng())))
-    if len(judged) < 2 or batch.options.method == "paper":
-        return judged
-    counts = pd.DataFrame(
-        [dict(zip(_classes(part), part.verdicts.weights * len(part.rows), strict=True)) for part in judged]
-    ).sum()
-    borrowed = counts * min(1, _BORROWED_ROWS / counts.sum())
-    return [
-        Judged(
-            part.group,
-            part.rows,
-            part.model,
-            judge(part.model, table[part.rows], batch.rng(), borrowed[_classes(part)].to_numpy()),
-        )
-        for part in judged
-    ]
+            borrowed = np.array([fit.borrowed.get(name, 0) for name in _classes(model)]) if fit.borrowed else 0.0
+            judged.append(Judged(group, rows, model, judge(model, table[rows], batch.rng(), borrowed)))
+    return judged
 
 
-def _classes(part: Judged) -> list[str]:
-    errors = len(part.verdicts.weights) - len(part.model.scrambles)
-    return [*map(str, part.model.scrambles), *map(str, range(errors))]
+def _classes(model: SwapModel | PaperModel) -> list[str]:
+    return [*map(str, model.scrambles), *(f"error {index}" for index in range(len(model.scrambles[0]) + 2))]
 
 
 def _rows(batch: Batch, context: list[ContextColumn]) -> Rows:

@@ -72,8 +72,8 @@ class Progress:
         return cls(Run(Batch.of(origin.goal, origin.options, **frames)), origin, inputs)
 
     @classmethod
-    def load(cls, folder: UPath) -> "Progress":
-        """The run as far as the task that wrote `folder` took it."""
+    def load(cls, folder: UPath, **changed: Any) -> "Progress":
+        """The run as far as the task that wrote `folder` took it. `changed` options hold from here on."""
         last = _read_manifest(folder)
         chain, progress = [*last.earlier, (str(folder), last.fingerprint)], None
         for path, fingerprint in chain:
@@ -85,7 +85,8 @@ class Progress:
                 )
             if manifest.origin:
                 names = [name for name in ("table", "labels", "reference") if f"{name}.parquet" in manifest.digests]
-                progress = cls.start(manifest.origin, {name: _read_table(place, manifest, name) for name in names})
+                origin = msgspec.structs.replace(manifest.origin, options=manifest.origin.options.but(**changed))
+                progress = cls.start(origin, {name: _read_table(place, manifest, name) for name in names})
             if progress is None:
                 raise StorageError(f"{folder} holds no batch to continue from.")
             for step in manifest.steps:

@@ -14,15 +14,13 @@ import pyarrow.parquet as pq
 from upath import UPath
 
 from ebops.errors import InputError, LimitError, StorageError
-from ebops.options import Options
+from ebops.options import SUFFIXES, Options, is_file
 from ebops.stages.batch import MOST_ROWS
 from ebops.stages.columns import interval_of, marker_of
 from ebops.storage import sheets
 from ebops.storage.frames import parquet_bytes, to_arrow, to_frame
 from ebops.storage.sheets import Layout, tidy_name
 from ebops.storage.spelling import Cell, Spelling
-
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,15 @@ class FileTable:
     spelling: Spelling = field(default_factory=Spelling)
     times: frozenset[str] = frozenset()  # the columns whose numbers are seconds
 
+    def joined_with(self, other: "FileTable | None") -> "FileTable":
+        """For writing a table that has `other`'s columns too."""
+        return self if other is None else replace(self, times=self.times | other.times)
+
+    def as_text(self, name: str, cell: Any) -> str | None:
+        """A cell of column `name`, as a CSV file would hold it."""
+        shown = self._shown(name, cell, as_text=True, from_text=True)
+        return None if shown is None else str(shown)
+
     def typed(self, frame: pd.DataFrame) -> pa.Table:
         """`frame`, which came from this file, with its parsed columns as numbers and times."""
         columns = {}
@@ -66,7 +73,7 @@ class FileTable:
 
     def write(self, frame: pd.DataFrame, path: UPath, *, like_input: bool = True) -> None:
         """Save `frame`. With `like_input`, it also gets this file's title rows."""
-        suffix = _suffix(path)
+        suffix = require_known_kind(path)
         if suffix == ".parquet":
             return write_bytes(parquet_bytes(self.typed(frame)), path)
         layout, as_text = self.layout, suffix != ".xlsx"
@@ -108,16 +115,12 @@ class FileTable:
         return repr(float(cell)).replace(".", self.spelling.decimal or ".") if as_text else float(cell)
 
 
-def is_file(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
-
-
 def read_file(path: UPath, options: Options, reading: Reading) -> FileTable:
     """Read a table, parsing only the columns that `options` model. Context columns are numbers if they can be."""
     single = [column for column in (options.exposure_column, options.order_by) if column]
     numbers = [*options.feature_columns, *options.label_columns, *options.swap_columns, *options.error_columns, *single]
     loose, others = options.context_columns, [*options.id_column, *options.label_id_column, *options.group_by]
-    suffix, wanted = _suffix(path), [*numbers, *loose, *others, *options.carry_columns]
+    suffix, wanted = require_known_kind(path), [*numbers, *loose, *others, *options.carry_columns]
     try:
         content = path.read_bytes()
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -168,7 +171,7 @@ def write_bytes(content: bytes, path: UPath) -> None:
             draft.unlink()
 
 
-def _suffix(path: UPath) -> str:
+def require_known_kind(path: UPath) -> str:
     if not is_file(path.name):
         raise InputError(f"{path} is of no kind that ebops knows. Its name must end in one of {', '.join(SUFFIXES)}.")
     return path.suffix.lower()

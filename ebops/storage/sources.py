@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ebops.errors import InputError, LimitError, suggestion
 from ebops.stages.batch import MOST_ROWS
+from ebops.storage.frames import as_text
 from ebops.storage.partitions import Partition, where
 from ebops.storage.warehouse import Session, Sql, sql_type_of, with_sql_types
 
@@ -30,7 +31,7 @@ class Source:
         """About `size` rows and no more than 5,000 of a group: evenly spread, or the first in `order_by` if there is one."""
         rows, types = self._rows(session, [*groups, *ids, *filter(None, [order_by])])
         window = f"PARTITION BY {session.names(groups)} " if groups else ""
-        count = len(self.group_sizes(session, groups)) if groups else 1
+        count = len(self._group_sizes(session, groups)) if groups else 1
         each = min(5000, max(100, size // max(count, 1)))
         numbered: Sql = [
             f"SELECT {session.names(types)}, COUNT(*) OVER ({window}) AS ebops_size, "
@@ -42,7 +43,19 @@ class Source:
             session.read([f"SELECT {session.names(types)} FROM (", *numbered, f") AS numbered WHERE {chosen}"]), types
         )
 
-    def group_sizes(self, session: Session, columns: Sequence[str]) -> pa.Table:
+    def buckets(self, session: Session, column: str, size: int) -> list[Partition]:
+        """Partitions of at most `size` rows, unless one value of `column` has more, that together hold all rows."""
+        values, counts = self._group_sizes(session, [column]).sort_by(column).columns
+        buckets: list[list[str | None]] = []
+        room = 0
+        for value, count in zip(as_text(values).to_pylist(), counts.to_pylist(), strict=True):
+            if count > room:
+                buckets, room = [*buckets, []], size
+            buckets[-1].append(value)
+            room -= count
+        return [{**self.partition, column: bucket} for bucket in buckets]
+
+    def _group_sizes(self, session: Session, columns: Sequence[str]) -> pa.Table:
         """The distinct values of `columns`, and then their counts of rows."""
         names = session.names(columns)
         return session.read(

@@ -1,0 +1,19 @@
+"""Great Expectations for faults that leave every column's distribution intact.
+
+Import this package before a saved suite is loaded. Otherwise GX drops these expectations from it without a word.
+"""
+
+from ebops_gx.expectations import (
+    ExpectMulticolumnValuesToBeUnscrambled,
+    ExpectTableRowsToBeAligned,
+    ExpectTableRowsToBeLabeled,
+)
+from ebops_gx.suites import build_suite, load_suite
+
+__all__ = [
+    "ExpectMulticolumnValuesToBeUnscrambled",
+    "ExpectTableRowsToBeAligned",
+    "ExpectTableRowsToBeLabeled",
+    "build_suite",
+    "load_suite",
+]

@@ -1,0 +1,47 @@
+"""From an Airflow connection to a warehouse."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from airflow.providers.common.sql.hooks.sql import DbApiHook
+from airflow.sdk import BaseHook
+
+from ebops.errors import InputError
+from ebops.storage.duck import DuckDBWarehouse
+from ebops.storage.generic import GenericWarehouse
+from ebops.storage.warehouse import Warehouse
+
+_LIBPQ_EXTRAS = (
+    "sslmode",
+    "sslcert",
+    "sslkey",
+    "sslrootcert",
+    "sslcrl",
+    "options",
+    "connect_timeout",
+    "application_name",
+)
+
+
+def warehouse_for(conn_id: str | None) -> Warehouse:
+    if conn_id is None:
+        raise InputError("Give conn_id, or the path of a Parquet or CSV file in place of a table's name.")
+    connection = BaseHook.get_connection(conn_id)
+    hook: Any = connection.get_hook()
+    if not isinstance(hook, DbApiHook):
+        raise InputError(f"Connection {conn_id!r} is of type {connection.conn_type!r}, which is no SQL database.")
+    if connection.conn_type == "duckdb":
+        if hook.get_database() == ":memory:":  # type: ignore[attr-defined]
+            raise InputError(f"Connection {conn_id!r} names no DuckDB file. Put its path in the connection's host.")
+        return DuckDBWarehouse(hook.get_conn)
+    if connection.conn_type == "postgres":
+        if find_spec("adbc_driver_postgresql") is None:
+            raise InputError("PostgreSQL needs ebops installed with its [postgres] extra.")
+        from ebops.storage.postgres import PostgresWarehouse
+
+        extras = {name: str(value) for name, value in connection.extra_dejson.items() if name in _LIBPQ_EXTRAS}
+        url = hook.sqlalchemy_url.set(drivername="postgresql").update_query_dict(extras)
+        # SQLAlchemy writes a space in a parameter as +, which libpq would take literally.
+        address, mark, parameters = url.render_as_string(hide_password=False).partition("?")
+        return PostgresWarehouse(address + mark + parameters.replace("+", "%20"))
+    return GenericWarehouse(hook.get_sqlalchemy_engine())

@@ -1,0 +1,111 @@
+"""Operators for spreading one repair over many workers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import Context, ObjectStoragePath
+
+from ebops.errors import InputError
+from ebops_airflow.operators.base import BatchOperator, EbopsOperator
+
+if TYPE_CHECKING:
+    from ebops.storage.artifacts import Progress
+
+_MODEL = "model.json"
+
+
+class RepairOperator(BatchOperator):
+    """`ebops.repair` in one task. Map it over `partition`.
+
+    Args:
+        force: Skip the first check.
+        fitted: A `FitModelOperator`'s output, whose options and fits are used. The first check is then skipped, since
+            its verdict would depend on how the rows were split.
+    """
+
+    template_fields: Sequence[str] = (*BatchOperator.template_fields, "fitted")
+
+    def __init__(self, *, force: bool = False, fitted: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.force = force
+        self.fitted = fitted
+
+    def begin(self, sample: int = 0) -> "Progress":
+        import msgspec
+
+        from ebops.results import Model
+        from ebops.storage.artifacts import read_artifact
+
+        if self.fitted is None:
+            return super().begin()
+        folder = ObjectStoragePath(self.fitted["path"])
+        model = Model.from_json(read_artifact(folder, _MODEL), folder)
+        self.options = msgspec.structs.asdict(model.options) | self.options
+        progress = super().begin()
+        return replace(progress, run=replace(progress.run, fitted=model.fits))
+
+    def advance(self, progress: "Progress") -> "Progress":
+        from ebops.stages import pipeline
+
+        run = progress.run
+        skip_gate = self.force or self.fitted is not None or run.artifacts
+        return replace(progress, run=pipeline.finish(run if skip_gate else pipeline.perform(run, "check")))
+
+
+class FitModelOperator(BatchOperator):
+    """Fit every group's model, and what the groups share, to about `sample_size` rows."""
+
+    def __init__(self, *, sample_size: int = 500_000, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sample_size = sample_size
+
+    def work(self, context: Context) -> Any:
+        from ebops.results import Model
+        from ebops.stages import pipeline
+        from ebops.storage.artifacts import save_files
+        from ebops_airflow.tasks import folder_of
+
+        if self.labels_table or self.output_table:
+            raise InputError(
+                "FitModelOperator takes no labels_table, whose partners a sample would lose, and no output_table."
+            )
+        run, folder = (
+            pipeline.advance(self.begin(self.sample_size).run, through="mix"),
+            folder_of(self.artifact_path, context["ti"]),
+        )
+        save_files(folder, {_MODEL: Model.of(run).to_json()})
+        return {"path": str(folder), "summary": {"rows": len(run.source)}}
+
+
+class SplitGroupsOperator(EbopsOperator):
+    """Return partitions of about `rows_per_bucket` rows that each hold whole values of `column`."""
+
+    template_fields: Sequence[str] = ("conn_id", "table", "partition", "rows_per_bucket")
+
+    def __init__(
+        self,
+        *,
+        table: str,
+        column: str,
+        conn_id: str | None = None,
+        partition: Mapping[str, Any] | None = None,
+        rows_per_bucket: int | str = 500_000,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.conn_id = conn_id
+        self.table = table
+        self.column = column
+        self.partition = partition
+        self.rows_per_bucket = rows_per_bucket
+
+    def work(self, context: Context) -> Any:
+        from ebops.options import Options
+        from ebops_airflow.tasks import opened
+
+        with opened(self.conn_id, self.table, None, self.partition or {}, Options.of(group_by=self.column)) as (
+            session,
+            source,
+        ):
+            return source.buckets(session, self.column, int(self.rows_per_bucket))

@@ -1,0 +1,63 @@
+"""One operator a stage. Alone, each first runs the stages whose output it needs."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from ebops_airflow.operators.base import BatchOperator
+
+if TYPE_CHECKING:
+    from ebops.storage.artifacts import Progress
+
+
+class _StageOperator(BatchOperator):
+    stage: ClassVar[str]
+
+    def advance(self, progress: "Progress") -> "Progress":
+        from ebops.stages.pipeline import perform_with_needs
+
+        return replace(progress, run=perform_with_needs(progress.run, self.stage))
+
+
+class UnscrambleColumnsOperator(_StageOperator):
+    """Permutation EM: move values back to their own columns."""
+
+    stage, goal = "unscramble", "unscramble"
+
+
+class EstimateCovarianceOperator(_StageOperator):
+    """Fit the map, offset and noise that relate features to labels, and weigh the standing pairs."""
+
+    stage = "covariance"
+
+
+class FitScoresOperator(_StageOperator):
+    """Fit one estimator of the labels to the features alone, and one to the labels alone."""
+
+    stage = "scores"
+
+
+class MixEstimatorsOperator(_StageOperator):
+    """Choose γ, the weight between the two estimators."""
+
+    stage = "mix"
+
+
+class MatchRowsOperator(_StageOperator):
+    """Put labels on the rows that they belong to."""
+
+    stage, goal = "match", "link"
+
+
+class WritePseudoLabelsOperator(_StageOperator):
+    """Give empty label cells a marked pseudo-label. Behind a gate that found no fault, it changes nothing."""
+
+    stage, goal = "pseudo_labels", "fill"
+
+    def advance(self, progress: "Progress") -> "Progress":
+        from ebops.stages import check, pipeline
+
+        return (
+            super().advance(progress)
+            if check.needs_repair(progress.run)
+            else replace(progress, run=pipeline.finish(progress.run))
+        )

@@ -1,0 +1,84 @@
+"""What the operators do when they run: read, continue, publish and store."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from airflow.sdk import ObjectStoragePath
+
+from ebops.errors import InputError
+from ebops.options import Options, is_file
+from ebops.report.page import render_report
+from ebops.stages.pipeline import summarise
+from ebops.storage.artifacts import Progress
+from ebops.storage.file_batches import FILE_TABLE, as_table, publish_files, without_sql_types
+from ebops.storage.outputs import Outputs, RunKey
+from ebops.storage.partitions import Partition
+from ebops.storage.publishing import publish, read_history, record_check
+from ebops.storage.sources import Source
+from ebops.storage.warehouse import Session
+from ebops_airflow.connections import warehouse_for
+
+
+@contextmanager
+def opened(
+    conn_id: str | None, table: str | None, query: str | None, partition: Partition, options: Options
+) -> Iterator[tuple[Session, Source]]:
+    """A table, a query or a file, ready to be read."""
+    if (table is None) == (query is None):
+        raise InputError("Give one of table and query, or upstream to continue from another ebops task.")
+    if table is not None and is_file(table):
+        with as_table(ObjectStoragePath(table), options) as session:
+            yield session, Source(FILE_TABLE, None, partition)
+    else:
+        with warehouse_for(conn_id).transaction() as session:
+            yield session, Source(table, query, partition)
+
+
+def read(
+    conn_id: str | None, table: str | None, query: str | None, partition: Partition, options: Options, sample: int = 0
+) -> pa.Table:
+    with opened(conn_id, table, query, partition, options) as (session, source):
+        rows = (
+            source.sample(session, options.group_by, options.id_column, options.order_by, sample)
+            if sample
+            else source.read(session)
+        )
+    return without_sql_types(rows) if table and is_file(table) else rows
+
+
+def folder_of(artifact_path: str, ti: Any) -> Any:
+    """The task's own folder, which a retry writes again."""
+    task = ti.task_id if ti.map_index is None or ti.map_index < 0 else f"{ti.task_id}[{ti.map_index}]"
+    return ObjectStoragePath(artifact_path) / _safe(ti.dag_id) / _safe(ti.run_id) / _safe(task)
+
+
+def publish_run(progress: Progress, key: RunKey, conn_id: str | None) -> pd.DataFrame | None:
+    """Write the outputs, and return the history of runs like this one."""
+    labels = progress.inputs.get("labels")
+    outputs = Outputs.of(progress.run, progress.inputs["table"].schema, None if labels is None else labels.schema)
+    if is_file(key.output_table):
+        publish_files(ObjectStoragePath(key.output_table), key, outputs, progress.origin.options)
+        return None
+    publish(warehouse := warehouse_for(conn_id), key, outputs)
+    return read_history(warehouse, key)
+
+
+def record_run(progress: Progress, key: RunKey, conn_id: str | None) -> pd.DataFrame:
+    record_check(warehouse := warehouse_for(conn_id), key, summarise(progress.run))
+    return read_history(warehouse, key)
+
+
+def report_of(progress: Progress, key: RunKey, history: pd.DataFrame | None) -> str:
+    return render_report(
+        progress.run, " · ".join([key.source_table, *([key.part] if key.partition else []), key.run_id]), history
+    )
+
+
+def _safe(name: str) -> str:
+    plain = re.sub(r"[^\w.-]|^\.", "_", name, flags=re.ASCII)[:100]
+    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
