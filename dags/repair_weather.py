@@ -13,7 +13,6 @@ with DAG(
     end_date=datetime(2013, 12, 31, tzinfo=UTC),
     catchup=True,
     max_active_runs=2,
-    default_args={"retries": 2},
 ):
     repair_group(
         conn_id="warehouse",

@@ -63,12 +63,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     permutations: tuple[tuple[str, ...], ...] | None = None
     ordered: tuple[str, ...] = ()
     false_alarm_rate: _Rate = 0.001
-    max_unlabeled: SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
-
-_Share = 0.0
-    max_error_rate: SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
-
-_Share = 0.01
+    max_unlabeled: _Share = 0.0
+    max_error_rate: _Share = 0.01
     method: Method = "auto"
     seed: Annotated[int, Meta(ge=0)] = 0
 
@@ -97,7 +93,12 @@ _Share = 0.01
     def columns(self) -> list[str]:
         """The columns that are read, with those that order and identify the rows first."""
         lists = (self.id_column, self.group_by, self.feature_columns, self.label_columns, self.swap_columns)
-        names = [self.order_by, *(name for names in lists for name in names), *self.context_columns, *self.error_columns]
+        names = [
+            self.order_by,
+            *(name for names in lists for name in names),
+            *self.context_columns,
+            *self.error_columns,
+        ]
         return [name for name in dict.fromkeys([*names, self.exposure_column]) if name is not None]
 
     def but(self, **changed: Any) -> Self:

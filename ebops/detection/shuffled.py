@@ -136,16 +136,20 @@ def _nearest_other(fits: Fits, rows: Ints) -> Floats:
 
 def _exchange_p(fits: Fits, ranks: Floats, rng: np.random.Generator) -> float:
     """The p-value of the worst-fitting rows finding such good labels among each other's by chance."""
-    count, order = len(ranks), np.lexsort((fits.squares, ranks))[::-1]
-    misfits = int(((ranks > 5 / count) & (fits.squares > 4 * np.median(fits.squares))).sum())
-    order = order[(fits.squares > 4 * np.median(fits.squares))[order]]
-    sizes, least = [size for size in (2, 4, 8, 16, 32, 64) if size < 2 * misfits and misfits > 1], 1.0
+    count, squares = len(ranks), fits.squares
+    misfit = squares > 4 * np.median(squares)
+    order = np.lexsort((squares, ranks, misfit))[::-1][: misfit.sum()]
+    doubtful = (misfit & (ranks > 5 / count)).sum()
+    sizes, least = [size for size in (2, 4, 8, 16, 32, 64) if size < 2 * doubtful and doubtful > 1], 1.0
     for size in sizes:
         rows = order[:size]
-        rank = fits.ranks(rows, _nearest_other(fits, rows), rng) + 0.5 / min(count, 20_000)
-        # Rows that rank badly lie where labels are dense, which doubles the chance of a near one.
-        chance = np.sort(1 - np.clip(1 - 2 * rank, 0, 1) ** (len(rows) - 1))
-        tails = bdtrc(np.arange(len(rows)), len(rows), chance)[1:]
+        nearest = _nearest_other(fits, rows)
+        rank = fits.ranks(rows, nearest, rng) + 0.5 / min(count, 20_000)
+        # Rows that rank badly lie where labels are dense, which doubles the chance of a near one. And they come in
+        # episodes of like rows, so another's label counts only if it fits as a sound one does.
+        chance = 1 - np.clip(1 - 2 * rank, 0, 1) ** (len(rows) - 1)
+        chance[nearest > np.minimum(squares[rows] / 4, np.quantile(squares, 0.9))] = 1
+        tails = bdtrc(np.arange(len(rows)), len(rows), np.sort(chance))[1:]
         least = min(least, tails.min() * min(len(tails), 4))
     return least * max(len(sizes), 1)
 

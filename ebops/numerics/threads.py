@@ -7,14 +7,27 @@ serial, release the GIL, and share a short-lived thread pool.
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
 
 from numba import njit
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """The matrices here are small, and BLAS's own threads would only compete with the pool."""
+    return _controller().limit(limits=1, user_api="blas")
 
 
 def core_count() -> int:

@@ -10,6 +10,7 @@ import pandas as pd
 from ebops.detection.evidence import Evidence, Untestable
 from ebops.errors import WorseAfterRepairError
 from ebops.numerics.arrays import Ints
+from ebops.numerics.threads import serial_blas
 from ebops.stages.batch import Batch
 from ebops.stages.faults import find_scrambled, find_shuffled, find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
@@ -81,7 +82,8 @@ def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
         try:
             if not len(batch):
                 raise Untestable(NO_ROWS)
-            seen = _TESTS[fault](replace(batch, labels=None, label_ids=pd.RangeIndex(0)))
+            with serial_blas():
+                seen = _TESTS[fault](replace(batch, labels=None, label_ids=pd.RangeIndex(0)))
         except Untestable as reason:
             verdicts[fault] = plain_verdict("untested", str(reason))
             continue

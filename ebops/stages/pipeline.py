@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ebops.numerics.threads import serial_blas
 from ebops.stages import check, covariance, match, mix, pseudo_labels, scores, unscramble
 from ebops.stages.batch import Batch
 from ebops.stages.run import Run
@@ -41,7 +42,8 @@ def plan(batch: Batch) -> list[str]:
 
 
 def perform(run: Run, name: str) -> Run:
-    return run.after(STAGES[name], STAGES[name].work(run))
+    with serial_blas():
+        return run.after(STAGES[name], STAGES[name].work(run))
 
 
 def advance(run: Run, through: str = "pseudo_labels") -> Run:

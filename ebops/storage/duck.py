@@ -12,6 +12,12 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 from ebops.storage.warehouse import Bound, Session, Sql, StagingSession, render, with_sql_types
 
 _LOCK_PATIENCE_SECONDS = 300
+_EXISTS = """
+    SELECT 1 FROM information_schema.tables
+    WHERE lower(table_name) = lower($name)
+      AND lower(table_schema) = lower(coalesce($schema, current_schema()))
+      AND lower(table_catalog) IN (lower(coalesce($catalog, current_database())), 'temp')
+"""
 _ARROW_HOLDS = re.compile(
     r"BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|DATE|TIMESTAMP[A-Z_ ]*"
 )
@@ -50,13 +56,15 @@ class DuckDBSession(StagingSession):
             else f"CAST({self.quote(name)} AS VARCHAR) AS {self.quote(name)}"
             for name, sql_type in types.items()
         )
-        return with_sql_types(self._run([f"SELECT {', '.join(columns)} FROM (", *sql, ")"]).to_arrow_table(), types)
+        text, values = render([f"SELECT {', '.join(columns)} FROM (", *sql, ")"], lambda _: "?")
+        return with_sql_types(self._connection.sql(text, params=values).to_arrow_table(), types)
 
     def column_types(self, table: str) -> dict[str, str] | None:
-        try:
-            return {name: sql_type for name, sql_type, *_ in self._run([f"DESCRIBE {self.name(table)}"]).fetchall()}
-        except duckdb.CatalogException:
+        # A failed DESCRIBE would abort the transaction, so the catalogue is asked first.
+        catalog, schema, name = [None, None, *table.split(".")][-3:]
+        if self._connection.execute(_EXISTS, {"catalog": catalog, "schema": schema, "name": name}).fetchone() is None:
             return None
+        return {name: sql_type for name, sql_type, *_ in self._run([f"DESCRIBE {self.name(table)}"]).fetchall()}
 
     def type_for(self, arrow: pa.DataType) -> str:
         return (

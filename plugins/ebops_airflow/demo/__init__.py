@@ -1,0 +1,1 @@
+"""The demo: a month of real weather readings is damaged on purpose, and repaired by the real DAG."""

@@ -1,0 +1,1 @@
+../../../dags/repair_weather.py
