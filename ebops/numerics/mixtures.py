@@ -8,6 +8,7 @@ from ebops.numerics.linalg import whitener
 from ebops.numerics.threads import map_blocks
 
 _BLOCK_CELLS = 100_000
+_MOST_COMPONENTS = 16
 
 
 class Mixture(msgspec.Struct, frozen=True, eq=False):
@@ -64,9 +65,9 @@ def normalise(log_terms: Floats) -> tuple[Floats, Floats]:
 
 
 def fit_mixture(
-    points: Floats, rng: np.random.Generator, *, floor: Floats | float = 0.0, largest: int = 16, sample: int = 4000
+    points: Floats, rng: np.random.Generator, *, floor: Floats | float = 0.0, patience: int = 1, sample: int = 4000
 ) -> Mixture:
-    """Fit complete `points` (n, d), doubling the number of components for as long as BIC improves.
+    """Fit complete `points` (n, d), doubling the number of components until BIC has failed to improve `patience` times.
 
     `floor` is a variance added to each column, such as that of rounding.
     """
@@ -74,17 +75,13 @@ def fit_mixture(
     count, width = points.shape
     ridge = np.diag(floor + 1e-9 * robust_scale(points) ** 2)
     cost = 0.5 * np.log(count) * (1 + width + width * (width + 1) / 2)
-    shares = np.ones((1, count))
-    best, best_score = _maximise(points, shares, ridge), -np.inf
+    shares, fits, size = np.ones((1, count)), [], 1
     while True:
         mixture, shares, likelihood = _climb(points, shares, ridge)
-        score = likelihood - cost * len(shares)
-        if score <= best_score:
-            return best
-        grown = len(shares) > len(best.weights) or best_score == -np.inf
-        best, best_score = mixture, score
-        if not grown or 2 * len(shares) > min(largest, count / (4 * (width + 1))):
-            return best
+        fits.append((likelihood - cost * len(shares), mixture))
+        best, size = int(np.argmax([score for score, _ in fits])), 2 * size
+        if best < len(fits) - patience or size > min(_MOST_COMPONENTS, count / (4 * (width + 1))):
+            return fits[best][1]
         shares = _halve(points, mixture, shares)
 
 

@@ -35,7 +35,7 @@ def move_labels(batch: Batch, artifact: Artifact | None) -> Edit:
         }
     columns |= {
         "ebops_link_status": status_column(status, STATUSES),
-        "ebops_link_best": take(_label_ids(batch), best).convert_dtypes(convert_floating=False, convert_string=False),
+        "ebops_link_best": take(_label_ids(batch), best),
         "ebops_link_probability": probability,
     }
     sureness, group = np.where(linked, probability, np.nan), np.arange(count)
@@ -89,4 +89,8 @@ def _label_ids(batch: Batch) -> pd.Series:
     ids = batch.label_ids if batch.joins_two_tables else batch.ids
     if ids.nlevels > 1:
         return pd.Series([json.dumps(parts, default=str, ensure_ascii=False) for parts in ids], dtype="string")
-    return pd.Series(ids)
+    return (
+        pd.Series(ids).convert_dtypes()
+        if isinstance(ids.dtype, np.dtype) and ids.dtype.kind in "iu"
+        else pd.Series(ids)
+    )

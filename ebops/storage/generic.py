@@ -148,7 +148,7 @@ def _literal(text: str) -> str:
 
 def _column(values: list[Any]) -> pa.Array:
     try:
-        column = pa.array(values)
+        column = pa.array(values, None if any(value is not None for value in values) else pa.float64())
     except (pa.ArrowException, OverflowError):
         if any(isinstance(value, bytes) for value in values):
             raise StorageError("A column mixes binary values with others, and can't be read.") from None

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 from adbc_driver_manager.dbapi import Cursor
 from adbc_driver_postgresql import dbapi
+from sqlalchemy import URL
 
 from ebops.storage.warehouse import Bound, Session, Sql, StagingSession, render, with_sql_types
 
@@ -31,12 +32,19 @@ _TYPES = (
 
 
 class PostgresWarehouse:
-    def __init__(self, uri: str) -> None:
-        self._uri = uri
+    def __init__(self, settings: str) -> None:
+        self._settings = settings
+
+    @classmethod
+    def at(cls, url: URL) -> "PostgresWarehouse":
+        """As keywords, because libpq quotes a URI that it can't parse, password and all."""
+        parts = url.translate_connect_args(username="user", database="dbname") | dict(url.query)
+        escaped = {name: re.sub(r"(['\\])", r"\\\1", str(value)) for name, value in parts.items()}
+        return cls(" ".join(f"{name}='{value}'" for name, value in escaped.items()))
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
-        with dbapi.connect(self._uri) as connection, connection.cursor() as cursor:
+        with dbapi.connect(self._settings) as connection, connection.cursor() as cursor:
             cursor.execute("SET TIME ZONE 'UTC'")
             yield PostgresSession(cursor)
             connection.commit()

@@ -13,16 +13,19 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from ebops.numerics.arrays import Floats, Ints, robust_scale, rounding_step
+from ebops.numerics.gaussians import completed
 from ebops.numerics.mixtures import Mixture, fit_mixture, normalise
 from ebops.swaps.density import FREEDOMS, Density
 from ebops.swaps.model import Rows, SwapModel, in_order
-from ebops.swaps.posterior import class_weights, judge, without_repeats
+from ebops.swaps.scale import Scale
+from ebops.swaps.posterior import class_weights, judge, log_likelihood, without_repeats
 
 FEWEST_ROWS = 8
 _SAMPLE = 8000
 _ROWS_PER_COLUMN_FOR_A_MIXTURE = 30
 _MOST_CONFUSION = 0.3  # the mean probability that a sound row gives to its scrambled self, at even odds
 _MOST_RIVALRY = 0.7  # a scramble nearly as common as the identity leaves open which of the two is right
+_LEAST_ADVANTAGE = 3  # in nats
 _MOST_UNEXPLAINED = 0.05  # more unexplained rows than this are a population, not errors
 
 
@@ -35,13 +38,17 @@ class Setting:
     wrong_centre: float
     wrong_scale: float
     floor: Floats  # the least variance of each column
+    scale: Scale
 
     @classmethod
     def of(cls, values: Floats, scrambles: Ints, declared: list[tuple[int, int]]) -> "Setting":
         values = values[:: max(1, len(values) // 50_000)]
+        scale = Scale.of(values)
+        half, middle = rounding_step(values) / 2, np.median(completed(values), axis=0) if len(values) else 0.0
+        step, values = scale(middle + half) - scale(middle - half), scale(values)
         cells = np.append(values[~np.isnan(values)], 0)[:, None]
-        floor = np.maximum(rounding_step(values) ** 2 / (2 * np.pi), (1e-5 * robust_scale(values)) ** 2)
-        return cls(scrambles, declared, float(np.median(cells)), float(robust_scale(cells)[0]), floor)
+        floor = np.maximum(step**2 / (2 * np.pi), (1e-5 * robust_scale(values)) ** 2)
+        return cls(scrambles, declared, float(np.median(cells)), float(robust_scale(cells)[0]), floor, scale)
 
 
 def learn_model(
@@ -83,6 +90,7 @@ def _put_in_order(rows: Rows, setting: Setting) -> Rows:
 class _Fit:
     def __init__(self, rows: Rows, setting: Setting, spread: Floats | None, *, anchored: bool) -> None:
         self.rows, self.setting, self.anchored = rows, setting, anchored
+        self.values = setting.scale(rows.values)
         width = rows.values.shape[1]
         self.learnt = [pair for pair in _orderings(rows.values) if pair[::-1] not in setting.declared]
         self.trust = np.ones(len(rows)) * in_order(rows.values, setting.declared) + 1e-9
@@ -97,21 +105,45 @@ class _Fit:
 
     @property
     def residuals(self) -> Floats:
-        return self.rows.values - self.rows.context @ self.slopes
+        return self.values - self.rows.context @ self.slopes
 
     def run(self, rng: np.random.Generator) -> SwapModel:
         # The first weights come from the robust start, before any fit has seen a scrambled row.
         self._reweigh(self._model(rng, compare=False))
-        self._climb(5, rng)
+        self._climb(4, rng)
+        self.learnt = [pair for pair in self.learnt if self._holds(pair)]
+        self._climb(2, rng)
         if len(self.rows) >= _ROWS_PER_COLUMN_FOR_A_MIXTURE * self.rows.values.shape[1]:
             for _ in range(2):
                 believed = self.residuals[self.trust > rng.random(len(self.rows))]
                 if len(believed) >= FEWEST_ROWS:
                     self.typical = 0.01 * robust_scale(believed) ** 2
-                    self.density = Density(fit_mixture(believed, rng, floor=self.setting.floor), FREEDOMS[1])
+                    self.density = Density(
+                        fit_mixture(believed, rng, floor=self.setting.floor, patience=2), FREEDOMS[1]
+                    )
                     self._choose_tails()
                     self._climb(2, rng)
-        return self._model(rng)
+        return self._challenged(self._model(rng), rng)
+
+    def _holds(self, ordering: tuple[int, int]) -> bool:
+        """Whether scrambles explain nearly all the rows that break it."""
+        return bool(self.unexplained @ ~in_order(self.rows.values, [ordering]) < 0.03 * len(self.rows) + 2)
+
+    def _challenged(self, model: SwapModel, rng: np.random.Generator) -> SwapModel:
+        """The model, unless one with no scrambles does nearly as well.
+
+        A density that is fitted without its own far tail takes that tail for the mirror image of its body.
+        """
+        if self.anchored or self.setting.declared or self.scrambled.sum() < 1:
+            return model
+        self.trust, self.learnt = np.minimum(self.trust + self.scrambled, 1), []
+        self.density = self._steps(self.density, 12)
+        plain = self._model(rng)
+        scores = []
+        for candidate in (model, replace(plain, scrambles=plain.scrambles[:1])):
+            terms = candidate.log_terms(self.rows)
+            scores.append(log_likelihood(terms, class_weights(terms, len(candidate.scrambles))))
+        return model if scores[0] > scores[1] + _LEAST_ADVANTAGE else plain
 
     def _climb(self, rounds: int, rng: np.random.Generator) -> None:
         for _ in range(rounds):
@@ -139,9 +171,7 @@ class _Fit:
             pull = weights / (
                 1 + np.square(apart / (3 * np.median(apart, axis=0) + np.sqrt(self.setting.floor))).sum(axis=1)
             )
-            self.slopes = np.linalg.solve((design.T * pull) @ design + penalty, (design.T * pull) @ self.rows.values)[
-                :-1
-            ]
+            self.slopes = np.linalg.solve((design.T * pull) @ design + penalty, (design.T * pull) @ self.values)[:-1]
 
     def _reweigh(self, model: SwapModel) -> None:
         terms, count = model.log_terms(self.rows), len(model.scrambles)
@@ -151,11 +181,7 @@ class _Fit:
         self.trust = shares[0] + 1e-9
         if unexplained.mean() > _MOST_UNEXPLAINED and unexplained.sum() >= FEWEST_ROWS:
             self.trust += (unexplained > 0.99) * in_order(self.rows.values, self.setting.declared)
-        self.learnt = [
-            pair
-            for pair in self.learnt
-            if unexplained @ ~in_order(self.rows.values, [pair]) < 0.03 * len(self.rows) + 2
-        ]
+        self.scrambled, self.unexplained = shares[1:count].sum(axis=0), unexplained
         for scramble in np.array(model.scrambles)[1:][weights[1:count] > _MOST_RIVALRY * weights[0]]:
             self.rivals |= (self.setting.scrambles == scramble).all(axis=1) & (not self.anchored)
 
@@ -165,7 +191,7 @@ class _Fit:
         draws = self.density.sample(2000, rng)
         draws += self.rows.context[rng.integers(len(self.rows), size=len(draws))] @ self.slopes
         beyond = min(float(1 - in_order(draws, orderings).mean()), 0.5)
-        rest = (np.full(width, 0.5), setting.wrong_centre, setting.wrong_scale)
+        rest = (np.full(width, 0.5), setting.wrong_centre, setting.wrong_scale, setting.scale)
         model = SwapModel(setting.scrambles.tolist(), self.density, self.slopes, orderings, beyond, *rest, [])
         return self._without_alike(model) if compare else model
 

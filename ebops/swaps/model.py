@@ -8,6 +8,7 @@ import numpy as np
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.mixtures import Mixture
 from ebops.swaps.density import Density
+from ebops.swaps.scale import Scale
 
 _WRONG_SCALES = np.array([1.0, 30.0, 1000.0])
 
@@ -38,11 +39,12 @@ class SwapModel(msgspec.Struct, frozen=True, eq=False, tag="robust"):
     empty_rates: Floats
     wrong_centre: float
     wrong_scale: float
+    scale: Scale  # on which all of the above are measured
     alike: list[list[int]]  # sets of columns that can't be told apart
 
     def log_terms(self, rows: Rows) -> Floats:
         """The log density of each row under each class, (classes, n)."""
-        values, shift, count = rows.values, rows.context @ self.slopes, len(self.scrambles)
+        values, shift, count = self.scale(rows.values), rows.context @ self.slopes, len(self.scrambles)
         width, empty = values.shape[1], np.isnan(values)
         terms = np.full((count + width + 2, len(rows)), -np.inf)
         for index, undo in enumerate(np.argsort(self.scrambles, axis=1)):

@@ -69,7 +69,7 @@ def judge(
     weights, evidence = class_weights(terms, count, imaginary, cautious=robust), 0.0
     if robust and count > 1:
         plain = np.delete(terms, np.s_[1:count], axis=0)
-        evidence = _log_likelihood(terms, weights) - _log_likelihood(plain, class_weights(plain, 1))
+        evidence = log_likelihood(terms, weights) - log_likelihood(plain, class_weights(plain, 1))
     undoings = np.argsort(model.scrambles, axis=1)
 
     def weigh(block: slice) -> tuple[Ints, Floats, Floats, Floats]:
@@ -81,7 +81,7 @@ def judge(
     return Verdicts(best, probability, sound, wrong, weights, evidence)
 
 
-def _log_likelihood(terms: Floats, weights: Floats) -> float:
+def log_likelihood(terms: Floats, weights: Floats) -> float:
     return float(normalise(terms + np.log(weights)[:, None])[1].sum())
 
 

@@ -40,8 +40,5 @@ def warehouse_for(conn_id: str | None) -> Warehouse:
         from ebops.storage.postgres import PostgresWarehouse
 
         extras = {name: str(value) for name, value in connection.extra_dejson.items() if name in _LIBPQ_EXTRAS}
-        url = hook.sqlalchemy_url.set(drivername="postgresql").update_query_dict(extras)
-        # SQLAlchemy writes a space in a parameter as +, which libpq would take literally.
-        address, mark, parameters = url.render_as_string(hide_password=False).partition("?")
-        return PostgresWarehouse(address + mark + parameters.replace("+", "%20"))
+        return PostgresWarehouse.at(hook.sqlalchemy_url.update_query_dict(extras))
     return GenericWarehouse(hook.get_sqlalchemy_engine())

@@ -24,7 +24,9 @@ class LocalAirflow:
     @property
     def environment(self) -> dict[str, str]:
         """None of the caller's own Airflow settings, which could point at a real deployment."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "OPENLINEAGE"))}
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "OPENLINEAGE"))
+        }
         return inherited | {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
             "AIRFLOW_HOME": str(self.home),

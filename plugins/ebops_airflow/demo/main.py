@@ -21,8 +21,12 @@ _DAG = "repair_weather"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="ebops-demo", description="Damage a month of real weather readings, and repair it through Airflow.")
-    parser.add_argument("--out", type=Path, default=Path("demo-output"), metavar="DIR", help="where everything goes (demo-output)")
+    parser = argparse.ArgumentParser(
+        prog="ebops-demo", description="Damage a month of real weather readings, and repair it through Airflow."
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path("demo-output"), metavar="DIR", help="where everything goes (demo-output)"
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the damage (0)")
     arguments = parser.parse_args(argv)
     out, truth = arguments.out.resolve(), weather.true_weather()
@@ -34,7 +38,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         airflow.migrate()
         # A run's data interval is the month that ends at its date.
-        runs = airflow.run(*({"dag_id": _DAG, "date": f"2013-{month + 1:02}-01T00:00Z"} for month in (weather.DAMAGED_MONTH, weather.CLEAN_MONTH)))
+        runs = airflow.run(
+            *(
+                {"dag_id": _DAG, "date": f"2013-{month + 1:02}-01T00:00Z"}
+                for month in (weather.DAMAGED_MONTH, weather.CLEAN_MONTH)
+            )
+        )
     except CalledProcessError:
         runs = [{"state": "failed"}]
     if any(run["state"] != "success" for run in runs):
@@ -59,11 +68,17 @@ def _prepare(out: Path, database: Path, given: pd.DataFrame) -> LocalAirflow:
 def _show(out: Path, database: Path, runs: list[dict[str, Any]], truth: pd.DataFrame, given: pd.DataFrame) -> None:
     with duckdb.connect(database) as connection:
         query = "SELECT summary FROM ebops_runs WHERE run_id = ?"
-        summaries = [json.loads(connection.execute(query, [f"{_DAG}/{run['run_id']}"]).fetchall()[0][0]) for run in runs]
+        summaries = [
+            json.loads(connection.execute(query, [f"{_DAG}/{run['run_id']}"]).fetchall()[0][0]) for run in runs
+        ]
         repaired = connection.execute("SELECT * FROM weather_repaired ORDER BY id").df().set_index("id")
     for month, run, summary in zip(("April", "May"), runs, summaries, strict=True):
         skipped = sum(state == "skipped" for state in run["tasks"].values())
-        lines = words.details(summary) if not skipped else [("Tasks", f"the gate passed, so {skipped} were skipped and the rows published as they are")]
+        lines = (
+            words.details(summary)
+            if not skipped
+            else [("Tasks", f"the gate passed, so {skipped} were skipped and the rows published as they are")]
+        )
         _section(f"{month}: {summary['outcome']}. {words.verdict(summary)[0]}", lines)
     rows = truth.index[truth["observed_at"].dt.month == weather.DAMAGED_MONTH]
     _section("April against the known truth", weather.score(truth.loc[rows], given.loc[rows], repaired.loc[rows]))

@@ -41,10 +41,20 @@ def score(truth: pd.DataFrame, given: pd.DataFrame, repaired: pd.DataFrame) -> l
         wrong = ~was_right & given[columns].notna().all(axis=1)
         restored, mistaken = (wrong & is_right).sum(), (moved & ~is_right).sum()
         alone = (wrong & ~is_right & ~moved).sum()
-        lines.append((title, f"{restored} of {wrong.sum()} restored ({restored / max(wrong.sum(), 1):.0%}), {alone} not moved, {mistaken} wrongly changed"))
+        lines.append(
+            (
+                title,
+                f"{restored} of {wrong.sum()} restored ({restored / max(wrong.sum(), 1):.0%}), {alone} not moved, {mistaken} wrongly changed",
+            )
+        )
     untouched = (given[FEATURES + LABELS] == truth[FEATURES + LABELS]).all(axis=1)
     intact = (repaired[FEATURES + LABELS] == truth[FEATURES + LABELS]).all(axis=1)
     lines.append(("Sound rows", f"{(untouched & intact).sum()} of {untouched.sum()} left alone"))
-    ours, raw = (np.sqrt(np.square(repaired.loc[filled, side].to_numpy() - truth.loc[filled, LABELS].to_numpy()).mean(axis=0)) for side in (LABELS, FEATURES))
-    errors = ", ".join(f"{name} {mine:.2f} ({theirs:.2f})" for name, mine, theirs in zip(QUANTITIES, ours, raw, strict=True))
+    ours, raw = (
+        np.sqrt(np.square(repaired.loc[filled, side].to_numpy() - truth.loc[filled, LABELS].to_numpy()).mean(axis=0))
+        for side in (LABELS, FEATURES)
+    )
+    errors = ", ".join(
+        f"{name} {mine:.2f} ({theirs:.2f})" for name, mine, theirs in zip(QUANTITIES, ours, raw, strict=True)
+    )
     return [*lines, ("Pseudo-label RMSE", f"{errors}; raw features' in brackets")]

@@ -1,0 +1,89 @@
+import itertools
+import json
+import os
+import tempfile
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from hypothesis import settings
+
+from tests.support import servers
+
+_HOME = tempfile.TemporaryDirectory(prefix="ebops-airflow-")
+os.environ.update(AIRFLOW_HOME=_HOME.name, GX_ANALYTICS_ENABLED="false", AIRFLOW__OPENLINEAGE__DISABLED="true")
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+_NUMBERS = itertools.count()
+
+
+@contextmanager
+def _or_skip():
+    try:
+        yield
+    except servers.MissingProgram as missing:
+        (pytest.fail if os.environ.get("EBOPS_REQUIRE_PROGRAMS") else pytest.skip)(str(missing))
+
+
+@pytest.fixture(scope="session")
+def or_skip():
+    """A block that skips the test if a program is missing, or fails it where CI has installed them all."""
+    return _or_skip
+
+
+@pytest.fixture(scope="session")
+def server():
+    """Start a server on first use, and keep it to the end."""
+    started = {}
+    with ExitStack() as stack:
+
+        def start(name):
+            with _or_skip():
+                if name not in started:
+                    started[name] = stack.enter_context(getattr(servers, name)())
+            return started[name]
+
+        yield start
+
+
+@pytest.fixture
+def connect(server, tmp_path, monkeypatch):
+    """Point the connection `warehouse` at an empty database of some kind."""
+    from tests.support.tasks import Database
+
+    def use(connection):
+        monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", json.dumps(connection))
+
+    def connect(kind):
+        if kind in ("duckdb", "sqlite"):
+            use({"conn_type": kind, "host": str(tmp_path / f"warehouse.{kind}")})
+            return Database(kind)
+        use(connection := server(kind))
+        name = f"test_{next(_NUMBERS)}"
+        if kind == "postgres":
+            import psycopg
+
+            with psycopg.connect(
+                host=connection["host"],
+                port=connection["port"],
+                user="ebops",
+                password=connection["password"],
+                dbname="postgres",
+                autocommit=True,
+            ) as admin:
+                admin.execute(f"CREATE DATABASE {name}")
+        else:
+            Database(kind).run(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+        use(connection | {"schema": name})
+        return Database(kind)
+
+    return connect
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgres", "mariadb"])
+def database(request, connect):
+    return connect(request.param)
+
+
+@pytest.fixture
+def duck(connect):
+    return connect("duckdb")

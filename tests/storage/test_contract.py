@@ -1,0 +1,225 @@
+"""What every warehouse must do, through the operators, against the real thing."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from airflow.sdk.exceptions import AirflowFailException
+
+import ebops
+from ebops_airflow import (
+    ApplyChangesOperator,
+    FitModelOperator,
+    MatchRowsOperator,
+    RepairOperator,
+    SplitGroupsOperator,
+    UndoChangesOperator,
+    UnscrambleColumnsOperator,
+)
+from tests.support.tables import apart, faulty_batch, labels_of, ranges, same_rows, scrambled, sensors, shuffled, sides
+from tests.support.tasks import execute
+
+TRUTH, GIVEN, OPTIONS = faulty_batch(150)
+SWAPS = {"swap_columns": ["low", "high"], "id_column": "id"}
+TABLES = {"conn_id": "warehouse", "table": "readings", "output_table": "repaired"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(kind=UnscrambleColumnsOperator, run_id="first", **arguments):
+        return execute(kind(task_id="task", artifact_path=str(tmp_path / "artifacts"), **TABLES | arguments), run_id)
+
+    return run
+
+
+def patch(kind, **arguments):
+    return execute(kind(task_id="patch", **TABLES | {"id_column": "id", "run_id": "dag/first"} | arguments))
+
+
+def test_a_repair_equals_the_apis_and_can_be_applied_and_undone(database, run):
+    database.load("readings", GIVEN.sample(frac=1, random_state=0))
+    before = database.read("readings")
+    run(RepairOperator, **OPTIONS)
+    expected, written = ebops.repair(GIVEN, **OPTIONS), database.read("repaired")
+    assert list(written) == list(expected.table)
+    for name, column in expected.table.items():
+        assert written[name].astype(object).fillna("").tolist() == column.astype(object).fillna("").tolist(), name
+    assert len(database.read("repaired_changes", "row_id")) == len(expected.changes) > 50
+    assert len(database.read("repaired_leftover")) == len(expected.leftover)
+
+    applied = patch(ApplyChangesOperator)
+    patched, filled = database.read("readings"), expected.table["ebops_v0_filled"]
+    assert applied["skipped_groups"] == 0
+    assert same_rows(labels_of(patched), labels_of(expected.table))[~filled].all()
+    assert labels_of(patched)[filled].isna().all(axis=None)
+    assert patch(ApplyChangesOperator)["applied_cells"] == 0
+
+    run(RepairOperator, **OPTIONS)
+    assert len(database.read("repaired_changes", "row_id").query("revision == 1")) == len(expected.changes)
+    assert patch(UndoChangesOperator)["undone_cells"] == applied["applied_cells"]
+    pd.testing.assert_frame_equal(database.read("readings"), before)
+
+
+def test_apply_skips_a_whole_group_if_one_of_its_cells_has_changed(database, run):
+    database.load("readings", GIVEN)
+    run(**SWAPS)
+    database.run("UPDATE readings SET low = 999 WHERE id = 20")
+    assert patch(ApplyChangesOperator) == {"applied_groups": 14, "applied_cells": 28, "skipped_groups": 1}
+    assert database.read("readings").loc[20, ["low", "high"]].tolist() == [999, GIVEN.loc[20, "high"]]
+    database.run("UPDATE readings SET high = 555 WHERE id = 21")
+    assert patch(UndoChangesOperator) == {"undone_groups": 13, "undone_cells": 26, "skipped_groups": 1}
+    with pytest.raises(AirflowFailException, match="no run 'dag/other'"):
+        patch(ApplyChangesOperator, run_id="dag/other")
+
+
+def test_pseudo_labels_are_applied_only_with_their_markers(database, run):
+    table = sensors(100, 1).assign(id=range(100))
+    table.loc[:9, "v0"] = np.nan
+    database.load("readings", table)
+    run(RepairOperator, **sides(table), id_column="id")
+    with pytest.raises(AirflowFailException, match="ebops_v0_filled"):
+        patch(ApplyChangesOperator, pseudo_labels=True)
+    database.run("ALTER TABLE readings ADD COLUMN ebops_v0_filled BOOLEAN")
+    before = database.read("readings")
+    patch(ApplyChangesOperator, pseudo_labels=True)
+    patched = database.read("readings")
+    assert patched["v0"].notna().all()
+    assert np.flatnonzero(patched["ebops_v0_filled"].notna()).tolist() == list(range(10))
+    patch(UndoChangesOperator)
+    pd.testing.assert_frame_equal(database.read("readings"), before)
+
+
+def test_odd_names_composite_ids_and_other_types_pass_through(database, run):
+    moment = {"mariadb": "DATETIME(6)"}.get(database.kind, "TIMESTAMP WITH TIME ZONE")
+    schema = {"sqlite": "main"}.get(database.kind, "Sales")
+    if database.kind != "sqlite":
+        database.run('CREATE SCHEMA "Sales"')
+    columns = f'"Group" VARCHAR(9), "select" BIGINT, "Lo w:%" NUMERIC(9,1), "high" NUMERIC(9,1), price NUMERIC(30,10), seen {moment}, doc JSON'
+    database.run(f'CREATE TABLE "{schema}"."Order" ({columns})')
+    zone, price = (
+        "" if database.kind == "mariadb" else "+05:30",
+        "12.5" if database.kind == "sqlite" else "12345678901234567890.0123456789",
+    )
+    rows = [
+        f"('{'ab'[row % 2]}', {2**62 + row // 2}, {low}, {high}, "
+        + (f"{price}, '2024-03-01 10:00:00.000001{zone}', '{{\"k\": [1, {row}]}}')" if row % 5 else "NULL, NULL, NULL)")
+        for row, (low, high) in enumerate(GIVEN[["low", "high"]].to_numpy())
+    ]
+    with database.transaction() as session:
+        session.execute([f"INSERT INTO {session.name(f'{schema}.Order')} VALUES {', '.join(rows)}"])
+    names = {"table": f"{schema}.Order", "output_table": f"{schema}.From", "id_column": ["Group", "select"]}
+    run(**names, swap_columns=["Lo w:%", "high"])
+    source, output = (database.read(names[name], ["select", "Group"]) for name in ("table", "output_table"))
+    pd.testing.assert_frame_equal(
+        output[["Group", "select", "price", "seen", "doc"]], source.drop(columns=["Lo w:%", "high"])
+    )
+    assert same_rows(output[["Lo w:%", "high"]].astype(str).astype(float), TRUTH[["low", "high"]]).all()
+    with database.transaction() as session:
+        assert session.column_types(names["table"]).items() <= session.column_types(names["output_table"]).items()
+    assert patch(ApplyChangesOperator, **names)["applied_groups"] == 15
+    pd.testing.assert_frame_equal(database.read(names["table"], ["select", "Group"]), output[source.columns])
+    patch(UndoChangesOperator, **names)
+    pd.testing.assert_frame_equal(database.read(names["table"], ["select", "Group"]), source)
+
+
+def test_each_run_replaces_its_own_partition_and_history(database, run):
+    days = pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(np.arange(150) // 75 * 24 + np.arange(150) % 24, "h")
+    database.load("readings", GIVEN.assign(seen=days, site=["a'; DROP TABLE readings; --", None] * 75))
+    first, second = (
+        {"seen": {"start": f"2024-01-0{day} 01:00:00+01:00", "end": f"2024-01-0{day + 1}T00:00:00Z"}} for day in (1, 2)
+    )
+    for run_id, partition in (("first", first), ("second", second), ("first", first), ("again", first)):
+        assert run(run_id=run_id, partition=partition, **SWAPS)["summary"]["rows"] == 75
+    assert database.read("repaired")["id"].tolist() == list(range(150))
+    assert database.read("ebops_runs", "run_id")["run_id"].tolist() == ["dag/again", "dag/first", "dag/second"]
+    assert database.read("repaired_changes", "run_id")["run_id"].value_counts().to_dict() == {
+        "dag/again": 30,
+        "dag/first": 30,
+    }
+    for site, rows in ((None, 75), ("a'; DROP TABLE readings; --", 75), ("x' OR '1'='1", 0), ([None, "b"], 75)):
+        assert run(partition={"site": site}, **SWAPS)["summary"]["rows"] == rows
+    assert len(database.read("readings")) == len(database.read("repaired")) == 150
+
+
+def test_a_query_a_second_table_and_a_reference(database, run):
+    table = sensors(120).round(4)
+    features, labels = apart(table)
+    database.load("readings", features.assign(id=features.index, note="mine"))
+    database.load("samples", labels.assign(id=[f"s{index}" for index in labels.index], note="theirs"))
+    database.load("trusted", sensors(60, seed=1))
+    query = "SELECT * FROM readings WHERE id < 100 AND note LIKE 'm%' AND note <> ':x';"
+    tables = {"table": None, "query": query, "labels_table": "samples", "reference_table": "trusted"}
+    output = run(MatchRowsOperator, **tables, **sides(table), id_column="id", label_id_column="id")
+    linked = database.read("repaired")
+    assert output["summary"]["learnt_from"] == "reference"
+    assert linked["ebops_link_best"].tolist() == linked["id_label"].tolist() == [f"s{index}" for index in range(100)]
+    assert (set(linked["note"]), set(linked["note_label"])) == ({"mine"}, {"theirs"})
+    assert len(database.read("repaired_leftover", "id_label")) == 20
+
+
+def test_an_empty_batch_is_untestable_and_a_changed_schema_is_refused(database, run):
+    database.load("readings", GIVEN)
+    assert run(RepairOperator, partition={"id": -1}, **OPTIONS)["summary"]["outcome"] == "untestable"
+    run(RepairOperator, partition={"id": {"start": 30, "end": 40}}, **OPTIONS)
+    database.run("ALTER TABLE readings ADD COLUMN extra INTEGER")
+    with pytest.raises(AirflowFailException, match="'repaired' has no column 'extra'"):
+        run(RepairOperator, partition={"id": -1}, **OPTIONS)
+    assert len(database.read("repaired")) == 10
+
+
+def test_buckets_under_one_fitted_model_equal_one_serial_run(database, run):
+    table = shuffled(sensors(300), 0.1).join(
+        scrambled(ranges(300) + np.array([0, 0, 20]), ["high", "low"], slice(0, 300, 20))
+    )
+    database.load("readings", table.assign(id=range(300), site=np.repeat([1, 2, 3], [140, 140, 20])))
+    fitted = run(FitModelOperator, output_table=None, **sides(table), **SWAPS, group_by="site", sample_size=300)
+    assert fitted["summary"]["rows"] == 220
+    buckets = execute(
+        SplitGroupsOperator(task_id="split", conn_id="warehouse", table="readings", column="site", rows_per_bucket=160)
+    )
+    assert buckets == [{"site": ["1"]}, {"site": ["2", "3"]}]
+    for bucket in buckets:
+        run(RepairOperator, "mapped", fitted=fitted, partition=bucket)
+    run(RepairOperator, "serial", fitted=fitted, output_table="serial")
+    pd.testing.assert_frame_equal(database.read("repaired"), database.read("serial"))
+    assert {"linked", "unscrambled"} <= {
+        *database.read("serial")[["ebops_link_status", "ebops_swap_status"]].to_numpy().ravel()
+    }
+
+
+_WRITER = """
+import json, os, sys
+from contextlib import contextmanager
+import pyarrow as pa
+from ebops.storage.outputs import Outputs, RunKey
+from ebops.storage.publishing import publish
+from tests.support.warehouses import open_warehouse
+
+warehouse, (day, value, times, dies) = open_warehouse(json.loads(sys.argv[1])), map(int, sys.argv[2:])
+
+class Watched:
+    @contextmanager
+    def transaction(self):
+        with warehouse.transaction() as session:
+            insert = session.insert
+            session.insert = lambda table, rows: os._exit(9) if dies and table == "ebops_runs" else insert(table, rows)
+            yield session
+
+rows = pa.table({"id": range(100 * day, 100 * day + 100), "day": [day] * 100, "value": [value] * 100})
+for _ in range(times):
+    publish(Watched(), RunKey(f"run {day}", "readings", "repaired", {"day": day}), Outputs(rows, rows, None, {"rows": 100}))
+"""
+
+
+def test_writers_at_once_and_one_killed_midway_leave_whole_partitions(database):
+    def writer(*arguments):
+        connection = os.environ["AIRFLOW_CONN_WAREHOUSE"]
+        return subprocess.Popen([sys.executable, "-c", _WRITER, connection, *map(str, arguments)])
+
+    assert [process.wait() for process in [writer(1, 7, 4, 0), writer(2, 7, 4, 0)]] == [0, 0]
+    assert writer(1, 8, 1, 1).wait() == 9
+    for table in ("repaired", "repaired_changes"):
+        assert database.read(table)[["id", "value"]].to_numpy().tolist() == [[index, 7] for index in range(100, 300)]

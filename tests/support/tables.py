@@ -1,0 +1,85 @@
+"""Tables with a known truth."""
+
+import numpy as np
+import pandas as pd
+
+
+def frame(features, labels):
+    return pd.concat([pd.DataFrame(features).add_prefix("u"), pd.DataFrame(labels).add_prefix("v")], axis=1)
+
+
+def sides(table):
+    return {
+        f"{side}_columns": [name for name in table if name[0] == letter and name[1:].isdigit()]
+        for side, letter in (("feature", "u"), ("label", "v"))
+    }
+
+
+def labels_of(table):
+    return table[sides(table)["label_columns"]]
+
+
+def sensors(rows=400, width=3, noise=0.03, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.gamma(4, size=(rows, width))
+    return frame(labels + noise * rng.normal(size=labels.shape), labels)
+
+
+def two_clusters(rows, variance=0.04, seed=0):
+    """The example of Dytso and Poor."""
+    rng = np.random.default_rng(seed)
+    labels = rng.choice([-8.0, 8.0], (rows, 1)) + rng.normal(size=(rows, 3))
+    return frame(labels + np.sqrt(variance) * rng.normal(size=labels.shape), labels)
+
+
+def with_labels_from(table, source, extra=()):
+    columns = [*labels_of(table), *extra]
+    return table.assign(**{name: table[name].take(source).set_axis(table.index) for name in columns})
+
+
+def shuffled(table, share, seed=0, extra=()):
+    """The table with a share of its labels moved round in one cycle."""
+    rows = np.random.default_rng(seed).choice(len(table), round(share * len(table)), replace=False)
+    source = np.arange(len(table))
+    source[rows] = source[np.roll(rows, 1)]
+    return with_labels_from(table, source, extra)
+
+
+def unlabeled(table, rows):
+    table = table.copy()
+    table.loc[table.index[rows], labels_of(table).columns] = np.nan
+    return table
+
+
+def apart(table, seed=0):
+    """Features and labels as two tables in different orders. A row's partner has the same index."""
+    features = table[sides(table)["feature_columns"]].dropna(how="all")
+    return features, labels_of(table).dropna(how="all").sample(frac=1, random_state=seed)
+
+
+def ranges(rows=1000, seed=0):
+    """Skewed lows, middles and highs, whose ranges overlap."""
+    rng = np.random.default_rng(seed)
+    low = rng.normal(10, 8, rows)
+    return pd.DataFrame(
+        {"low": low, "mid": (mid := low + rng.gamma(3, size=rows)), "high": mid + rng.gamma(3, size=rows)}
+    ).round(1)
+
+
+def scrambled(table, order, rows):
+    """`rows` with column k holding the value of column `order[k]`."""
+    table = table.copy()
+    table.loc[table.index[rows], sorted(order, key=table.columns.get_loc)] = table[order].iloc[rows].to_numpy()
+    return table
+
+
+def faulty_batch(rows=300, seed=0):
+    """The truth, a copy with all three faults, and the options to repair it."""
+    truth = sensors(rows, seed=seed).round(3).join(ranges(rows, seed)[["low", "high"]]).assign(id=range(rows))
+    truth["high"] = (truth["high"] + 20).round(1)
+    given = scrambled(unlabeled(shuffled(truth, 0.1, seed), slice(0, 20)), ["high", "low"], slice(15, 30))
+    return truth, given, {**sides(truth), "swap_columns": ["low", "high"], "id_column": "id"}
+
+
+def same_rows(one, other):
+    return (one.to_numpy(float, na_value=np.nan) == other.to_numpy(float, na_value=np.nan)).all(axis=1)

@@ -1,0 +1,48 @@
+"""Run one operator in this process, against real connections. Whole DAGs go through `LocalAirflow`."""
+
+from collections import defaultdict
+from types import SimpleNamespace
+
+import pandas as pd
+import pyarrow as pa
+
+from ebops.storage.frames import to_frame
+from ebops.storage.publishing import create
+from ebops.storage.sources import Source
+from ebops_airflow.connections import warehouse_for
+
+
+def execute(operator, run_id="first", xcoms=None):
+    pushed = {} if xcoms is None else xcoms
+    ti = SimpleNamespace(
+        dag_id="dag", run_id=run_id, task_id=operator.task_id, map_index=-1, xcom_push=pushed.__setitem__
+    )
+    events = defaultdict(lambda: SimpleNamespace(extra={}))
+    return operator.execute({"ti": ti, "outlet_events": events})
+
+
+class Database:
+    """The connection `warehouse`, as a test sees it."""
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def transaction(self):
+        return warehouse_for("warehouse").transaction()
+
+    def run(self, *statements):
+        with self.transaction() as session:
+            for statement in statements:
+                session.execute(
+                    [statement.replace('"', "`") if self.kind == "mariadb" and "{" not in statement else statement]
+                )
+
+    def load(self, name, frame):
+        rows = pa.Table.from_pandas(frame, preserve_index=False)
+        create(warehouse_for("warehouse"), {name: rows.schema})
+        with self.transaction() as session:
+            session.insert(name, rows)
+
+    def read(self, name, order="id") -> pd.DataFrame:
+        with self.transaction() as session:
+            return to_frame(Source(name).read(session)).sort_values(order, ignore_index=True)

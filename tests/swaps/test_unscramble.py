@@ -1,0 +1,127 @@
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import ebops
+from tests.support.tables import ranges, same_rows, scrambled
+
+PAIR = ["low", "high"]
+
+
+def statuses(result, rows):
+    return set(result.table["ebops_swap_status"].iloc[rows])
+
+
+@pytest.mark.parametrize("permutations", [None, [("mid", "high", "low")]])
+def test_a_three_cycle_is_undone_the_right_way_round(permutations):
+    truth = ranges()
+    result = ebops.unscramble(
+        scrambled(truth, ["mid", "high", "low"], slice(0, 80)), swap_columns=list(truth), permutations=permutations
+    )
+    assert same_rows(result.table[truth.columns], truth).mean() > 0.995
+    assert result.summary["permutation_weights"][1]["permutation"] == ["mid", "high", "low"]
+
+
+def test_zeros_sentinels_and_slipped_decimals_are_suspect_and_untouched():
+    truth = ranges(3000)[PAIR] + np.array([50, 70])
+    given = scrambled(truth, PAIR[::-1], slice(0, 60))
+    given.iloc[100:160], given.iloc[160:170, 1] = 0, -999
+    given.iloc[170:190, 0] *= 10
+    result = ebops.unscramble(given, swap_columns=PAIR)
+    assert statuses(result, slice(100, 190)) == {"suspect"}
+    assert set(result.changes["row_id"]) == set(range(60))
+
+
+@pytest.mark.parametrize("shape", ["skewed", "heavy", "two regimes", "counts"])
+def test_clean_overlapping_columns_are_left_alone(shape):
+    rng = np.random.default_rng(0)
+    values = {
+        "skewed": rng.lognormal(size=(3000, 3)) * [1, 10, 50],
+        "heavy": rng.standard_t(3, (3000, 2)) + np.array([0, 3]),
+        "two regimes": rng.normal(size=(3000, 2)) + np.where(rng.random((3000, 1)) < 0.15, [9, 3], [0, 6]),
+        "counts": rng.poisson([2, 9], (3000, 2)),
+    }[shape]
+    table = pd.DataFrame(values).add_prefix("c")
+    assert ebops.unscramble(table, swap_columns=list(table)).changes.empty
+    assert not ebops.check(table, swap_columns=list(table)).findings
+
+
+def test_alike_columns_are_reported_and_do_not_block_the_others():
+    truth = pd.DataFrame(np.random.default_rng(0).normal([0, 0, 20], 1, (600, 3)), columns=["a", "b", "c"])
+    result = ebops.unscramble(scrambled(truth, ["c", "a"], slice(0, 30)), swap_columns=list(truth))
+    assert same_rows(result.table[truth.columns], truth).all()
+    assert result.summary["warnings"] == ["a and b can't be told apart, so their values were not exchanged."]
+
+
+def test_many_columns_are_searched_for_swaps_and_short_cycles():
+    truth = pd.DataFrame(np.random.default_rng(0).normal(10 * np.arange(8), 1, (500, 8))).add_prefix("c")
+    given = scrambled(scrambled(truth, ["c7", "c1"], slice(0, 10)), ["c4", "c6", "c2"], slice(10, 20))
+    assert same_rows(ebops.unscramble(given, swap_columns=list(truth)).table[truth.columns], truth).all()
+
+
+@pytest.mark.parametrize("anchor", [{"ordered": PAIR}, {"reference": ranges(seed=1)}, {}])
+def test_a_wholly_swapped_batch_needs_an_anchor(anchor):
+    truth = ranges(300)[PAIR]
+    repaired = ebops.unscramble(scrambled(truth, PAIR[::-1], slice(None)), swap_columns=PAIR, **anchor).table
+    assert same_rows(repaired[PAIR], truth).mean() == pytest.approx(1 if anchor else 0, abs=0.02)
+
+
+def test_a_swapped_source_is_caught_by_its_peers_even_if_small():
+    truth = ranges(606)[PAIR].assign(source=np.repeat(list("abcde"), [150, 150, 150, 150, 6]))
+    repaired = ebops.unscramble(
+        scrambled(truth, PAIR[::-1], slice(450, None)), swap_columns=PAIR, group_by="source"
+    ).table
+    assert same_rows(repaired[PAIR], truth[PAIR]).mean() > 0.99
+
+
+def test_countries_may_mirror_each_other_and_repeats_do_not_vouch():
+    rng = np.random.default_rng(0)
+    centres = np.repeat([[42, 12], [10, 40], [-30, 140], [45, -100], [60, 15]], [80, 30, 40, 40, 12], axis=0)
+    truth = pd.DataFrame(centres + 2 * rng.normal(size=centres.shape), columns=["lat", "lon"]).assign(
+        country=centres[:, 0]
+    )
+    truth = pd.concat([truth, truth.iloc[[-1] * 20 + [120, 160]]], ignore_index=True)
+    given = scrambled(truth, ["lon", "lat"], slice(201, None))
+    repaired = ebops.unscramble(given, swap_columns=["lat", "lon"], group_by="country").table
+    assert same_rows(repaired[truth.columns], truth).all()
+
+
+def test_context_tells_columns_apart_that_are_alike_without_it():
+    rng = np.random.default_rng(0)
+    side = rng.choice([-1, 1], 800)
+    truth = pd.DataFrame(rng.normal(size=(800, 2)) + np.outer(side, [5, -5]), columns=["a", "b"]).assign(
+        side=side.astype(str)
+    )
+    given = scrambled(truth, ["b", "a"], slice(0, 40))
+    assert ebops.unscramble(given, swap_columns=["a", "b"]).changes.empty
+    assert same_rows(
+        ebops.unscramble(given, swap_columns=["a", "b"], context_columns="side").table[["a", "b"]], truth[["a", "b"]]
+    ).all()
+
+
+def test_values_move_exactly_or_not_at_all():
+    truth = (ranges(400)[PAIR] + np.array([0, 200])).round()
+    truth.loc[3, "low"] = np.nan
+    given = scrambled(truth, PAIR[::-1], slice(0, 30))
+    given.loc[0, "low"] += 0.5
+    given = given.assign(low=[None if np.isnan(value) else Decimal(f"{value:.2f}") for value in given["low"]])
+    given = given.astype({"low": pd.ArrowDtype(pa.decimal128(9, 2)), "high": "Int64"})
+    result = ebops.unscramble(given, swap_columns=PAIR)
+    assert result.table.dtypes[PAIR].equals(given.dtypes)
+    assert (statuses(result, [0]), statuses(result, slice(1, 30))) == ({"ambiguous"}, {"unscrambled"})
+    assert result.table.loc[3, PAIR].tolist() == [pd.NA, truth.loc[3, "high"]]
+    assert result.changes.query("row_id == 1")["new_value"].tolist() == [
+        Decimal(truth.loc[1, "low"]),
+        truth.loc[1, "high"],
+    ]
+
+
+def test_a_saved_model_repairs_a_batch_too_small_to_learn_from(tmp_path):
+    ebops.unscramble(ranges(), swap_columns=PAIR).model.save(tmp_path / "model.json")
+    truth = ranges(7, seed=1)[PAIR]
+    given = scrambled(truth, PAIR[::-1], slice(None))
+    assert same_rows(ebops.load_model(tmp_path / "model.json").apply(given).table[PAIR], truth).all()
+    assert "too few" in ebops.unscramble(given, swap_columns=PAIR).summary["warnings"][0]
