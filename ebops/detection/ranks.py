@@ -14,7 +14,7 @@ from ebops.numerics.linalg import positive_definite, whitener
 from ebops.numerics.threads import map_blocks
 
 _RANKED_CELLS = 200_000_000
-_NEIGHBOURS = 4
+_NEIGHBOURS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,7 @@ class Fits:
 
     expected: Floats
     labels: Floats
+    to_columns: Floats  # turns a residual into each label column's own, in standard deviations
 
     @property
     def squares(self) -> Floats:
@@ -60,12 +61,31 @@ def fits_under(fit: ChannelFit, features: Floats, labels: Floats, *, in_order: b
     noise = fit.channel.noise.marginal(informative)
     whiten = whitener(noise.covariances[noise.weights.argmax()])[0]
     if in_order:
-        drift = _median_of_neighbours(labels - expected)
-        if _typical_square(labels - expected - drift, whiten) < 0.9 * _typical_square(labels - expected, whiten):
-            expected = expected + drift
-            whiten = _robust_whitener(np.nan_to_num(labels - expected), fit.floor[informative])
+        residuals, local = labels - expected, _without_drift(completed(features), labels - expected)
+        if _typical_square(local, whiten) < 0.9 * _typical_square(residuals, whiten):
+            expected = expected + np.nan_to_num(residuals - local)
+            whiten = _robust_whitener(np.nan_to_num(local), fit.floor[informative])
     centre = np.median(expected, axis=0)
-    return Fits((expected - centre) @ whiten, (np.where(np.isnan(labels), expected, labels) - centre) @ whiten)
+    root = np.linalg.inv(whiten)
+    labels = np.where(np.isnan(labels), expected, labels)
+    return Fits((expected - centre) @ whiten, (labels - centre) @ whiten, root / np.linalg.norm(root, axis=0))
+
+
+def _without_drift(features: Floats, residuals: Floats) -> Floats:
+    """The residuals less their neighbours', and less what the features' own departure from theirs explains.
+
+    A slope fitted to a whole drifting batch is seldom the one that holds from one row to the next.
+    """
+    local = residuals - _median_of_neighbours(residuals)
+    if len(features) < 20 * features.shape[1]:
+        return local
+    departures = (features - _median_of_neighbours(features)) / robust_scale(features[:20_000])
+    x, y = (values[:: max(1, len(values) // 20_000)] for values in (departures, np.nan_to_num(local)))
+    slopes = np.zeros((x.shape[1], y.shape[1]))
+    for _ in range(5):
+        weights = 1 / (4 + np.square((y - x @ slopes) / robust_scale(y - x @ slopes)).sum(axis=1))
+        slopes = np.linalg.lstsq((x.T * weights) @ x, (x.T * weights) @ y)[0]
+    return local - departures @ slopes
 
 
 def _median_of_neighbours(residuals: Floats) -> Floats:

@@ -40,8 +40,12 @@ def detect_shuffle(
     if count < (5 if trusted else FEWEST_ROWS):
         raise Untestable(f"Only {count} rows have both features and a label; the test needs {FEWEST_ROWS}.")
     own = predict_labels(features, labels, trusted and trusted.fit, rng) if count >= FEWEST_ROWS else None
+    reason = "The features don't predict the labels here, so there is no relation to test. Give a reference."
     if own and own.is_related:
-        return _partly(fits_under(own.fit, features, labels, in_order=in_order), labels, in_order, is_sample, rate, rng)
+        try:
+            return _partly(fits_under(own.fit, features, labels, in_order=in_order), labels, in_order, is_sample, rate, rng)
+        except Untestable as weak:
+            reason = str(weak)
     if trusted:
         usual = fits_under(trusted.fit, *reference, in_order=False)
         fits = fits_under(trusted.fit, features, labels, in_order=False)
@@ -52,7 +56,7 @@ def detect_shuffle(
         return _partly(fits, labels, in_order, is_sample, rate, rng)
     if _have_twins(features, labels, rate, rng):
         return _wholly(labels, in_order, "they match the features, but not row by row")
-    raise Untestable("The features don't predict the labels here, so there is no relation to test. Give a reference.")
+    raise Untestable(reason)
 
 
 def _wholly(labels: Floats, in_order: bool, reason: str) -> Evidence:
@@ -66,11 +70,13 @@ def _partly(
 ) -> Evidence:
     count, squares = len(labels), fits.squares
     ranks = fits.ranks(np.arange(count), squares, rng)
-    share, tail_p = _uniform_share(ranks)
+    share, tail_p = _uniform_share(ranks[_ordinary(fits, rng)])
     exchange_p = _exchange_p(fits, ranks, rng)
     sound_below = (ranks < _WEAKEST_RELATION).mean() - share * _WEAKEST_RELATION
     is_strong = sound_below >= 0.5 * (1 - share)
-    excess = is_strong and tail_p < rate / 2 and (is_sample or share > _FOREIGN_SHARE or not _fit_no_other(fits, ranks))
+    excess = is_strong and tail_p < rate / 2
+    if excess and share <= _FOREIGN_SHARE:
+        excess = not _wrong_in_one_column(fits, ranks, rng) and (is_sample or not _fit_no_other(fits, ranks))
     if not excess and exchange_p >= rate / 2:
         if not is_strong:
             raise Untestable("The features predict the labels too weakly to tell misplaced labels from sound ones.")
@@ -100,6 +106,16 @@ def _bounds(ranks: Floats, share: float) -> tuple[float, float]:
     return low, min(1.0, 2 * share_interval(max((ranks > 0.5).sum(), share * len(ranks) / 2), len(ranks))[1])
 
 
+def _ordinary(fits: Fits, rng: np.random.Generator) -> Ints:
+    """Some rows whose label, and whose expectation, are like many on the other side. Shuffling keeps them so."""
+    rows, others = (sample_rows(len(fits.labels), size, rng) for size in (50_000, 1000))
+    ordinary = np.ones(len(rows), bool)
+    for one, other in ((fits.labels, fits.expected), (fits.expected, fits.labels)):
+        reach = Neighbours(other[others]).nearest(one[rows], max(3, len(others) // 30))[0][:, -1]
+        ordinary &= reach <= 4 * np.quantile(reach, 0.95)
+    return rows[ordinary]
+
+
 def _uniform_share(ranks: Floats) -> tuple[float, float]:
     """The share of uniform ranks, and the p-value of there being none.
 
@@ -110,7 +126,7 @@ def _uniform_share(ranks: Floats) -> tuple[float, float]:
     if not counts.any():
         return 0.0, 1.0
     # No model of the tail is exact, and enough rows would expose any. So the counts are capped.
-    scale = min(1, 2000 / counts.sum())
+    scale = min(1, 1000 / counts.sum())
     counts = counts * scale
 
     def loss(parameters: Floats) -> float:
@@ -154,6 +170,18 @@ def _exchange_p(fits: Fits, ranks: Floats, rng: np.random.Generator) -> float:
     return least * max(len(sizes), 1)
 
 
+def _wrong_in_one_column(fits: Fits, ranks: Floats, rng: np.random.Generator) -> bool:
+    """Whether the labels that fit worst are mostly right but for one cell, as a label from another row wouldn't be."""
+    worst, rows = np.flatnonzero(ranks > 0.45), sample_rows(len(ranks), 2000, rng)
+    if fits.labels.shape[1] < 2 or not len(worst):
+        return False
+    strangers = fits.labels[rng.permutation(rows)] - fits.expected[rows]
+    sizes = np.square(strangers).sum(axis=1)
+    residuals = (fits.labels[worst] - fits.expected[worst], fits.labels[rows] - fits.expected[rows], strangers[sizes >= np.median(sizes)])
+    seen, sound, shuffled = (np.median(np.sort(np.abs(part @ fits.to_columns))[:, -2]) for part in residuals)
+    return bool(shuffled > 3 * sound and seen < 0.6 * sound + 0.4 * shuffled)
+
+
 def _fit_no_other(fits: Fits, ranks: Floats) -> bool:
     """Whether the labels that fit worst mostly have no home among the other doubtful rows, as outliers don't."""
     squares = fits.squares
@@ -165,7 +193,7 @@ def _fit_no_other(fits: Fits, ranks: Floats) -> bool:
     nearest = Neighbours(fits.expected[doubtful[(ranks[doubtful] > 0.3) | (squares[doubtful] > 3 * reach)]]).nearest(
         fits.labels[worst], 1
     )[0]
-    return bool((nearest <= reach).mean() < 0.35)
+    return bool((nearest <= reach).mean() < 0.4)
 
 
 def _have_twins(features: Floats, labels: Floats, rate: float, rng: np.random.Generator) -> bool:

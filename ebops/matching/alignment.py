@@ -82,7 +82,8 @@ def find_alignment(ordered: Sides, known: Floats | None, rng: np.random.Generato
     for start, stop in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
         index, rows = state[start], slice(start, stop)
         rival = 0 if index else 1 + evidence[1:].sum(axis=1).argmax()
-        if not _is_clear(evidence[index, rows] - evidence[rival, rows], redundancy, count):
+        fits = (ratios[index, rows] > 0).mean() > 0.5
+        if not fits or not _is_clear(evidence[index, rows] - evidence[rival, rows], redundancy, count):
             continue
         shows_normal |= index == 0
         if index:

@@ -132,7 +132,10 @@ class ChannelFit:
     def _regular(self, scatter: Floats, count: float) -> Floats:
         """Shrink the correlations, which few pairs overstate, and keep every direction above the floor."""
         variances = np.diag(scatter)
-        shrunk = scatter + (np.diag(variances) - scatter) * len(scatter) / (count + len(scatter))
+        width, squares = len(scatter), np.square(scatter) / np.outer(variances + self.floor, variances + self.floor)
+        # The second bound is the share of the squared correlations that chance alone would give.
+        by_chance = width * (width - 1) / count / max(squares.sum() - np.trace(squares), 1e-12)
+        shrunk = scatter + (np.diag(variances) - scatter) * min(1, max(width / (count + width), by_chance))
         return positive_definite(shrunk, np.sqrt(np.maximum(self.floor, 1e-10 * variances)), 1)
 
 

@@ -77,7 +77,8 @@ def faults_of(batch: Batch, among: Sequence[str] = FAULTS) -> list[str]:
 def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
     findings, verdicts, positions = {}, dict[str, Verdict](), {}
     if batch.options.feature_columns:
-        count_model(batch)
+        # Bad options must be refused even where no test gets as far as using them.
+        _ = count_model(batch), batch.noise_covariance, batch.errors
     for fault in faults_of(batch, faults):
         try:
             if not len(batch):

@@ -1,7 +1,7 @@
 """Dual score fitting: one estimator of the labels from the features alone, and one from the labels alone."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -193,8 +193,8 @@ def _hold_out_pairs(batch: Batch, relation: Relation, data: _Training, fit: Esti
         if isinstance(from_features, GaussianPrior) and relation.source in ("standing pairs", "reference", "nothing"):
             rest = rng.permutation(np.setdiff1d(paired, rows, assume_unique=True))[:_MOST_HELD_OUT]
             pairs = Sides.paired(data.rows.features[rest], data.labels[data.partner[rest]], data.rows[rest].variances)
-            start = replace(ChannelFit.start(pairs, from_features.channel, "full", None), known=True)
-            channel = start.select(pairs, np.ones(len(rest))).channel
+            start = ChannelFit.start(pairs, from_features.channel, "full", batch.noise_covariance)
+            channel = start.select(pairs, np.ones(len(rest)), tails=len(start.channel.noise.weights) > 1).channel
             fold = msgspec.structs.replace(relation, channel=channel)
             from_features = msgspec.structs.replace(from_features, channel=channel)
         from_labels = _from_labels(batch, fold, data.labels[others], data.label_context[others])

@@ -14,16 +14,21 @@ _MOST_STEPS = 300
 
 
 def fit_paper_model(values: Floats, start: Floats, scrambles: Ints, rng: np.random.Generator) -> PaperModel:
-    """EM from the Gaussian of the rows `start`, with most of the weight on the identity."""
+    """The better of two runs of EM: from the Gaussian of the rows `start`, and from that of their central half.
+
+    The first alone can settle on one wide Gaussian that covers the scrambled rows too.
+    """
     values = completed(values[sample_rows(len(values), max(2000, _SAMPLE_CELLS // len(scrambles)), rng)])
-    reached = -np.inf
-    for _, (model, _, likelihood) in zip(
-        range(_MOST_STEPS), em_steps(values, completed(start), scrambles), strict=False
-    ):
-        if likelihood - reached < 1e-3:
-            return model
-        reached = likelihood
-    return model
+    start, fits = completed(start), []
+    distance = np.square((start - np.median(start, axis=0)) / robust_scale(start)).sum(axis=1)
+    for rows in (start, start[distance <= np.median(distance)]):
+        reached = -np.inf
+        for step, (model, _, likelihood) in enumerate(em_steps(values, rows, scrambles)):
+            if likelihood - reached < 1e-3 or step == _MOST_STEPS:
+                fits.append((likelihood, model))
+                break
+            reached = likelihood
+    return max(fits, key=lambda fit: fit[0])[1]
 
 
 def em_steps(values: Floats, start: Floats, scrambles: Ints) -> Iterator[tuple[PaperModel, Floats, float]]:

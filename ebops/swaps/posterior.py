@@ -12,7 +12,7 @@ from ebops.swaps.model import PaperModel, Rows, SwapModel
 
 _SAMPLE_CELLS = 4_000_000
 _BLOCK_CELLS = 1_000_000
-_ROWS_PER_REPEAT = 500
+_ROWS_PER_REPEAT = 4000
 _MANY_DISTINCT = 100
 _NONE_SEEN = 0.02
 

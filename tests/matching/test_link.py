@@ -140,6 +140,7 @@ def test_rows_link_only_within_their_group_and_carry_their_columns():
 def test_no_label_is_lost_or_doubled():
     truth = sensors()
     given = unlabeled(shuffled(truth, 0.3), slice(0, 60))
+    given.iloc[60:100, 3:] += 50
     result = ebops.link(given, **sides(truth))
     assert len(result.leftover) > 0
     assert sorted([*result.table["v0"].dropna(), *result.leftover["v0"]]) == sorted(given["v0"].dropna())

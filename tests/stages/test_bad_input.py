@@ -51,7 +51,7 @@ def test_limits_are_refused_at_once():
 @pytest.mark.parametrize("method", ["auto", "paper"])
 @pytest.mark.parametrize("rows", [0, 1, 2, 6, 25])
 @pytest.mark.parametrize(
-    "spoil", [{}, {"u0": 1.0, "v0": 1.0}, {"u1": np.nan}, {"v1": np.nan}, {"u0": 0, "u1": 0, "v0": 0, "v1": 0}]
+    "spoil", [{}, {"u0": 1.0, "v0": 1.0}, {"u1": np.nan}, {"v1": np.nan}, dict.fromkeys(TABLE, 0.0)]
 )
 def test_tiny_and_degenerate_tables_get_a_result_or_our_own_error(method, rows, spoil):
     table = TABLE[:rows].assign(**spoil)

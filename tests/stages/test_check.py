@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import ebops
+from ebops.matching.decisions import LINKED
+from ebops.stages import match
 from tests.support.tables import faulty_batch, frame, labels_of, sensors, shuffled, sides, unlabeled, with_labels_from
 
 
@@ -90,8 +92,15 @@ def test_repair_mends_all_three_faults_and_its_log_replays_them():
     assert clean.table.dtypes.equals(result.table.dtypes)
 
 
-def test_a_repair_that_makes_the_batch_worse_fails():
-    table = unlabeled(sensors(300, 2), slice(0, 1))
-    table["u0"] += 3
-    with pytest.raises(ebops.WorseAfterRepairError):
-        ebops.repair(table.assign(u1=-table["u1"]), **sides(table), method="paper", noise_covariance=np.eye(2))
+def test_a_repair_that_makes_the_batch_worse_fails(monkeypatch):
+    table = unlabeled(sensors(), slice(0, 1))
+    decide = match.decide
+
+    def careless(*arguments, **options):
+        links = decide(*arguments, **options)
+        links.status[1:101], links.shortlist[1:101, 0] = LINKED, np.roll(np.arange(1, 101), 37)
+        return links
+
+    monkeypatch.setattr(match, "decide", careless)
+    with pytest.raises(ebops.WorseAfterRepairError, match="Before: No label looks misplaced"):
+        ebops.repair(table, **sides(table))

@@ -69,7 +69,7 @@ def ranges(rows=1000, seed=0):
 def scrambled(table, order, rows):
     """`rows` with column k holding the value of column `order[k]`."""
     table = table.copy()
-    table.loc[table.index[rows], sorted(order, key=table.columns.get_loc)] = table[order].iloc[rows].to_numpy()
+    table.loc[table.index[rows], sorted(order, key=table.columns.get_loc)] = table[order].iloc[rows].to_numpy(copy=True)
     return table
 
 

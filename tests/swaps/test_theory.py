@@ -42,13 +42,15 @@ def test_with_a_key_unscrambling_is_no_harder_than_telling_columns_apart():
 
 def test_em_never_loses_likelihood_and_recovers_a_three_cycle():
     scrambles, covariance = np.array([[0, 1, 2], [1, 2, 0], [2, 0, 1]]), 0.5 * np.eye(3) + 0.5
-    _, given, _ = draw([0, 1.5, 3], covariance, scrambles, [0.7, 0.3, 0], 4000)
-    steps = list(itertools.islice(em_steps(given, given, scrambles), 60))
+    truth, given, _ = draw([0, 1.5, 3], covariance, scrambles, [0.7, 0.3, 0], 4000)
+    steps = list(itertools.islice(em_steps(given, truth[:20], scrambles), 60))
     model, weights, _ = steps[-1]
     assert np.diff([likelihood for *_, likelihood in steps]).min() > -1e-6
     assert weights == pytest.approx([0.7, 0.3, 0], abs=0.02)
     assert model.gaussian.mean == pytest.approx([0, 1.5, 3], abs=0.06)
     assert model.gaussian.covariance == pytest.approx(covariance, abs=0.08)
+    unaided = ebops.unscramble(pd.DataFrame(given, columns=list("abc")), swap_columns=list("abc"), method="paper")
+    assert unaided.summary["permutation_weights"][1] == {"permutation": list("bca"), "weight": pytest.approx(0.3, abs=0.02)}
 
 
 @pytest.mark.parametrize("method", ["auto", "paper"])
