@@ -60,7 +60,10 @@ def fits_under(fit: ChannelFit, features: Floats, labels: Floats, *, in_order: b
     expected, labels = expected[:, informative], labels[:, informative]
     noise = fit.channel.noise.marginal(informative)
     whiten = whitener(noise.covariances[noise.weights.argmax()])[0]
-    if in_order:
+    # Sorted labels are as smooth as any drift, so drift is allowed for only where the features explain the labels.
+    if in_order and _typical_square(labels - expected, whiten) < 0.6 * _typical_square(
+        labels - np.nanmedian(labels, axis=0), whiten
+    ):
         residuals, local = labels - expected, _without_drift(completed(features), labels - expected)
         if _typical_square(local, whiten) < 0.9 * _typical_square(residuals, whiten):
             expected = expected + np.nan_to_num(residuals - local)

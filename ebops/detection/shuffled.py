@@ -43,7 +43,9 @@ def detect_shuffle(
     reason = "The features don't predict the labels here, so there is no relation to test. Give a reference."
     if own and own.is_related:
         try:
-            return _partly(fits_under(own.fit, features, labels, in_order=in_order), labels, in_order, is_sample, rate, rng)
+            return _partly(
+                fits_under(own.fit, features, labels, in_order=in_order), labels, in_order, is_sample, rate, rng
+            )
         except Untestable as weak:
             reason = str(weak)
     if trusted:
@@ -160,7 +162,7 @@ def _exchange_p(fits: Fits, ranks: Floats, rng: np.random.Generator) -> float:
     for size in sizes:
         rows = order[:size]
         nearest = _nearest_other(fits, rows)
-        rank = fits.ranks(rows, nearest, rng) + 0.5 / min(count, 20_000)
+        rank = _fine_ranks(fits, rows, nearest, rng)
         # Rows that rank badly lie where labels are dense, which doubles the chance of a near one. And they come in
         # episodes of like rows, so another's label counts only if it fits as a sound one does.
         chance = 1 - np.clip(1 - 2 * rank, 0, 1) ** (len(rows) - 1)
@@ -170,6 +172,15 @@ def _exchange_p(fits: Fits, ranks: Floats, rng: np.random.Generator) -> float:
     return least * max(len(sizes), 1)
 
 
+def _fine_ranks(fits: Fits, rows: Ints, squares: Floats, rng: np.random.Generator) -> Floats:
+    """Ranks that go below one label in all. Inside the five nearest, they shrink with the area, down to the noise's."""
+    others = fits.labels[sample_rows(len(fits.labels), 20_000, rng)]
+    fifth = Neighbours(others).nearest(fits.expected[rows], 5)[0][:, -1] + 1e-300
+    near = np.maximum(squares, np.median(fits.squares))
+    fine = 5 / len(others) * (near / fifth) ** (min(others.shape[1], 2) / 2)
+    return np.where(near < fifth, fine, fits.ranks(rows, near, rng) + 0.5 / len(others))
+
+
 def _wrong_in_one_column(fits: Fits, ranks: Floats, rng: np.random.Generator) -> bool:
     """Whether the labels that fit worst are mostly right but for one cell, as a label from another row wouldn't be."""
     worst, rows = np.flatnonzero(ranks > 0.45), sample_rows(len(ranks), 2000, rng)
@@ -177,7 +188,11 @@ def _wrong_in_one_column(fits: Fits, ranks: Floats, rng: np.random.Generator) ->
         return False
     strangers = fits.labels[rng.permutation(rows)] - fits.expected[rows]
     sizes = np.square(strangers).sum(axis=1)
-    residuals = (fits.labels[worst] - fits.expected[worst], fits.labels[rows] - fits.expected[rows], strangers[sizes >= np.median(sizes)])
+    residuals = (
+        fits.labels[worst] - fits.expected[worst],
+        fits.labels[rows] - fits.expected[rows],
+        strangers[sizes >= np.median(sizes)],
+    )
     seen, sound, shuffled = (np.median(np.sort(np.abs(part @ fits.to_columns))[:, -2]) for part in residuals)
     return bool(shuffled > 3 * sound and seen < 0.6 * sound + 0.4 * shuffled)
 

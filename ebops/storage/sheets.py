@@ -56,12 +56,12 @@ def read_delimited(
     if text.startswith("\ufeff"):
         text, encoding = text[1:], "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
-    def reader(mark: str) -> Any:
-        return csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=False)
+    def reader(mark: str, *, strict: bool = False) -> Any:
+        return csv.reader(io.StringIO(text, newline=""), delimiter=mark, strict=strict)
 
     try:
         mark = max(delimiter or _DELIMITERS, key=lambda mark: _find_header(reader(mark), wanted)[0])
-        rows = reader(mark)
+        rows = reader(mark, strict=True)
         numbered = [(rows.line_num, row) for row in rows]
     except csv.Error as error:
         raise InputError(f"{source} can't be read as CSV: {error}. Is a quote left open?") from None

@@ -50,7 +50,10 @@ def test_em_never_loses_likelihood_and_recovers_a_three_cycle():
     assert model.gaussian.mean == pytest.approx([0, 1.5, 3], abs=0.06)
     assert model.gaussian.covariance == pytest.approx(covariance, abs=0.08)
     unaided = ebops.unscramble(pd.DataFrame(given, columns=list("abc")), swap_columns=list("abc"), method="paper")
-    assert unaided.summary["permutation_weights"][1] == {"permutation": list("bca"), "weight": pytest.approx(0.3, abs=0.02)}
+    assert unaided.summary["permutation_weights"][1] == {
+        "permutation": list("bca"),
+        "weight": pytest.approx(0.3, abs=0.02),
+    }
 
 
 @pytest.mark.parametrize("method", ["auto", "paper"])

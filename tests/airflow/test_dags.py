@@ -1,0 +1,94 @@
+"""The demo and the example DAGs, through Airflow itself."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pytest
+
+import ebops
+from ebops_airflow.demo import main, weather
+from ebops_airflow.demo.local_airflow import LocalAirflow
+
+DAGS = Path(__file__).parents[2] / "dags"
+GIVEN = weather.damaged(weather.true_weather(), 0)
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    out = tmp_path_factory.mktemp("demo")
+    with redirect_stdout(StringIO()) as screen:
+        assert main.main(["--out", str(out)]) == 0
+    (out / "screen").write_text(screen.getvalue())
+    return out
+
+
+def query(out, sql):
+    with duckdb.connect(out / "warehouse.duckdb") as connection:
+        return connection.execute("SET TimeZone = 'UTC'").execute(sql).df()
+
+
+def test_the_demo_prints_one_screen(out):
+    screen = (out / "screen").read_text()
+    assert len(screen.splitlines()) < 40
+    for words in ("Damage injected", "May: clean", "19 of 19 restored", "481 of 481 left alone", "6 were skipped"):
+        assert words in screen
+    assert "Of 622 rows" in (out / "report.html").read_text()
+
+
+def test_the_dag_and_the_api_agree(out):
+    options = {"feature_columns": weather.FEATURES, "label_columns": weather.LABELS, "swap_columns": weather.SWAPPED}
+    months = (GIVEN[GIVEN["observed_at"].dt.month == month] for month in (4, 5))
+    expected = pd.concat(
+        [ebops.repair(month, **options, id_column="id", order_by="observed_at").table for month in months],
+        ignore_index=True,
+    )
+    written = query(out, "FROM weather_repaired ORDER BY id").astype(expected.dtypes)
+    pd.testing.assert_frame_equal(written, expected, check_exact=True)
+
+
+def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
+    connection = json.dumps({"conn_type": "duckdb", "host": str(out / "warehouse.duckdb")})
+    airflow = LocalAirflow(
+        out / "airflow",
+        DAGS,
+        {"AIRFLOW_CONN_WAREHOUSE": connection, "AIRFLOW_VAR_EBOPS_ARTIFACT_PATH": str(out / "artifacts")},
+    )
+    before = query(out, "FROM weather ORDER BY id")
+    faulty, clean, review = airflow.run(
+        {"dag_id": "monitor_weather", "date": "2013-05-01T00:00Z"},
+        {"dag_id": "monitor_weather", "date": "2013-06-01T00:00Z"},
+        {"dag_id": "review_weather", "date": "2024-01-01T00:00Z", "mark_success_pattern": "approve"},
+    )
+    assert [run["tasks"]["announce"] for run in (faulty, clean)] == ["success", "skipped"]
+    assert query(out, "SELECT outcome FROM ebops_runs WHERE output_table = '' ORDER BY run_id")["outcome"].tolist() == [
+        "faulty",
+        "clean",
+    ]
+    with closing(sqlite3.connect(out / "airflow" / "airflow.db")) as metadata:
+        [(extra,)] = metadata.execute("SELECT extra FROM asset_event WHERE source_task_id = 'announce'").fetchall()
+    assert json.loads(extra)["partition"]["observed_at"]["start"].startswith("2013-04-01")
+    assert review["state"] == "success"
+    assert (query(out, "FROM weather ORDER BY id")["jfk_temp"] == weather.true_weather()["jfk_temp"]).all()
+    airflow.run(
+        {
+            "dag_id": "undo_weather",
+            "date": "2024-01-01T00:00Z",
+            "run_conf": {"run_id": f"review_weather/{review['run_id']}"},
+        }
+    )
+    pd.testing.assert_frame_equal(query(out, "FROM weather ORDER BY id"), before)
+    assert query(out, "SELECT count(*) = count(DISTINCT id) FROM weather_repaired").iloc[0, 0]
+
+
+def test_a_dag_file_loads_neither_the_numerics_nor_great_expectations():
+    code = "import runpy, sys; [runpy.run_path(path) for path in sys.argv[1:]]; print({'numba', 'scipy', 'great_expectations'} & set(sys.modules))"
+    assert subprocess.run(
+        [sys.executable, "-c", code, *DAGS.glob("*.py")], capture_output=True, text=True, check=True
+    ).stdout.endswith("set()\n")

@@ -1,0 +1,131 @@
+import subprocess
+import sys
+
+import great_expectations as gx
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from great_expectations import expectations as built_in
+
+from ebops_gx import ExpectTableRowsToBeAligned, ExpectTableRowsToBeLabeled, build_suite
+from tests.support.tables import faulty_batch, sensors, shuffled, sides, unlabeled
+from tests.support.warehouses import url_of
+
+TRUTH, GIVEN, OPTIONS = faulty_batch()
+
+
+def pandas_batch(frame):
+    asset = gx.get_context(mode="ephemeral").data_sources.add_pandas("frames").add_dataframe_asset("frame")
+    return asset.add_batch_definition_whole_dataframe("whole").get_batch({"dataframe": frame})
+
+
+@pytest.fixture(params=["pandas", "sqlite", "postgres"])
+def batch_of(request, server, tmp_path):
+    def sql_batch(frame):
+        url = f"sqlite:///{tmp_path}/gx.db"
+        if request.param == "postgres":
+            url = (
+                url_of(server("postgres"), "postgresql+psycopg2")
+                .render_as_string(hide_password=False)
+                .replace(" ", "%20")
+            )
+        frame.to_sql("readings", sa.create_engine(url, poolclass=sa.NullPool), if_exists="replace", index=False)
+        source = getattr(gx.get_context(mode="ephemeral").data_sources, f"add_{request.param}")(
+            "sql", connection_string=url
+        )
+        return (
+            source.add_table_asset("readings", table_name="readings")
+            .add_batch_definition_whole_table("whole")
+            .get_batch()
+        )
+
+    return pandas_batch if request.param == "pandas" else sql_batch
+
+
+def test_the_suite_passes_a_clean_batch_and_names_the_faulty_rows(batch_of):
+    assert batch_of(TRUTH).validate(build_suite(**OPTIONS)).success
+    results = batch_of(GIVEN).validate(build_suite(**OPTIONS), result_format="COMPLETE").results
+    rows = {
+        result.expectation_config.type.split("_")[-1]: result.result["unexpected_index_list"]
+        for result in results
+        if not result.success
+    }
+    assert (rows["labeled"], rows["unscrambled"]) == (list(range(20)), list(range(15, 30)))
+    assert (GIVEN["v0"] != TRUTH["v0"])[rows["aligned"]].mean() > 0.9
+    assert not any(result.success for result in batch_of(TRUTH[:0]).validate(build_suite(**OPTIONS)).results)
+
+
+def test_a_large_table_is_sampled_repeatably_but_empty_labels_are_all_counted(batch_of):
+    table = unlabeled(shuffled(sensors(9000), 0.05), [5000]).assign(id=range(9000))
+    aligned = ExpectTableRowsToBeAligned(**sides(table), id_column="id", sample_size=3000)
+    first, second = (batch_of(rows).validate(aligned).result for rows in (table, table[::-1]))
+    assert first == second
+    assert first["unexpected_percent"] == pytest.approx(5, abs=1.5)
+    assert first["details"]["rows_examined"] == (9000 if batch_of is pandas_batch else 3000)
+    assert (
+        batch_of(table)
+        .validate(ExpectTableRowsToBeLabeled(label_columns=["v0"], sample_size=3000))
+        .result["unexpected_count"]
+        == 1
+    )
+
+
+def test_built_in_checks_pass_a_shuffled_batch_that_ours_flags():
+    checks = []
+    for name, column in TRUTH.items():
+        checks += [
+            built_in.ExpectColumnValuesToNotBeNull(column=name),
+            built_in.ExpectColumnValuesToBeBetween(column=name, min_value=column.min(), max_value=column.max()),
+            built_in.ExpectColumnMeanToBeBetween(
+                column=name, min_value=column.mean() - 1e-9, max_value=column.mean() + 1e-9
+            ),
+            built_in.ExpectColumnStdevToBeBetween(
+                column=name, min_value=column.std() - 1e-9, max_value=column.std() + 1e-9
+            ),
+        ]
+    batch = pandas_batch(shuffled(TRUTH, 0.3))
+    assert batch.validate(gx.ExpectationSuite("built in", checks)).success
+    assert not batch.validate(build_suite(**OPTIONS)).success
+
+
+def test_mostly_severity_result_format_and_bad_input():
+    batch = pandas_batch(GIVEN)
+    assert [batch.validate(build_suite(**OPTIONS, mostly=mostly)).success for mostly in (0.8, 0.99)] == [True, False]
+    assert batch.validate(build_suite(**OPTIONS, severity="warning")).get_max_severity_failure().value == "warning"
+    labeled = ExpectTableRowsToBeLabeled(label_columns=["v0"])
+    assert batch.validate(labeled, result_format="BOOLEAN_ONLY").result == {}
+    assert "partial_unexpected_index_list" not in batch.validate(labeled, result_format="BASIC").result
+    assert "Did you mean 'v0'" in str(batch.validate(ExpectTableRowsToBeLabeled(label_columns=["V0"])).exception_info)
+
+
+def test_a_checkpoint_runs_in_a_new_process_and_reads_well_in_data_docs(tmp_path):
+    context = gx.get_context(mode="file", project_root_dir=tmp_path)
+    GIVEN.to_parquet(tmp_path / "given.parquet")
+    TRUTH.to_csv(tmp_path / "reference.csv", index=False)
+    data = (
+        context.data_sources.add_pandas("frames")
+        .add_dataframe_asset("frame")
+        .add_batch_definition_whole_dataframe("whole")
+    )
+    suite = context.suites.add(build_suite(**OPTIONS, reference_path=str(tmp_path / "reference.csv")))
+    validation = context.validation_definitions.add(gx.ValidationDefinition(name="readings", data=data, suite=suite))
+    context.checkpoints.add(
+        gx.Checkpoint(
+            name="nightly",
+            validation_definitions=[validation],
+            actions=[gx.checkpoint.UpdateDataDocsAction(name="docs")],
+        )
+    )
+    code = """
+import sys, pandas, ebops_gx, great_expectations as gx
+checkpoint = gx.get_context(mode="file", project_root_dir=".").checkpoints.get("nightly")
+[result] = checkpoint.run({"dataframe": pandas.read_parquet("given.parquet")}).run_results.values()
+print([one.result["details"]["status"] for one in result.results], "airflow" in sys.modules)
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+    ).stdout
+    assert printed.strip() == "['found', 'found', 'found'] False"
+    [page] = (tmp_path / "gx/uncommitted/data_docs/local_site/validations").rglob("*.html")
+    assert "must sit on the same rows as their own" in page.read_text()
+    assert "20 of 300 rows (6.7%) lack a label." in page.read_text()
