@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from ebops.bayes.deconvolution import Blurred, deconvolve
 from ebops.bayes.estimates import Estimate, Observations
 from ebops.bayes.noise import Channel
-from ebops.numerics.arrays import Floats, observed_patterns, robust_scale, rounding_step, sample_rows
+from ebops.numerics.arrays import Floats, has_all, observed_patterns, robust_scale, rounding_step, sample_rows
 from ebops.numerics.gaussians import completed
 from ebops.numerics.linalg import positive_definite, whitener
 from ebops.numerics.mixtures import Mixture, normalise
@@ -87,7 +87,7 @@ def prior_from_features(
 ) -> GaussianPrior:
     """Deconvolve the features. Directions of the label that they can't see are taken from `labels`' density."""
     rows = rows[sample_rows(len(rows), _SAMPLE, rng)]
-    whole = ~np.isnan(rows.features).any(axis=1)
+    whole = has_all(rows.features)
     rows = rows[whole] if whole.sum() >= min(200, len(rows) / 2) else rows
     features, own = completed(rows.features), np.zeros((1, 1, 1))
     if rows.variances is not None:
@@ -97,7 +97,7 @@ def prior_from_features(
         centre, root = np.zeros(features.shape[1]), np.diag(robust_scale(features))
     else:
         spread = np.sqrt(np.diag(labels.covariance))
-        centre, root = labels.mean, np.linalg.cholesky(positive_definite(labels.covariance, spread))
+        centre, root = labels.mean, np.asarray(np.linalg.cholesky(positive_definite(labels.covariance, spread)), float)
     # In these coordinates the labels are standard, and the directions that the features see come first.
     left, signal, right = np.linalg.svd(whiten.T @ channel.matrix @ root)
     rank = len(signal) if labels is None else max(1, (signal**2 > _LEAST_SIGNAL).sum())

@@ -109,7 +109,10 @@ def _sentinels(file: FileTable, options: Options) -> Iterator[str]:
                     and np.abs(inner - values[end]).min() > 20 * np.median(np.diff(inner)) + inner.std() / 4
                 ):
                     value = f"{values[end]:g}"
-                    yield f"Column {name!r} holds {value} in {counts[end]:,} rows, far from the rest. If it marks an empty cell, give --missing={value}."
+                    yield (
+                        f"Column {name!r} holds {value} in {counts[end]:,} rows, far from the rest. "
+                        f"If it marks an empty cell, give --missing={value}."
+                    )
 
 
 @contextmanager

@@ -36,11 +36,13 @@ class Fits:
         lengths, expected = np.square(others).sum(axis=1), self.expected[rows]
         limit = squares - np.square(expected).sum(axis=1)
         slack = 1e-9 * (1 + squares + np.abs(limit))
+        edges = (limit - slack, limit + slack)
 
         def count(block: slice) -> Floats:
             apart = expected[block] @ (-2 * others.T)
             apart += lengths
-            return sum(np.count_nonzero(apart < (limit + side * slack)[block, None], axis=1) for side in (-1, 1)) / 2
+            below, up_to = (np.count_nonzero(apart < edge[block, None], axis=1) for edge in edges)
+            return np.add(below, up_to) / 2
 
         return np.concatenate(map_blocks(count, len(rows), max(1, 200_000 // len(others)))) / len(others)
 

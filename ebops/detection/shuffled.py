@@ -39,7 +39,7 @@ def detect_shuffle(
     trusted = trusted if trusted and trusted.is_related else None
     if count < (5 if trusted else FEWEST_ROWS):
         raise Untestable(f"Only {count} rows have both features and a label; the test needs {FEWEST_ROWS}.")
-    own = predict_labels(features, labels, trusted and trusted.fit, rng) if count >= FEWEST_ROWS else None
+    own = predict_labels(features, labels, trusted.fit if trusted else None, rng) if count >= FEWEST_ROWS else None
     reason = "The features don't predict the labels here, so there is no relation to test. Give a reference."
     if own and own.is_related:
         try:
@@ -63,7 +63,8 @@ def detect_shuffle(
 
 def _wholly(labels: Floats, in_order: bool, reason: str) -> Evidence:
     is_sorted = in_order and _is_sorted(labels)
-    message = f"The labels {'were sorted apart from their rows' if is_sorted else 'of the whole batch are on the wrong rows'}: {reason}."
+    what = "were sorted apart from their rows" if is_sorted else "of the whole batch are on the wrong rows"
+    message = f"The labels {what}: {reason}."
     return Evidence(True, 1.0, 0.8, 1.0, np.arange(len(labels)), message, "sorted" if is_sorted else "whole_batch")
 
 
@@ -176,9 +177,10 @@ def _fine_ranks(fits: Fits, rows: Ints, squares: Floats, rng: np.random.Generato
     """Ranks that go below one label in all. Inside the five nearest, they shrink with the area, down to the noise's."""
     others = fits.labels[sample_rows(len(fits.labels), 20_000, rng)]
     fifth = Neighbours(others).nearest(fits.expected[rows], 5)[0][:, -1] + 1e-300
-    near = np.maximum(squares, np.median(fits.squares))
+    near = np.maximum(squares, max(np.median(fits.squares), 1))
     fine = 5 / len(others) * (near / fifth) ** (min(others.shape[1], 2) / 2)
-    return np.where(near < fifth, fine, fits.ranks(rows, near, rng) + 0.5 / len(others))
+    counted = fits.ranks(rows, near, rng) + 0.5 / len(others)
+    return np.where(counted < 2 / len(others), np.minimum(fine, counted), counted)
 
 
 def _wrong_in_one_column(fits: Fits, ranks: Floats, rng: np.random.Generator) -> bool:

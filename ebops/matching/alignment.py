@@ -109,7 +109,7 @@ def _log_ratios(likelihood: GaussianLikelihood, rule: Rule) -> Floats:
 
 
 def _soundness(log_ratio: Floats) -> Floats:
-    """Each pair's chance of following its stretch's rule. Exceptions are allowed for only where the stretch has some."""
+    """Each pair's chance of following its stretch's rule. Exceptions count only where the stretch has some."""
     doubt, ratio = misfit_probability(log_ratio), np.exp(np.clip(log_ratio, -300, 300))
     if np.log(1 - doubt.mean() + doubt.mean() / ratio).sum() > 3:
         return 1 - doubt

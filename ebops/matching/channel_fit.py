@@ -98,7 +98,7 @@ class ChannelFit:
             for _ in range(25):
                 noise = self._maximise(residuals, shares * weights, variances)
                 shares, log_density = normalise(log_joint_with_errors(noise, residuals, variances))
-                gain, likelihood = weights @ log_density - likelihood, weights @ log_density
+                gain, likelihood = weights @ log_density - likelihood, float(weights @ log_density)
                 if gain < 3e-4 * total:
                     break
             score = likelihood - 0.5 * extra * (len(noise.weights) - 1) * _log(total)

@@ -36,7 +36,7 @@ def learn_relation(
     sides = sides.select(np.flatnonzero(sides.usable_rows), np.flatnonzero(sides.usable_labels))
     assumed = _assumed_channel(sides, known)
     if not len(sides.features) or not (len(sides.labels) or len(reference.standing)):
-        return assumed and Relation(assumed, "given")
+        return Relation(assumed, "given") if assumed else None
     prior = fit_density(sides.labels if len(sides.labels) >= 50 else np.vstack([sides.labels, reference.labels]), rng)
     base = Relation(None, "nothing", prior, fit_density(sides.features, rng) if (sides.own < 0).any() else None)
 
@@ -65,7 +65,7 @@ def learn_relation(
         if len(pairs.standing) >= FEWEST_PAIRS:
             return replace(base, channel=regress(sample_pairs(pairs, rng), known).channel)
     moments = _from_moments(sides)
-    return moments and replace(base, channel=moments, source="moments")
+    return replace(base, channel=moments, source="moments") if moments else None
 
 
 def _assumed_channel(sides: Sides, known: Floats | None) -> Channel | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ebops.bayes.noise import Channel, log_joint_with_errors
 from ebops.matching.relation import Relation, Sides
-from ebops.numerics.arrays import Bools, Floats, Ints, observed_patterns
+from ebops.numerics.arrays import Bools, Floats, Ints, has_any, observed_patterns
 from ebops.numerics.gaussians import conditional, impute, independent_columns
 from ebops.numerics.linalg import whitener
 from ebops.numerics.mixtures import Mixture, normalise
@@ -87,7 +87,7 @@ class GaussianLikelihood:
 
     def space(self, rows: Ints, labels: Ints) -> Space:
         features = self._features.take(rows, axis=0)
-        observed = ~np.isnan(features).all(axis=0)
+        observed = has_any(features.T)
         if not observed.any():
             return Space(np.zeros((len(rows), 1)), np.zeros((len(labels), 1)), lambda rows, _: np.ones(len(rows)))
         noise = self._noises[np.bincount(self._pattern_of_label[labels]).argmax()].marginal(observed)

@@ -30,18 +30,20 @@ class Posterior:
     unseen: Floats  # the row's label is somewhere among those too far off to be candidates
 
     def matched(self) -> Floats:
-        return np.bincount(self.rows, self.probability, len(self.odd))
+        return np.bincount(self.rows, self.probability, len(self.odd)).astype(float)
 
     def with_part(self, part: "Posterior", rows: Ints, labels: Ints) -> "Posterior":
         """This posterior joined with one for other `rows` and `labels`, which numbers them by their place there."""
         odd, unseen = self.odd.copy(), self.unseen.copy()
         odd[rows], unseen[rows] = part.odd, part.unseen
         possible = part.probability > 0
-        pairs = (rows[part.rows[possible]], labels[part.labels[possible]], part.probability[possible])
-        rows, labels, probability = map(
-            np.concatenate, zip((self.rows, self.labels, self.probability), pairs, strict=True)
+        return Posterior(
+            np.concatenate([self.rows, rows[part.rows[possible]]]),
+            np.concatenate([self.labels, labels[part.labels[possible]]]),
+            np.concatenate([self.probability, part.probability[possible]]),
+            odd,
+            unseen,
         )
-        return Posterior(rows, labels, probability, odd, unseen)
 
 
 def join_tables(

@@ -9,7 +9,7 @@ import numpy as np
 
 from ebops.bayes.counts import CountModel
 from ebops.bayes.noise import Channel
-from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints, has_any
 from ebops.numerics.mixtures import Mixture
 
 # Where a channel was learnt. "nothing" means that no relation between features and labels could be shown.
@@ -50,11 +50,11 @@ class Sides:
 
     @cached_property
     def usable_rows(self) -> Bools:
-        return ~np.isnan(self.features).all(axis=1)
+        return has_any(self.features)
 
     @cached_property
     def usable_labels(self) -> Bools:
-        return ~np.isnan(self.labels).all(axis=1)
+        return has_any(self.labels)
 
     @cached_property
     def standing(self) -> Ints:

@@ -9,7 +9,7 @@ from ebops.matching.channel_fit import ChannelFit, Form
 from ebops.matching.likelihood import GaussianLikelihood, informative_columns
 from ebops.matching.posterior import misfit_probability
 from ebops.matching.relation import Relation, Sides
-from ebops.numerics.arrays import Floats, robust_scale, rounding_step, sample_rows
+from ebops.numerics.arrays import Floats, has_any, robust_scale, rounding_step, sample_rows
 from ebops.numerics.gaussians import completed
 from ebops.numerics.mixtures import Mixture, fit_mixture
 
@@ -66,7 +66,7 @@ def sample_pairs(sides: Sides, rng: np.random.Generator) -> Sides:
 
 def fit_density(values: Floats, rng: np.random.Generator) -> Mixture:
     """The density of one side, which may have empty cells and rounded values."""
-    values = values[~np.isnan(values).all(axis=1)]
+    values = values[has_any(values)]
     values = completed(values[sample_rows(len(values), 20_000, rng)])
     return fit_mixture(values, rng, floor=rounding_step(values) ** 2 / (2 * np.pi), sample=3000)
 

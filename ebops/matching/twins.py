@@ -21,7 +21,7 @@ class Twins:
 
 
 def find_twins(x: Floats, y: Floats, counted: Bools, rng: np.random.Generator) -> Twins:
-    """Test rows `x` (n, d) against labels `y` (m, d). Only the `counted` rows, and the labels nearest them, are asked."""
+    """Test rows `x` (n, d) against labels `y` (m, d). Only the `counted` rows and their nearest labels are asked."""
     none = np.empty(0, np.intp)
     if min(len(x), len(y)) < 2:
         return Twins(0.0, 0.0, none, none)
@@ -30,7 +30,8 @@ def find_twins(x: Floats, y: Floats, counted: Bools, rng: np.random.Generator) -
     both += 1e-7 * (np.abs(both - both.mean(axis=0)).mean() or 1) * rng.normal(size=both.shape)
     x, y = both[: len(x)], both[len(x) :]
     asking, other = (x, y) if len(x) <= len(y) else (y, x)
-    across, partner = (found[:, 0] for found in Neighbours(other).nearest(asking, 1))
+    squares, nearest = Neighbours(other).nearest(asking, 1)
+    across, partner = squares[:, 0], nearest[:, 0]
     within = Neighbours(asking).nearest(asking, 2)[0][:, 1]
     rows, labels = (np.arange(len(x)), partner) if asking is x else (partner, np.arange(len(y)))
     asked = counted[rows]

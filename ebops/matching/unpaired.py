@@ -112,7 +112,7 @@ def _typical_errors(sides: Sides) -> Floats | float:
 
 
 def _neighbourhoods(x: Floats, y: Floats, whole: int, rng: np.random.Generator) -> tuple[Ints, Bools, Ints]:
-    """Rows, which of them are away from an edge, and labels, all within a few balls. Random rows would lose partners."""
+    """Rows, which of them are away from an edge, and labels, within a few balls. Random rows would lose partners."""
     if max(len(x), len(y)) <= whole:
         return np.arange(len(x)), np.ones(len(x), bool), np.arange(len(y))
     smaller = x if len(x) <= len(y) else y

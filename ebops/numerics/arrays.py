@@ -17,6 +17,16 @@ def split_by_code(codes: Ints, count: int) -> list[Ints]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
+def has_any(values: Floats) -> Bools:
+    """The rows with a cell that isn't empty."""
+    return np.asarray(~np.isnan(values).all(axis=1))
+
+
+def has_all(values: Floats) -> Bools:
+    """The rows with no empty cell."""
+    return np.asarray(~np.isnan(values).any(axis=1))
+
+
 def observed_patterns(values: Floats) -> Iterator[tuple[Bools, Ints]]:
     """Each pattern of non-empty cells in `values` (n, d), with the rows that have it."""
     observed = ~np.isnan(values)

@@ -11,7 +11,7 @@ def conditional(covariance: Floats, observed: Bools) -> tuple[Floats, Floats]:
     gain = np.linalg.solve(covariance[np.ix_(observed, observed)], covariance[observed])
     left = covariance - covariance[:, observed] @ gain
     left[observed], left[:, observed] = 0, 0
-    return gain, left
+    return np.asarray(gain, float), left
 
 
 def impute(values: Floats, mean: Floats, covariance: Floats) -> Floats:

@@ -6,6 +6,7 @@ Belief propagation is overconfident on short cycles, which are the very doubts t
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.assignment import Graph, assign
@@ -138,7 +139,7 @@ def _sample(
     burn_in: int,
     sweeps: int,
     state: np.uint64,
-) -> Ints:
+) -> NDArray[np.int32]:
     """Count how often each option is held.
 
     A move is an alternating path: a row draws an option, the row that it displaces draws another, and so on until the

@@ -11,11 +11,13 @@ from ebops.numerics.arrays import Floats
 LEFT, RIGHT, TOP, BOTTOM = 58, 328, 10, 210
 _MOST_DOTS = 700
 
+Colour = Literal["plain", "good", "bad", "new"]
+
 
 @dataclass(frozen=True, eq=False)
 class Series:
     name: str
-    colour: Literal["plain", "good", "bad", "new"]
+    colour: Colour
     x: Floats
     y: Floats
     mark: Literal["dots", "line", "bars"] = "dots"

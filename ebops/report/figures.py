@@ -6,13 +6,14 @@ import pandas as pd
 from ebops.matching.decisions import AMBIGUOUS, LINKED, SUSPECT
 from ebops.numerics.arrays import Bools, Floats
 from ebops.numerics.gaussians import completed
-from ebops.report.charts import Chart, Series, chart
+from ebops.report.charts import Chart, Colour, Series, chart
 from ebops.stages import unscramble
 from ebops.stages.check import FAULTS, suspects
 from ebops.stages.columns import read_numbers
 from ebops.stages.run import Run
 
 _MOST_LABELS = 3
+_FAULT_COLOURS: tuple[Colour, ...] = ("new", "bad", "good")
 
 
 def features_against_labels(run: Run) -> list[Chart]:
@@ -42,7 +43,7 @@ def features_against_labels(run: Run) -> list[Chart]:
                 _dots("in doubt", "bad", x, now, flagged & ~moved),
             ]
             charts.append(chart(f"{label}, after", name, label, series))
-    return charts
+    return sorted(charts, key=lambda drawn: drawn.title.endswith("after"))
 
 
 def probabilities(run: Run) -> list[Chart]:
@@ -66,7 +67,11 @@ def probabilities(run: Run) -> list[Chart]:
                     Series("moved", "good", middles, counts[1], "bars"),
                 ]
                 rule = (made.min(), f"cut-off {made.min():.2f}") if len(made) else None
-                charts.append(chart(f"{title}: how sure", "probability of the best candidate", "rows", series, rule))
+                charts.append(
+                    chart(
+                        f"{title}: how sure", "probability of the best candidate", "rows", series[not len(left) :], rule
+                    )
+                )
     return charts
 
 
@@ -111,8 +116,8 @@ def trend(history: pd.DataFrame) -> list[Chart]:
     shares = (100 * history[f"{fault}_share"].to_numpy(float, na_value=np.nan) for fault in FAULTS)
     series = [
         Series(fault, colour, age, share, "line")
-        for fault, colour, share in zip(FAULTS, ("new", "bad", "good"), shares, strict=True)
-    ]  # type: ignore[arg-type]
+        for fault, colour, share in zip(FAULTS, _FAULT_COLOURS, shares, strict=True)
+    ]
     drawn = chart("Faults in past runs", "runs, up to this one at 0", "% of rows", series)
     return [drawn] if len(history) > 1 and drawn.paths else []
 
@@ -123,8 +128,8 @@ def _has_status(run: Run, stage: str, table: str, *statuses: int) -> Bools:
     return np.isin(run.artifacts[stage].tables[table]["status"], statuses)
 
 
-def _dots(name: str, colour: str, x: Floats, y: Floats, rows: Bools) -> Series:
-    return Series(name, colour, x[rows], y[rows])  # type: ignore[arg-type]
+def _dots(name: str, colour: Colour, x: Floats, y: Floats, rows: Bools) -> Series:
+    return Series(name, colour, x[rows], y[rows])
 
 
 def _best_feature(features: Floats, label: Floats, corresponding: int | None) -> int:

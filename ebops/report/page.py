@@ -78,7 +78,7 @@ def _ambiguous(run: Run) -> _Listing:
         columns[title + " " * place] = [
             f"{_text(ids[best])} ({chance:.1%})" if best >= 0 else "" for best, chance in pairs
         ]
-    return _Listing.of("Ambiguous rows, left as they were", pd.DataFrame(columns), len(links))
+    return _Listing.of("Ambiguous rows, with their likeliest labels", pd.DataFrame(columns), len(links))
 
 
 def _suspects(run: Run, fault: str, summary: dict[str, Any]) -> _Listing:

@@ -20,10 +20,8 @@ def verdict(summary: Mapping[str, Any]) -> tuple[str, str]:
             for status in ("found", "untested")
         }
         if by_status["found"]:
-            return (
-                f"This batch of {rows} has {_listed([f'{fault} rows' if fault != 'suite' else 'failed expectations' for fault in by_status['found']])}.",
-                "bad",
-            )
+            faults = ["failed expectations" if fault == "suite" else f"{fault} rows" for fault in by_status["found"]]
+            return f"This batch of {rows} has {_listed(faults)}.", "bad"
         if by_status["untested"]:
             return f"This batch of {rows} could not be tested for {_listed(by_status['untested'])} rows.", "mixed"
         return (f"No fault was found in {rows}.", "good") if checks else (f"The model was fitted to {rows}.", "good")

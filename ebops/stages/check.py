@@ -134,7 +134,7 @@ def needs_repair(run: Run) -> bool:
 
 
 def outcome(run: Run) -> str:
-    """A repair is "partial" if a fault or a doubt is left. A check that finds a fault and repairs nothing is "faulty"."""
+    """A repair is "partial" if a fault or a doubt is left. A check alone that finds a fault is "faulty"."""
     if not run.edits and "found" in _statuses(run, "check"):
         return "faulty"
     if not needs_repair(run):

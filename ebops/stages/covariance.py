@@ -33,7 +33,7 @@ _NOT_IDENTIFIED = (
 
 
 def estimate_covariance(run: Run) -> Artifact:
-    """Tables: `pairs` (row, label, weight), the standing pairs; `shifted` (row, label, probability), the same for shifts.
+    """Tables: `pairs` (row, label, weight), the standing pairs; `shifted` (row, label, probability), those of shifts.
 
     A label is named by the position of the row that holds it.
     """
@@ -49,7 +49,7 @@ def estimate_covariance(run: Run) -> Artifact:
         sides, relation = sides_of(batch, group), relation_for(relations, group) if saved else None
         shift = None
         if batch.options.method == "auto" and batch.goal != "fill":
-            shift = find_shift(batch, group, sides, relation and relation.lag)
+            shift = find_shift(batch, group, sides, relation.lag if relation else None)
         if shift:
             shifted.append(
                 {"row": group.rows[shift.rows], "label": group.rows[shift.labels], "probability": shift.probability}
@@ -117,7 +117,7 @@ def _learn(batch: Batch, group: Group, sides: Sides) -> Relation | None:
     known, reference = batch.noise_covariance, reference_sides(batch, group)
     if batch.options.method == "paper":
         channel = _paper_channel(batch, sides, reference)
-        return channel and Relation(channel, "moments" if known is None else "given")
+        return Relation(channel, "moments" if known is None else "given") if channel else None
     search = batch.goal != "fill" or (known is None and sides.variances is None)
     return learn_relation(sides, reference, known, batch.options.overlap, batch.rng(), search=search)
 

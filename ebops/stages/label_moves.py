@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ebops.matching.decisions import KEPT, LINKED, NO_PARTNER, STATUSES, UNLABELED
-from ebops.numerics.arrays import Ints
+from ebops.numerics.arrays import Ints, has_any
 from ebops.stages.batch import Batch
 from ebops.stages.columns import interval_of, marker_of, status_column, take
 from ebops.stages.run import Artifact, Edit, Run
@@ -17,7 +17,7 @@ from ebops.stages.run import Artifact, Edit, Run
 def move_labels(batch: Batch, artifact: Artifact | None) -> Edit:
     count = len(batch)
     if artifact is None:
-        labelled = ~np.isnan(batch.standing_labels).all(axis=1)
+        labelled = has_any(batch.standing_labels)
         status = np.where(labelled, KEPT, NO_PARTNER if batch.joins_two_tables else UNLABELED)
         best, probability = np.where(labelled, np.arange(count), -1), np.full(count, np.nan)
     else:
@@ -56,7 +56,7 @@ def leftover(run: Run) -> pd.DataFrame:
     if "match" in run.artifacts:
         links = run.artifacts["match"].tables["links"]
         source = _sources(batch, links["status"].to_numpy(), links["best_0"].to_numpy())
-        left |= batch.joins_two_tables or ~np.isnan(batch.standing_labels).all(axis=1)
+        left |= batch.joins_two_tables or has_any(batch.standing_labels)
         left[source[source >= 0]] = False
     columns = origin.columns if batch.joins_two_tables else list(_moved_columns(batch))
     return origin.loc[left, columns].set_axis(ids[left])

@@ -16,7 +16,7 @@ from ebops.bayes.paper import EmpiricalScore, KernelScore
 from ebops.errors import InputError
 from ebops.matching.channel_fit import ChannelFit
 from ebops.matching.relation import Relation, Sides
-from ebops.numerics.arrays import Floats, Ints, sample_rows
+from ebops.numerics.arrays import Floats, Ints, has_all, has_any, sample_rows
 from ebops.numerics.gaussians import completed
 from ebops.stages.batch import Batch, Group
 from ebops.stages.context import ContextColumn, context_matrix, describe_context
@@ -131,12 +131,12 @@ class _Trainer:
             seen, context = seen.followed_by(more), np.vstack([context, more.context])
             labels = np.vstack([labels, batch.trusted.standing_labels[group.reference]])
             partner = np.concatenate([partner, len(rows) + np.arange(len(more))])
-        unlabeled = np.isnan(labels).all(axis=1)
+        unlabeled = ~has_any(labels)
         labels = np.vstack([labels, batch.unpaired_labels[group.labels]])
         context = np.vstack([context, np.full((len(group.labels), context.shape[1]), np.nan)])
         # With context, only a label whose row is known can say what to expect.
-        kept = ~np.isnan(labels).all(axis=1) & ~np.isnan(context).any(axis=1)
-        place, usable = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1), ~np.isnan(seen.features).all(axis=1)
+        kept = has_any(labels) & has_all(context)
+        place, usable = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1), has_any(seen.features)
         return _Training(
             seen[usable], labels[kept], context[kept], place[partner[usable]], np.flatnonzero(unlabeled[usable])
         )

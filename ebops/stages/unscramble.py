@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ebops.errors import InputError, suggestion
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Floats, Ints, has_any
 from ebops.numerics.budget import within_budget
 from ebops.stages.batch import Batch, Group
 from ebops.stages.columns import count_statuses, status_column
@@ -52,7 +52,7 @@ class Judged:
 
 
 def unscramble_columns(run: Run) -> Artifact:
-    """Table `swaps`: each row's `status`, `probability`, and for column k the column that its value is to come `from_k`."""
+    """Table `swaps`: each row's `status` and `probability`, and the column that value k is to come `from_k`."""
     batch, columns = run.batch, run.batch.options.swap_columns
     fit = run.fitted.get("unscramble") or fit_swaps(batch)
     status, probability = np.full(len(batch), KEPT), np.full(len(batch), np.nan)
@@ -107,11 +107,9 @@ def fit_swaps(batch: Batch) -> SwapFit:
     setting, models = Setting.of(rows.values, allowed, _declared(batch)), dict[str, SwapModel | PaperModel]()
     if options.method == "paper":
         for key, (own, trusted) in groups.items():
-            if (~np.isnan(own.values).all(axis=1)).sum() >= FEWEST_ROWS:
+            if (has_any(own.values)).sum() >= FEWEST_ROWS:
                 start = trusted if len(trusted) >= FEWEST_ROWS else own
-                models[key] = fit_paper_model(
-                    own.values[~np.isnan(own.values).all(axis=1)], start.values, allowed, batch.rng()
-                )
+                models[key] = fit_paper_model(own.values[has_any(own.values)], start.values, allowed, batch.rng())
     elif len(groups) > 1:
         own_models, pooled = learn_groups(groups, (rows, reference), setting, options.seed)
         models |= own_models | ({POOLED: pooled} if pooled else {})
@@ -130,7 +128,7 @@ def judge_groups(batch: Batch, fit: SwapFit) -> list[Judged]:
     """The groups that have a model."""
     table, judged = _rows(batch, fit.context), []
     for group in batch.groups:
-        rows = group.rows[~np.isnan(table.values[group.rows]).all(axis=1)]
+        rows = group.rows[has_any(table.values[group.rows])]
         if len(rows) and (model := fit.models.get(group.key) or fit.models.get(POOLED)):
             borrowed = np.array([fit.borrowed.get(name, 0) for name in _classes(model)]) if fit.borrowed else 0.0
             judged.append(Judged(group, rows, model, judge(model, table[rows], batch.rng(), borrowed)))

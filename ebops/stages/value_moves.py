@@ -53,7 +53,7 @@ def _held(value: Any, like: pd.Series) -> list[Any]:
         if not isinstance(value, Real | Decimal):
             cell = value
         elif types.is_integer_dtype(like):
-            cell = int(value)  # type: ignore[call-overload]
+            cell = int(Decimal(str(value)))
         else:
             cell = float(value) if types.is_float_dtype(like) else Decimal(str(value))
         stored = pd.Series([cell], dtype=like.dtype).tolist()[0]

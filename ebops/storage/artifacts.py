@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
-from upath import UPath
 
 from ebops import formats
 from ebops.errors import StorageError
@@ -19,6 +18,7 @@ from ebops.stages.batch import Batch
 from ebops.stages.pipeline import STAGES
 from ebops.stages.run import Artifact, Run
 from ebops.storage.frames import parquet_bytes, to_frame
+from ebops.storage.paths import AnyPath
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
@@ -72,7 +72,7 @@ class Progress:
         return cls(Run(Batch.of(origin.goal, origin.options, **frames)), origin, inputs)
 
     @classmethod
-    def load(cls, folder: UPath, **changed: Any) -> "Progress":
+    def load(cls, folder: AnyPath, **changed: Any) -> "Progress":
         """The run as far as the task that wrote `folder` took it. `changed` options hold from here on."""
         last = _read_manifest(folder)
         chain, progress = [*last.earlier, (str(folder), last.fingerprint)], None
@@ -101,7 +101,7 @@ class Progress:
         assert progress is not None
         return replace(progress, folders=chain, stored=frozenset(progress.run.artifacts))
 
-    def save(self, folder: UPath, report: str | None = None) -> None:
+    def save(self, folder: AnyPath, report: str | None = None) -> None:
         """Store what is new. The manifest goes last, so a folder that was cut short is never taken for whole."""
         files = {} if self.folders else {f"{name}.parquet": parquet_bytes(table) for name, table in self.inputs.items()}
         steps = []
@@ -117,7 +117,7 @@ class Progress:
         )
 
 
-def save_files(folder: UPath, files: Mapping[str, bytes], manifest: _Manifest | None = None) -> None:
+def save_files(folder: AnyPath, files: Mapping[str, bytes], manifest: _Manifest | None = None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if (folder / MANIFEST).exists():
         with suppress(StorageError):
@@ -129,15 +129,16 @@ def save_files(folder: UPath, files: Mapping[str, bytes], manifest: _Manifest | 
     (folder / MANIFEST).write_bytes(formats.encode("manifest", manifest))
 
 
-def read_artifact(folder: UPath, name: str) -> bytes:
+def read_artifact(folder: AnyPath, name: str) -> bytes:
     """A file that ebops wrote to `folder`, and that has not changed since."""
     return _read(folder, _read_manifest(folder), name)
 
 
-def remove_older(root: UPath, limit: datetime) -> int:
+def remove_older(root: AnyPath, limit: datetime) -> int:
     """Delete the artifacts written before `limit`, and nothing else under `root`. Returns the number of folders."""
     removed = 0
-    for path in list(root.glob(f"*/*/*/{MANIFEST}")):
+    manifests: list[Any] = list(root.glob(f"*/*/*/{MANIFEST}"))
+    for path in manifests:
         with suppress(StorageError):
             if (manifest := _read_manifest(path.parent)).written_at < limit:
                 _remove(path.parent, manifest)
@@ -148,33 +149,33 @@ def remove_older(root: UPath, limit: datetime) -> int:
     return removed
 
 
-def _remove(folder: UPath, manifest: _Manifest) -> None:
+def _remove(folder: AnyPath, manifest: _Manifest) -> None:
     for name in (*manifest.digests, MANIFEST):
         if "/" not in name and (folder / name).exists():
             (folder / name).unlink()
 
 
-def _read_manifest(folder: UPath) -> _Manifest:
+def _read_manifest(folder: AnyPath) -> _Manifest:
     return formats.decode("manifest", _bytes(folder / MANIFEST), _Manifest, source=folder / MANIFEST)
 
 
-def _read(folder: UPath, manifest: _Manifest, name: str) -> bytes:
+def _read(folder: AnyPath, manifest: _Manifest, name: str) -> bytes:
     content = _bytes(folder / name)
     if _digest(content) != manifest.digests.get(name):
         raise StorageError(f"The artifact {folder / name} is truncated or was changed. Clear the task that wrote it.")
     return content
 
 
-def _bytes(path: UPath) -> bytes:
+def _bytes(path: AnyPath) -> bytes:
     try:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         raise StorageError(
-            f"The artifact {path} is missing. Clear the task that wrote it, and see that all workers share artifact_path."
+            f"The artifact {path} is missing. Clear the task that wrote it. Do all workers share artifact_path?"
         ) from None
 
 
-def _read_table(folder: UPath, manifest: _Manifest, name: str) -> pa.Table:
+def _read_table(folder: AnyPath, manifest: _Manifest, name: str) -> pa.Table:
     return pq.read_table(pa.BufferReader(_read(folder, manifest, f"{name}.parquet")))
 
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 import duckdb
 import pyarrow as pa
-from upath import UPath
 
 from ebops.errors import InputError
 from ebops.options import Options
@@ -15,13 +14,14 @@ from ebops.storage.files import FileTable, Reading, read_file, write_bytes
 from ebops.storage.frames import parquet_bytes, to_frame
 from ebops.storage.outputs import Outputs, RunKey
 from ebops.storage.partitions import Partition, where
+from ebops.storage.paths import AnyPath
 from ebops.storage.warehouse import Session
 
 FILE_TABLE = "batch"
 
 
 @contextmanager
-def as_table(path: UPath, options: Options) -> Iterator[Session]:
+def as_table(path: AnyPath, options: Options) -> Iterator[Session]:
     """A session in which the file is the table `FILE_TABLE`, so that partitions mean what they do in a warehouse."""
     file = read_file(path, options, Reading())
     rows = file.typed(file.frame)
@@ -33,7 +33,7 @@ def without_sql_types(table: pa.Table) -> pa.Table:
     return pa.table(table.columns, table.column_names)
 
 
-def publish_files(path: UPath, key: RunKey, outputs: Outputs, options: Options) -> None:
+def publish_files(path: AnyPath, key: RunKey, outputs: Outputs, options: Options) -> None:
     """Replace the output file. The history goes beside it, a Parquet file for each run, and is written first."""
     if key.output_table == key.source_table:
         raise InputError("output_table must not be the source file.")
@@ -55,7 +55,7 @@ def publish_files(path: UPath, key: RunKey, outputs: Outputs, options: Options) 
     FileTable(frame, ".parquet").write(frame, path)
 
 
-def _holds_others(path: UPath, partition: Partition, options: Options) -> bool:
+def _holds_others(path: AnyPath, partition: Partition, options: Options) -> bool:
     with as_table(path, options) as session:
         everything = f"SELECT COUNT(*) FROM {FILE_TABLE}"
         own = session.read([everything, *where(session, session.column_types(FILE_TABLE) or {}, partition)])

@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from upath import UPath
 
 from ebops.errors import InputError, LimitError, StorageError
 from ebops.options import SUFFIXES, Options, is_file
@@ -19,6 +18,7 @@ from ebops.stages.batch import MOST_ROWS
 from ebops.stages.columns import interval_of, marker_of
 from ebops.storage import sheets
 from ebops.storage.frames import parquet_bytes, to_arrow, to_frame
+from ebops.storage.paths import AnyPath
 from ebops.storage.sheets import Layout, tidy_name
 from ebops.storage.spelling import Cell, Spelling
 
@@ -71,7 +71,7 @@ class FileTable:
             columns[name] = column
         return to_arrow(pd.DataFrame(columns))
 
-    def write(self, frame: pd.DataFrame, path: UPath, *, like_input: bool = True) -> None:
+    def write(self, frame: pd.DataFrame, path: AnyPath, *, like_input: bool = True) -> None:
         """Save `frame`. With `like_input`, it also gets this file's title rows."""
         suffix = require_known_kind(path)
         if suffix == ".parquet":
@@ -115,7 +115,7 @@ class FileTable:
         return repr(float(cell)).replace(".", self.spelling.decimal or ".") if as_text else float(cell)
 
 
-def read_file(path: UPath, options: Options, reading: Reading) -> FileTable:
+def read_file(path: AnyPath, options: Options, reading: Reading) -> FileTable:
     """Read a table, parsing only the columns that `options` model. Context columns are numbers if they can be."""
     single = [column for column in (options.exposure_column, options.order_by) if column]
     numbers = [*options.feature_columns, *options.label_columns, *options.swap_columns, *options.error_columns, *single]
@@ -155,7 +155,7 @@ def read_file(path: UPath, options: Options, reading: Reading) -> FileTable:
     )
 
 
-def write_bytes(content: bytes, path: UPath) -> None:
+def write_bytes(content: bytes, path: AnyPath) -> None:
     """All or nothing. An object store gives that by itself, and a disk by a rename."""
     if path.protocol not in ("", "file", "local"):
         path.write_bytes(content)
@@ -171,18 +171,18 @@ def write_bytes(content: bytes, path: UPath) -> None:
             draft.unlink()
 
 
-def require_known_kind(path: UPath) -> str:
+def require_known_kind(path: AnyPath) -> str:
     if not is_file(path.name):
         raise InputError(f"{path} is of no kind that ebops knows. Its name must end in one of {', '.join(SUFFIXES)}.")
     return path.suffix.lower()
 
 
-def _require_size(rows: int, path: UPath) -> None:
+def _require_size(rows: int, path: AnyPath) -> None:
     if rows > MOST_ROWS:
         raise LimitError(f"{path} has more than {MOST_ROWS:,} rows, which is the limit. Split it.")
 
 
-def _from_parquet(content: bytes, path: UPath, wanted: Sequence[str], spelling: Spelling) -> FileTable:
+def _from_parquet(content: bytes, path: AnyPath, wanted: Sequence[str], spelling: Spelling) -> FileTable:
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         _require_size(file.metadata.num_rows, path)
@@ -197,7 +197,7 @@ def _from_parquet(content: bytes, path: UPath, wanted: Sequence[str], spelling: 
     )
 
 
-def _names(header: Sequence[Any], wanted: Sequence[str], path: UPath) -> list[str]:
+def _names(header: Sequence[Any], wanted: Sequence[str], path: AnyPath) -> list[str]:
     """A distinct name for each column: the wanted one where the header differs from that only by case or padding."""
     names = ["" if cell is None else str(cell) for cell in header]
     for name in dict.fromkeys(wanted):

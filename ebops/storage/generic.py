@@ -116,7 +116,7 @@ class GenericSession(Session):
         return " FOR UPDATE" if self._dialect.name in _MYSQL else ""
 
     def quote(self, name: str) -> str:
-        """Only where needed, so that a lower-case name finds Snowflake's upper-case one. `text` doubles any % itself."""
+        """Only where needed, so that a lower-case name finds Snowflake's upper-case one. `text` doubles each %."""
         return self._dialect.identifier_preparer.quote(name.replace("%", "\0")).replace("\0", "%")
 
     def _run(self, sql: Sql) -> sa.CursorResult[Any]:

@@ -153,7 +153,8 @@ def _sheet(numbered: list[tuple[int, list[Any]]], wanted: Sequence[str], source:
     for line, row in body:
         if len(row) > len(header) and any(map(tidy_name, row[len(header) :])):
             raise InputError(
-                f"Line {line} of {source} has {len(row)} cells, but the header has {len(header)}. Quote its text, or give --delimiter."
+                f"Line {line} of {source} has {len(row)} cells, but the header has {len(header)}. "
+                "Quote its text, or give --delimiter."
             )
     columns = list(itertools.zip_longest(header, *(row for _, row in body)))[: len(header)]
     layout.title.extend(row for _, row in numbered[:place])

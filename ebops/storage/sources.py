@@ -28,7 +28,7 @@ class Source:
     def sample(
         self, session: Session, groups: Sequence[str], ids: Sequence[str], order_by: str | None, size: int
     ) -> pa.Table:
-        """About `size` rows and no more than 5,000 of a group: evenly spread, or the first in `order_by` if there is one."""
+        """About `size` rows, and 100 to 5,000 of a group: evenly spread, or the first by `order_by` if given."""
         rows, types = self._rows(session, [*groups, *ids, *filter(None, [order_by])])
         window = f"PARTITION BY {session.names(groups)} " if groups else ""
         count = len(self._group_sizes(session, groups)) if groups else 1

@@ -81,8 +81,8 @@ class Spelling:
             seconds = self._seconds(cell) if number is None or (self.date_format and text) else None
             if number is None and seconds is None:
                 raise InputError(
-                    f"Column {name!r} holds {cell!r} on line {line}, which is neither a number nor an ISO date. If it marks "
-                    "an empty cell, give --missing. For other spellings, give --decimal or --date-format."
+                    f"Column {name!r} holds {cell!r} on line {line}, which is neither a number nor an ISO date. "
+                    "If it marks an empty cell, give --missing. Otherwise give --decimal or --date-format."
                 )
             value = number if seconds is None else seconds
             known[cell] = Cell.of(math.nan if value is None or value in sentinels else value, cell)

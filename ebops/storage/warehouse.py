@@ -70,7 +70,7 @@ class Session(ABC):
         return ", ".join(map(self.quote, columns))
 
     def create(self, table: str, schema: pa.Schema) -> None:
-        """Create the table if it is missing. If it is there, it must have these columns, and the types they came with."""
+        """Create the table if it is missing. If it is there, it must have these columns, with their SQL types."""
         found = self.column_types(table)
         if found is None:
             columns = ", ".join(f"{self.quote(f.name)} {sql_type_of(f) or self.type_for(f.type)}" for f in schema)
@@ -100,12 +100,11 @@ class StagingSession(Session):
         """The quoted name of a temporary table that holds `rows`."""
 
     def insert(self, table: str, rows: pa.Table) -> None:
-        casts = ", ".join(self._casts(table, rows).values())
-        self.execute(
-            [
-                f"INSERT INTO {self.name(table)} ({self.names(rows.column_names)}) SELECT {casts} FROM {self.stage(rows)} AS staged"
-            ]
+        casts, target = (
+            ", ".join(self._casts(table, rows).values()),
+            f"{self.name(table)} ({self.names(rows.column_names)})",
         )
+        self.execute([f"INSERT INTO {target} SELECT {casts} FROM {self.stage(rows)} AS staged"])
 
     def update(self, table: str, keys: Sequence[str], rows: pa.Table) -> None:
         casts = self._casts(table, rows)

@@ -29,7 +29,7 @@ class Density(msgspec.Struct, frozen=True, eq=False):
         return logs
 
     def refitted(self, points: Floats, weights: Floats, floor: Floats, typical: Floats) -> "Density":
-        """One EM step on complete points. `floor` is the least variance; a few imaginary rows have the `typical` one."""
+        """One EM step on complete points. `floor` is the least variance; one imaginary row has the `typical` one."""
         width = points.shape[1]
         whitens, peaks = self._constants(self.parts)
         squares = np.square((points - self.parts.means[:, None]) @ whitens).sum(axis=2)

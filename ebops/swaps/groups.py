@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ebops.numerics.arrays import Floats, robust_scale
+from ebops.numerics.arrays import Floats, has_all, robust_scale
 from ebops.swaps.learning import FEWEST_ROWS, Setting, learn_model
 from ebops.swaps.model import Rows, SwapModel
 from ebops.swaps.posterior import judge
@@ -16,10 +16,7 @@ def learn_groups(
     groups: Mapping[str, tuple[Rows, Rows]], everyone: tuple[Rows, Rows], setting: Setting, seed: int
 ) -> tuple[dict[str, SwapModel], SwapModel | None]:
     """From each group's rows and reference: the groups' own models, and one for the rest if the groups are alike."""
-    distinct = {
-        key: np.unique(rows.values[~np.isnan(rows.values).any(axis=1)][:5000], axis=0)
-        for key, (rows, _) in groups.items()
-    }
+    distinct = {key: np.unique(rows.values[has_all(rows.values)][:5000], axis=0) for key, (rows, _) in groups.items()}
     pooled, flipped = learn_model(*everyone, setting, np.random.default_rng(seed)), set[str]()
     centres = {key: np.median(values, axis=0) for key, values in distinct.items() if len(values)}
     if pooled and centres:

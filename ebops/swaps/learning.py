@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
-from ebops.numerics.arrays import Floats, Ints, robust_scale, rounding_step
+from ebops.numerics.arrays import Floats, Ints, has_all, robust_scale, rounding_step
 from ebops.numerics.gaussians import completed
 from ebops.numerics.mixtures import Mixture, fit_mixture, normalise
 from ebops.swaps.density import FREEDOMS, Density
 from ebops.swaps.model import Rows, SwapModel, in_order
-from ebops.swaps.scale import Scale
 from ebops.swaps.posterior import class_weights, judge, log_likelihood, without_repeats
+from ebops.swaps.scale import Scale
 
 FEWEST_ROWS = 8
 _SAMPLE = 8000
@@ -75,7 +75,7 @@ def learn_model(
 
 
 def _training_rows(rows: Rows, rng: np.random.Generator) -> Rows:
-    return without_repeats(rows[~np.isnan(rows.values).any(axis=1)], _SAMPLE, rng)
+    return without_repeats(rows[has_all(rows.values)], _SAMPLE, rng)
 
 
 def _put_in_order(rows: Rows, setting: Setting) -> Rows:

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from ebops.numerics.arrays import Floats
+from ebops.numerics.arrays import Floats, has_all
 
 
 class Scale(msgspec.Struct, frozen=True):
@@ -14,8 +14,8 @@ class Scale(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, values: Floats) -> "Scale":
-        """The logarithmic scale if it clearly lessens the skew. Sorting each row makes the choice blind to scrambles."""
-        values = np.sort(values[~np.isnan(values).any(axis=1)], axis=1)
+        """The logarithmic scale if it clearly lessens the skew. Sorting each row blinds the choice to scrambles."""
+        values = np.sort(values[has_all(values)], axis=1)
         if len(values) < 30:
             return cls()
         origin = np.quantile(values, 0.01)

@@ -31,7 +31,7 @@ def warehouse_for(conn_id: str | None) -> Warehouse:
     if not isinstance(hook, DbApiHook):
         raise InputError(f"Connection {conn_id!r} is of type {connection.conn_type!r}, which is no SQL database.")
     if connection.conn_type == "duckdb":
-        if hook.get_database() == ":memory:":  # type: ignore[attr-defined]
+        if hook.get_database() == ":memory:":
             raise InputError(f"Connection {conn_id!r} names no DuckDB file. Put its path in the connection's host.")
         return DuckDBWarehouse(hook.get_conn)
     if connection.conn_type == "postgres":

@@ -31,7 +31,8 @@ def repair_group(
             "mix": stages.MixEstimatorsOperator,
             "match": stages.MatchRowsOperator,
         }
-    with TaskGroup(group_id, default_args=dict(default_args or {})) as group:
+    settings: dict[str, Any] = {"default_args": dict(default_args or {})}
+    with TaskGroup(group_id, **settings) as group:
         gate = CheckBatchOperator(
             task_id="check", conn_id=conn_id, artifact_path=artifact_path, suite=suite, on_fault="branch", **batch
         )

@@ -55,8 +55,8 @@ class EbopsVerdict(TableMetricProvider):
         options, present = Options.of(**request["options"]), fetch(sa.select(sa.text("*")).select_from(source).limit(0))
         require_columns(present, options.columns, "table")
         markers = [name for name in map(marker_of, options.label_columns) if name in present]
-        columns, total = [sa.column(name) for name in (*options.columns, *markers)], count()
-        query = sa.select(*columns).select_from(source)
+        query: Any = sa.select(*map(sa.column, [*options.columns, *markers])).select_from(source)
+        total = count()
         if request["fault"] != "unlabeled":
             return _verdict(fetch(_sample(query, -(-total // request["sample_size"]))), total, request)
         # Counting is cheap and exact, where a sample would miss a few empty labels among millions.

@@ -20,7 +20,7 @@ _EXPECTATION_SETTINGS = ("mostly", "severity", "result_format", "reference_path"
 def build_suite(name: str = "ebops", **options: Any) -> ExpectationSuite:
     """A suite with each expectation whose columns are given.
 
-    It takes the options of `ebops.check`, and `mostly`, `severity`, `result_format`, `reference_path` and `sample_size`.
+    It takes `ebops.check`'s options, and `mostly`, `severity`, `result_format`, `reference_path` and `sample_size`.
     """
     settings = {key: value for key in _EXPECTATION_SETTINGS if (value := options.pop(key, None)) is not None}
     given = {

@@ -88,7 +88,8 @@ def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
 
 
 def test_a_dag_file_loads_neither_the_numerics_nor_great_expectations():
-    code = "import runpy, sys; [runpy.run_path(path) for path in sys.argv[1:]]; print({'numba', 'scipy', 'great_expectations'} & set(sys.modules))"
+    code = "import runpy, sys; [runpy.run_path(path) for path in sys.argv[1:]]; "
+    code += "print({'numba', 'scipy', 'great_expectations'} & set(sys.modules))"
     assert subprocess.run(
         [sys.executable, "-c", code, *DAGS.glob("*.py")], capture_output=True, text=True, check=True
     ).stdout.endswith("set()\n")

@@ -142,7 +142,8 @@ def test_bad_input_exits_2_with_the_cause(content, arguments, message, tmp_path,
 
 
 def test_help_has_an_example_and_loads_no_numerics():
-    code = "import atexit, sys; atexit.register(lambda: print('numpy' in sys.modules)); from ebops.cli.main import main; main(['link', '-h'])"
+    code = "import atexit, sys; atexit.register(lambda: print('numpy' in sys.modules)); "
+    code += "from ebops.cli.main import main; main(['link', '-h'])"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "ebops link readings.csv" in printed
     assert printed.endswith("False\n")

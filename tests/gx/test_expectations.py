@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 import great_expectations as gx
-import pandas as pd
 import pytest
 import sqlalchemy as sa
 from great_expectations import expectations as built_in

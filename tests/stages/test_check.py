@@ -32,6 +32,14 @@ def test_clean_batches_pass_with_heavy_tails_outliers_and_drift():
         assert check(frame(features, labels).assign(time=time), order_by="time", reference=sensors(200, 2)).ok
 
 
+def test_rounded_values_and_errors_in_one_cell_are_no_shuffle():
+    rng = np.random.default_rng(0)
+    counts, readings = rng.poisson(3, (500, 2)), rng.normal([120, 70], [18, 12], (1000, 2))
+    misread = readings - np.array([0, 30]) * (rng.random((1000, 1)) < 0.02)
+    assert check(frame(counts + (rng.random(counts.shape) < 0.05), counts)).ok
+    assert check(frame(readings + 3 * rng.normal(size=readings.shape), misread)).ok
+
+
 @pytest.mark.parametrize("pattern", ["shift", "reversed", "sorted", "block", "whole_batch", "random"])
 def test_patterns_are_named(pattern):
     table, rng, rows = sensors(400).assign(time=range(400)), np.random.default_rng(0), np.arange(400)

@@ -97,7 +97,8 @@ def test_odd_names_composite_ids_and_other_types_pass_through(database, run):
     schema = {"sqlite": "main"}.get(database.kind, "Sales")
     if database.kind != "sqlite":
         database.run('CREATE SCHEMA "Sales"')
-    columns = f'"Group" VARCHAR(9), "select" BIGINT, "Lo w:%" NUMERIC(9,1), "high" NUMERIC(9,1), price NUMERIC(30,10), seen {moment}, doc JSON'
+    columns = '"Group" VARCHAR(9), "select" BIGINT, "Lo w:%" NUMERIC(9,1), "high" NUMERIC(9,1), '
+    columns += f"price NUMERIC(30,10), seen {moment}, doc JSON"
     database.run(f'CREATE TABLE "{schema}"."Order" ({columns})')
     zone, price = (
         "" if database.kind == "mariadb" else "+05:30",
@@ -210,7 +211,8 @@ class Watched:
 
 rows = pa.table({"id": range(100 * day, 100 * day + 100), "day": [day] * 100, "value": [value] * 100})
 for _ in range(times):
-    publish(Watched(), RunKey(f"run {day}", "readings", "repaired", {"day": day}), Outputs(rows, rows, None, {"rows": 100}))
+    key = RunKey(f"run {day}", "readings", "repaired", {"day": day})
+    publish(Watched(), key, Outputs(rows, rows, None, {"rows": 100}))
 """
 
 

@@ -118,7 +118,8 @@ def mariadb():
         shared = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
         _run(program("mariadb-install-db"), *shared, "--skip-test-db", **as_user)
         (folder / "start.sql").write_text(
-            f"CREATE DATABASE warehouse CHARACTER SET utf8mb4;\nGRANT ALL ON *.* TO ebops@'{HOST}' IDENTIFIED BY '{password}';\n"
+            "CREATE DATABASE warehouse CHARACTER SET utf8mb4;\n"
+            f"GRANT ALL ON *.* TO ebops@'{HOST}' IDENTIFIED BY '{password}';\n"
         )
         own = [
             f"--bind-address={HOST}",
@@ -135,9 +136,11 @@ def mariadb():
 @contextmanager
 def redis():
     port = free_port()
-    with _folder() as (folder, as_user):
-        with running(
+    with (
+        _folder() as (folder, as_user),
+        running(
             [program("redis-server"), "--bind", HOST, "--port", str(port), "--save", ""], folder / "log", **as_user
-        ):
-            wait_for(lambda: listens(port), "Redis")
-            yield f"redis://{HOST}:{port}/0"
+        ),
+    ):
+        wait_for(lambda: listens(port), "Redis")
+        yield f"redis://{HOST}:{port}/0"

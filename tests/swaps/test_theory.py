@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import ebops
-from ebops.swaps.density import Density
 from ebops.numerics.mixtures import Mixture
+from ebops.swaps.density import Density
 from ebops.swaps.paper import em_steps
 
 KEYED = np.array([[0, 1, 2, 3], [1, 0, 2, 3], [0, 2, 3, 1], [1, 3, 0, 2]])

@@ -41,12 +41,8 @@ def score(truth: pd.DataFrame, given: pd.DataFrame, repaired: pd.DataFrame) -> l
         wrong = ~was_right & given[columns].notna().all(axis=1)
         restored, mistaken = (wrong & is_right).sum(), (moved & ~is_right).sum()
         alone = (wrong & ~is_right & ~moved).sum()
-        lines.append(
-            (
-                title,
-                f"{restored} of {wrong.sum()} restored ({restored / max(wrong.sum(), 1):.0%}), {alone} not moved, {mistaken} wrongly changed",
-            )
-        )
+        fixed = f"{restored} of {wrong.sum()} restored ({restored / max(wrong.sum(), 1):.0%})"
+        lines.append((title, f"{fixed}, {alone} not moved, {mistaken} wrongly changed"))
     untouched = (given[FEATURES + LABELS] == truth[FEATURES + LABELS]).all(axis=1)
     intact = (repaired[FEATURES + LABELS] == truth[FEATURES + LABELS]).all(axis=1)
     lines.append(("Sound rows", f"{(untouched & intact).sum()} of {untouched.sum()} left alone"))
