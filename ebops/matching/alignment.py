@@ -148,7 +148,7 @@ def _innovations(values: Floats) -> Floats:
     values -= values.mean(axis=0)
     fresh = values - _persistence(values) * np.roll(values, 1, axis=0)
     sizes, directions = np.linalg.eigh(fresh.T @ fresh / len(fresh))
-    kept = np.flatnonzero(sizes > 1e-9)[-_MOST_DIRECTIONS:]
+    kept = np.flatnonzero(sizes > 1e-9)[-(_MOST_DIRECTIONS if len(values) < 200_000 else 2) :]
     return np.clip(fresh @ directions[:, kept] / np.sqrt(sizes[kept]), -4, 4)
 
 

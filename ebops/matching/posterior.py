@@ -166,7 +166,7 @@ def _affordable_rounds(candidates: Candidates) -> int:
 
 
 def _sweeps(candidates: Candidates) -> int:
-    return int(np.clip(2_000_000 // max(len(candidates.missed), 1), 128, 4000))
+    return int(np.clip(2_000_000 // max(len(candidates.missed), 1), 120, 4000))
 
 
 def _logit(share: float) -> float:

@@ -67,8 +67,8 @@ def sample_pairs(sides: Sides, rng: np.random.Generator) -> Sides:
 def fit_density(values: Floats, rng: np.random.Generator) -> Mixture:
     """The density of one side, which may have empty cells and rounded values."""
     values = values[has_any(values)]
-    values = completed(values[sample_rows(len(values), 20_000, rng)])
-    return fit_mixture(values, rng, floor=rounding_step(values) ** 2 / (2 * np.pi), sample=3000)
+    values = completed(values[sample_rows(len(values), 4000, rng)])
+    return fit_mixture(values, rng, floor=rounding_step(values) ** 2 / (2 * np.pi), sample=500 * values.shape[1])
 
 
 def regress(pairs: Sides, known: Floats | None) -> ChannelFit:
@@ -96,7 +96,7 @@ def corresponding_maps(features: Floats, labels: Floats) -> list[tuple[Form, Flo
 
 def _tame_moments(values: Floats) -> tuple[Floats, Floats]:
     values = completed(values)
-    values = np.clip(values, *np.quantile(values[:: max(1, len(values) // 100_000)], [0.02, 0.98], axis=0))
+    values = np.clip(values, *np.quantile(values[:: max(1, len(values) // 5000)], [0.02, 0.98], axis=0))
     return values.mean(axis=0), values.std(axis=0)
 
 

@@ -96,7 +96,7 @@ def _best_start(
         whiten = whitener(channel.covariance + _typical_errors(sides))[0]
         whiten = whiten @ np.linalg.svd(whiten.T @ channel.matrix, full_matrices=False)[0]
         x, y = features @ whiten, channel.predict(labels) @ whiten
-        rows, inner, chosen = _neighbourhoods(x, y, _WHOLE_TABLE if known is None else 2 * _SAMPLE, rng)
+        rows, inner, chosen = _neighbourhoods(x, y, known is None, rng)
         twins = find_twins(x[rows], y[chosen], inner, rng)
         # A more elaborate guess has to do clearly better than a simpler one.
         if twins.surprise > (1.1 * best.twins.surprise + 1 if best else _LEAST_SURPRISE):
@@ -111,12 +111,12 @@ def _typical_errors(sides: Sides) -> Floats | float:
     return 0.0 if sides.variances is None else np.diag(np.median(sides.variances, axis=0))
 
 
-def _neighbourhoods(x: Floats, y: Floats, whole: int, rng: np.random.Generator) -> tuple[Ints, Bools, Ints]:
+def _neighbourhoods(x: Floats, y: Floats, learns_noise: bool, rng: np.random.Generator) -> tuple[Ints, Bools, Ints]:
     """Rows, which of them are away from an edge, and labels, within a few balls. Random rows would lose partners."""
-    if max(len(x), len(y)) <= whole:
+    if max(len(x), len(y)) <= (_WHOLE_TABLE if learns_noise else _SAMPLE):
         return np.arange(len(x)), np.ones(len(x), bool), np.arange(len(y))
     smaller = x if len(x) <= len(y) else y
-    share = min(_SAMPLE / len(smaller), 10 * _SAMPLE / max(len(x), len(y))) / _NEIGHBOURHOODS
+    share = min((_SAMPLE if learns_noise else _SAMPLE / 3) / len(smaller), 10 * _SAMPLE / max(len(x), len(y))) / _NEIGHBOURHOODS
     inner, rows, labels = np.zeros(len(x), bool), np.zeros(len(x), bool), np.zeros(len(y), bool)
     middle = np.median(smaller[:: max(1, len(smaller) // 1000)], axis=0)
     x, y, smaller = x - middle, y - middle, smaller - middle
@@ -124,7 +124,7 @@ def _neighbourhoods(x: Floats, y: Floats, whole: int, rng: np.random.Generator) 
     for centre in smaller[rng.choice(len(smaller), _NEIGHBOURHOODS)]:
         to_rows, to_labels = x_squares - x @ (2 * centre), y_squares - y @ (2 * centre)
         distances = to_rows if len(x) <= len(y) else to_labels
-        near, far = np.quantile(distances[:: max(1, len(distances) // 100_000)], [share, min(1, 2.5 * share)])
+        near, far = np.quantile(distances[:: max(1, len(distances) // max(5000, int(50 / share)))], [share, min(1, 2.5 * share)])
         inner[_at_most(to_rows, near, 3 * share)] = True
         rows[_at_most(to_rows, far, 8 * share)] = True
         labels[_at_most(to_labels, far, 8 * share)] = True

@@ -38,7 +38,7 @@ def marginals(graph: Graph, sweeps: int, rng: np.random.Generator) -> Floats:
     _balance(choices.starts, choices.labels, choices.shares, vacancy, _BALANCING_ROUNDS)
     choices = _Choices(*_pruned(*choices))
     length = -(-sweeps // _CHAINS)
-    arguments = (choices.starts, choices.labels, choices.shares, vacancy, choices.taken, max(6, length // 6), length)
+    arguments = (choices.starts, choices.labels, choices.shares, vacancy, choices.taken, max(4, length // 8), length)
     counts = sum(
         map_threads(lambda seed: _sample(*arguments, seed), rng.integers(2**63, size=_CHAINS, dtype=np.uint64))
     )
