@@ -42,7 +42,7 @@ def run_command(arguments: Namespace) -> int:
             **frames, **settings, **({"force": True} if given.get("force") else {})
         )
         _write(result, files, paths)
-    summary = result.summary | {"warnings": result.summary["warnings"] + list(_sentinels(files["table"], options))}
+    summary = result.summary | {"warnings": result.summary["warnings"] + list(_oddities(files["table"], options))}
     if arguments.json:
         print(json.dumps(summary, indent=2, ensure_ascii=False))
     else:
@@ -97,11 +97,13 @@ def _write(result: Result | CheckResult, files: dict[str, FileTable], paths: dic
         write_bytes(result.report(title=paths["table"].name).encode(), paths["report"])
 
 
-def _sentinels(file: FileTable, options: Options) -> Iterator[str]:
-    """Warnings of values such as −200, which stand for "missing" and would otherwise be taken at their word."""
+def _oddities(file: FileTable, options: Options) -> Iterator[str]:
+    """Warnings of a line of totals, and of values such as −200 that stand for "missing". Both are taken for data."""
     for name in dict.fromkeys((*options.feature_columns, *options.label_columns, *options.swap_columns)):
         column = file.frame.get(name, pd.Series()).dropna()
         if len(column) and isinstance(column.iloc[0], Cell):
+            if len(column) > 5 and column.iloc[-1] and np.isclose(2 * column.iloc[-1], column.sum(), rtol=1e-3):
+                yield f"Line {column.index[-1]} holds the total of {name!r}. If it is no row of data, delete it."
             values, counts = np.unique(column.to_numpy(float), return_counts=True)
             for end, inner in ((0, values[1:]), (-1, values[:-1])) if len(values) > 10 else ():
                 if (

@@ -116,7 +116,10 @@ def _neighbourhoods(x: Floats, y: Floats, learns_noise: bool, rng: np.random.Gen
     if max(len(x), len(y)) <= (_WHOLE_TABLE if learns_noise else _SAMPLE):
         return np.arange(len(x)), np.ones(len(x), bool), np.arange(len(y))
     smaller = x if len(x) <= len(y) else y
-    share = min((_SAMPLE if learns_noise else _SAMPLE / 3) / len(smaller), 10 * _SAMPLE / max(len(x), len(y))) / _NEIGHBOURHOODS
+    share = (
+        min((_SAMPLE if learns_noise else _SAMPLE / 3) / len(smaller), 10 * _SAMPLE / max(len(x), len(y)))
+        / _NEIGHBOURHOODS
+    )
     inner, rows, labels = np.zeros(len(x), bool), np.zeros(len(x), bool), np.zeros(len(y), bool)
     middle = np.median(smaller[:: max(1, len(smaller) // 1000)], axis=0)
     x, y, smaller = x - middle, y - middle, smaller - middle
@@ -124,7 +127,9 @@ def _neighbourhoods(x: Floats, y: Floats, learns_noise: bool, rng: np.random.Gen
     for centre in smaller[rng.choice(len(smaller), _NEIGHBOURHOODS)]:
         to_rows, to_labels = x_squares - x @ (2 * centre), y_squares - y @ (2 * centre)
         distances = to_rows if len(x) <= len(y) else to_labels
-        near, far = np.quantile(distances[:: max(1, len(distances) // max(5000, int(50 / share)))], [share, min(1, 2.5 * share)])
+        near, far = np.quantile(
+            distances[:: max(1, len(distances) // max(5000, int(50 / share)))], [share, min(1, 2.5 * share)]
+        )
         inner[_at_most(to_rows, near, 3 * share)] = True
         rows[_at_most(to_rows, far, 8 * share)] = True
         labels[_at_most(to_labels, far, 8 * share)] = True

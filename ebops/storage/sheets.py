@@ -148,7 +148,7 @@ def _sheet(numbered: list[tuple[int, list[Any]]], wanted: Sequence[str], source:
     body = [
         (line, row)
         for line, row in numbered[place + 1 :]
-        if any(cell is not None and str(cell).strip() for cell in row)
+        if any(cell is not None and str(cell).strip(_DELIMITERS + " ") for cell in row)
     ]
     for line, row in body:
         if len(row) > len(header) and any(map(tidy_name, row[len(header) :])):

@@ -41,7 +41,7 @@ def saved(table, kind):
     "kind", ["plain", "semicolons and decimal commas", "tabs", "thousands", "mark and CRLF", "title", "header"]
 )
 def test_a_file_comes_back_as_it_was_saved_with_only_the_repairs(kind, tmp_path):
-    (tmp_path / "in.csv").write_bytes((saved(GIVEN, kind) + "\n\n").encode())
+    (tmp_path / "in.csv").write_bytes((saved(GIVEN, kind) + "\n;;,,\n").encode())
     assert main(["unscramble", "in.csv", *SWAPS, "--output", "out.csv"]) == 0
     written, expected = (
         text.splitlines(keepends=True) for text in ((tmp_path / "out.csv").read_bytes().decode(), saved(TRUTH, kind))
@@ -109,6 +109,12 @@ def test_markers_of_empty_cells_are_noticed_and_can_be_named(capsys):
     assert "145 observed, 5 filled" in capsys.readouterr().out
     assert main(["check", "out.csv", *PAIRS]) == 1
     assert "5 of 150 rows" in capsys.readouterr().out
+
+
+def test_a_line_of_totals_is_pointed_out(capsys):
+    pd.concat([TRUTH, TRUTH.sum().to_frame().T]).to_csv("in.csv", index=False)
+    main(["unscramble", "in.csv", *SWAPS])
+    assert "Line 152 holds the total of 'low'" in capsys.readouterr().out
 
 
 def test_check_exits_by_what_it_finds():
