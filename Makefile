@@ -30,3 +30,10 @@ $(READY): pyproject.toml requirements.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check "$$(grep '^uv==' requirements.txt)"
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps --requirement requirements.txt --editable .
 	touch $@
+
+# The secrets for docker-compose.yml.
+.env:
+	@umask 077 && $(PYTHON) -c "import base64, secrets; \
+		print('EBOPS_PASSWORD=' + secrets.token_hex(16)); \
+		print('EBOPS_SECRET=' + secrets.token_hex(32)); \
+		print('EBOPS_FERNET_KEY=' + base64.urlsafe_b64encode(secrets.token_bytes(32)).decode())" > $@

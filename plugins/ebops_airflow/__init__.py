@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ebops_airflow.group import repair_group
+    from ebops_airflow.lineage import table_asset
     from ebops_airflow.operators.check import CheckBatchOperator
     from ebops_airflow.operators.cleaning import CleanArtifactsOperator
     from ebops_airflow.operators.patches import ApplyChangesOperator, UndoChangesOperator
@@ -33,8 +34,9 @@ __all__ = [
     "UnscrambleColumnsOperator",
     "WritePseudoLabelsOperator",
     "repair_group",
+    "table_asset",
 ]
-_HOMES = ("group", *(f"operators.{name}" for name in ("check", "cleaning", "patches", "scale_out", "stages")))
+_HOMES = ("group", "lineage", *(f"operators.{name}" for name in ("check", "cleaning", "patches", "scale_out", "stages")))
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,7 @@ import pytest
 import ebops
 from ebops_airflow.demo import main, weather
 from ebops_airflow.demo.local_airflow import LocalAirflow
+from tests.support.manual import PAGES, blocks, write_readings
 
 DAGS = Path(__file__).parents[2] / "dags"
 GIVEN = weather.damaged(weather.true_weather(), 0)
@@ -32,6 +33,12 @@ def out(tmp_path_factory):
 def query(out, sql):
     with duckdb.connect(out / "warehouse.duckdb") as connection:
         return connection.execute("SET TimeZone = 'UTC'").execute(sql).df()
+
+
+def airflow_for(out, dags):
+    connection = json.dumps({"conn_type": "duckdb", "host": str(out / "warehouse.duckdb")})
+    settings = {"AIRFLOW_CONN_WAREHOUSE": connection, "AIRFLOW_VAR_EBOPS_ARTIFACT_PATH": str(out / "artifacts")}
+    return LocalAirflow(out / "airflow", dags, settings)
 
 
 def test_the_demo_prints_one_screen(out):
@@ -54,12 +61,7 @@ def test_the_dag_and_the_api_agree(out):
 
 
 def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
-    connection = json.dumps({"conn_type": "duckdb", "host": str(out / "warehouse.duckdb")})
-    airflow = LocalAirflow(
-        out / "airflow",
-        DAGS,
-        {"AIRFLOW_CONN_WAREHOUSE": connection, "AIRFLOW_VAR_EBOPS_ARTIFACT_PATH": str(out / "artifacts")},
-    )
+    airflow = airflow_for(out, DAGS)
     before = query(out, "FROM weather ORDER BY id")
     faulty, clean, review = airflow.run(
         {"dag_id": "monitor_weather", "date": "2013-05-01T00:00Z"},
@@ -93,3 +95,15 @@ def test_a_dag_file_loads_neither_the_numerics_nor_great_expectations():
     assert subprocess.run(
         [sys.executable, "-c", code, *DAGS.glob("*.py")], capture_output=True, text=True, check=True
     ).stdout.endswith("set()\n")
+
+
+def test_the_manuals_dags_run(out, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_readings()
+    (tmp_path / "manual.py").write_text("\n".join(code for page in PAGES for code in blocks(page, "python") if "DAG(" in code))
+    query(out, "CREATE TABLE readings AS FROM 'readings.csv'")
+    runs = airflow_for(out, tmp_path).run(*({"dag_id": name, "date": "2026-01-01T00:00Z"} for name in ("repair_readings", "single_operators")))
+    assert [run["state"] for run in runs] == ["success", "success"]
+    for table in ("readings_repaired", "labelled"):
+        assert query(out, f"SELECT count(*) FROM {table} WHERE abs(lab_a - sensor_a) < 0.1").iloc[0, 0] >= 398
+    assert query(out, "FROM readings WHERE low > high").empty
