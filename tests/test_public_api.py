@@ -14,7 +14,10 @@ PINNED = Path(__file__).parent / "fixtures" / "public-api.txt"
 
 def _parameters(name, function):
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
-        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY) and parameter.name not in ("self", "cls"):
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY) and parameter.name not in (
+            "self",
+            "cls",
+        ):
             position = "" if parameter.kind == parameter.KEYWORD_ONLY else f"{place}: "
             yield f"{name}({position}{parameter.name}{'' if parameter.default is parameter.empty else f'={parameter.default!r}'})"
 
@@ -31,7 +34,11 @@ def _members(name, kind):
             for member in {*vars(base), *inspect.get_annotations(base)} - {"of"}:
                 if not member.startswith("_") and not member.endswith("_request"):
                     yield f"{name}.{member}"
-                    yield from _parameters(f"{name}.{member}", value) if inspect.isroutine(value := getattr(kind, member, None)) and callable(value) else ()
+                    yield from (
+                        _parameters(f"{name}.{member}", value)
+                        if inspect.isroutine(value := getattr(kind, member, None)) and callable(value)
+                        else ()
+                    )
     if name.endswith("Regressor"):
         yield from _parameters(name, kind)
 

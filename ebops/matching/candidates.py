@@ -56,7 +56,12 @@ def find_candidates(likelihood: Likelihood, looseness: Floats | None = None, mos
     if len(found_rows) > 2 or len(labelled):
         order = np.argsort(rows, kind="stable")
         rows, labels = rows[order], labels[order]
-    _LOG.debug("Weighing %s candidate pairs for %s rows", f"{len(rows):,}", f"{count:,}")
+    _LOG.log(
+        logging.INFO if count > 50_000 else logging.DEBUG,
+        "Weighing %s candidate pairs for %s rows",
+        f"{len(rows):,}",
+        f"{count:,}",
+    )
     return Candidates(rows, labels, likelihood.log_ratio(rows, labels), missed)
 
 

@@ -37,8 +37,14 @@ def learn_relation(
     assumed = _assumed_channel(sides, known)
     if not len(sides.features) or not (len(sides.labels) or len(reference.standing)):
         return Relation(assumed, "given") if assumed else None
-    prior = fit_density(sides.labels if len(sides.labels) >= 50 else np.vstack([sides.labels, reference.labels]), rng)
-    base = Relation(None, "nothing", prior, fit_density(sides.features, rng) if (sides.own < 0).any() else None)
+    # Where every row has a partner, a row's own density is the same in every matching, and hardly matters.
+    rough = overlap == 1 and len(sides.features) == len(sides.labels) and not len(sides.standing)
+    prior = fit_density(
+        sides.labels if len(sides.labels) >= 50 else np.vstack([sides.labels, reference.labels]), rng, rough=rough
+    )
+    base = Relation(
+        None, "nothing", prior, fit_density(sides.features, rng, rough=rough) if (sides.own < 0).any() else None
+    )
 
     start = None
     if len(reference.standing):

@@ -64,11 +64,17 @@ def sample_pairs(sides: Sides, rng: np.random.Generator) -> Sides:
     return sides.pairs(rows, sides.own[rows])
 
 
-def fit_density(values: Floats, rng: np.random.Generator) -> Mixture:
-    """The density of one side, which may have empty cells and rounded values."""
+def fit_density(values: Floats, rng: np.random.Generator, *, rough: bool = False) -> Mixture:
+    """The density of one side, which may have empty cells and rounded values. A `rough` one is a Gaussian."""
     values = values[has_any(values)]
     values = completed(values[sample_rows(len(values), 4000, rng)])
-    return fit_mixture(values, rng, floor=rounding_step(values) ** 2 / (2 * np.pi), sample=500 * values.shape[1])
+    return fit_mixture(
+        values,
+        rng,
+        floor=rounding_step(values) ** 2 / (2 * np.pi),
+        patience=0 if rough else 1,
+        sample=500 * values.shape[1],
+    )
 
 
 def regress(pairs: Sides, known: Floats | None) -> ChannelFit:

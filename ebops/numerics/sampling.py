@@ -109,7 +109,7 @@ def _pruned(
         for option in range(first, last):
             if option == held:
                 taken[row] = size
-            elif shares[option] < 2e-4 and labels[option] >= 0:
+            elif shares[option] < 5e-4 and labels[option] >= 0:
                 continue
             labels[size], shares[size], edges[size] = labels[option], shares[option], edges[option]
             total += shares[size]

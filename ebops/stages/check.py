@@ -14,7 +14,7 @@ from ebops.numerics.threads import serial_blas
 from ebops.stages.batch import Batch
 from ebops.stages.faults import find_scrambled, find_shuffled, find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
-from ebops.stages.sides import count_model
+from ebops.stages.sides import require_sound_noise
 
 _TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled}
 FAULTS = tuple(_TESTS)
@@ -77,8 +77,7 @@ def faults_of(batch: Batch, among: Sequence[str] = FAULTS) -> list[str]:
 def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
     findings, verdicts, positions = {}, dict[str, Verdict](), {}
     if batch.options.feature_columns:
-        # Bad options must be refused even where no test gets as far as using them.
-        _ = count_model(batch), batch.noise_covariance, batch.errors
+        require_sound_noise(batch)
     for fault in faults_of(batch, faults):
         try:
             if not len(batch):

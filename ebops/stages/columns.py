@@ -60,6 +60,14 @@ def holds_numbers(column: pd.Series) -> bool:
     return bool(column.notna().any()) and (typed or types.infer_dtype(column) in kinds)
 
 
+def spells_numbers(column: pd.Series) -> bool:
+    """Whether the column is text that all reads as numbers, as a warehouse's widest numeric types arrive."""
+    texts = column.dropna()
+    return types.infer_dtype(texts) == "string" and all(
+        np.isfinite(_as_floats(part)).all() for part in (texts[:9], texts)
+    )
+
+
 def from_numbers(values: Floats, like: pd.Series) -> pd.Series:
     """The inverse of `read_numbers`: `values` in the type of `like`, rounded to what that can hold."""
     numbers, kind = pd.Series(values), types.infer_dtype(like)

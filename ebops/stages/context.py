@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from ebops.numerics.arrays import Floats, robust_scale
-from ebops.stages.columns import holds_numbers, read_numbers, require_columns
+from ebops.stages.columns import holds_numbers, read_numbers, require_columns, spells_numbers
 
 _MOST_LEVELS = 50
 
@@ -22,7 +22,7 @@ class ContextColumn(msgspec.Struct, frozen=True):
 def describe_context(frame: pd.DataFrame, columns: tuple[str, ...], ids: pd.Index) -> list[ContextColumn]:
     described = []
     for name in columns:
-        if holds_numbers(frame[name]):
+        if holds_numbers(frame[name]) or (spells_numbers(frame[name]) and frame[name].nunique() > _MOST_LEVELS):
             values = read_numbers(frame, [name], ids)
             described.append(ContextColumn(name, float(np.nanmedian(values)), float(robust_scale(values)[0])))
         else:

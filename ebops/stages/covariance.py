@@ -22,7 +22,7 @@ from ebops.numerics.gaussians import completed
 from ebops.stages.batch import Batch, Group
 from ebops.stages.run import Artifact, Run, Stage, stacked
 from ebops.stages.shifts import find_shift, realigned
-from ebops.stages.sides import POOLED, count_model, reference_sides, sides_of, whole
+from ebops.stages.sides import POOLED, count_model, reference_sides, require_sound_noise, sides_of, whole
 
 _LOG = logging.getLogger(__name__)
 _SMALL_GROUP = 30  # labels, and 5 more for each column
@@ -38,6 +38,7 @@ def estimate_covariance(run: Run) -> Artifact:
     A label is named by the position of the row that holds it.
     """
     batch, saved = run.batch, run.fitted.get("covariance")
+    require_sound_noise(batch)
     relations: dict[str, Relation] = dict(saved or {})
     pairs, shifted, warnings = [], [], []
 

@@ -69,7 +69,8 @@ def finish(run: Run) -> Run:
     if check.needs_repair(run):
         return advance(run)
     for name in plan(run.source):
-        run = run.after(STAGES[name], None)
+        if name not in run.artifacts:
+            run = run.after(STAGES[name], None)
     return run
 
 

@@ -8,6 +8,7 @@ from ebops.errors import InputError
 from ebops.matching.relation import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.stages.batch import Batch, Group
+from ebops.stages.columns import spells_numbers
 
 POOLED = "*"  # the key of a fit to all groups together
 
@@ -49,19 +50,31 @@ def in_order(frame: pd.DataFrame | None, column: str | None, rows: Ints) -> Ints
     """Positions in `rows`, sorted by `column` and without those where it is empty. None if there is no such column."""
     if frame is None or column is None or column not in frame.columns:
         return None
+    keys = frame[column].take(rows).reset_index(drop=True).dropna()
     try:
-        return frame[column].take(rows).reset_index(drop=True).dropna().sort_values(kind="stable").index.to_numpy()
+        return (
+            (pd.to_numeric(keys.astype(object)) if spells_numbers(keys) else keys)
+            .sort_values(kind="stable")
+            .index.to_numpy()
+        )
     except TypeError:
         raise InputError(f"order_by column {column!r} mixes values that can't be compared.") from None
 
 
 def count_model(batch: Batch) -> CountModel | None:
-    """The batch's count model, if it has one, after checking that the data suit it."""
     options = batch.options
+    if options.model == "poisson":
+        return Poisson(options.poisson_scale, options.poisson_background)
+    return Geometric() if options.model == "geometric" else None
+
+
+def require_sound_noise(batch: Batch) -> None:
+    """Refuse options and values that don't suit the noise model, even if no later step would use them."""
+    options, _, _ = batch.options, batch.noise_covariance, batch.errors
     if options.exposure_column and options.model != "poisson":
         raise InputError("exposure_column needs model='poisson'.")
     if options.model == "gaussian":
-        return None
+        return
     if options.error_columns or options.noise_covariance:
         raise InputError(f"The {options.model} model has its own noise: leave out error_columns and noise_covariance.")
     if len(options.feature_columns) != len(options.label_columns):
@@ -75,7 +88,6 @@ def count_model(batch: Batch) -> CountModel | None:
     )
     for labels, ids in ((batch.standing_labels, batch.ids), (batch.unpaired_labels, batch.label_ids)):
         _refuse((labels < 0) | (labels > most), labels, batch.label_columns, ids, rule)
-    return Poisson(options.poisson_scale, options.poisson_background) if options.model == "poisson" else Geometric()
 
 
 def _refuse(bad: Bools, values: Floats, columns: tuple[str, ...], ids: pd.Index, rule: str) -> None:

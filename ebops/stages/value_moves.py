@@ -10,13 +10,15 @@ import pandas as pd
 from pandas.api import types
 
 from ebops.numerics.arrays import Bools, Ints
-from ebops.stages.columns import take
+from ebops.stages.columns import is_marked, take
 
 
 def can_move(table: pd.DataFrame, columns: Sequence[str], rows: Ints, source: Ints) -> Bools:
     """For `rows`, whether each column k can hold the value of column `source[:, k]` exactly."""
     possible = np.ones(len(rows), bool)
     for index, column in enumerate(columns):
+        # A pseudo-label must not leave its marker behind.
+        possible &= ~is_marked(table, column)[rows] | (source[:, index] == index)
         for other in np.unique(source[:, index]):
             members = source[:, index] == other
             possible[members] &= _converted(table[columns[other]].take(rows[members]), table[column])[1]

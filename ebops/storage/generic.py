@@ -16,6 +16,7 @@ from ebops.storage.warehouse import Bound, Session, Sql, render
 _ROWS_PER_STATEMENT = 2000
 _LOCK_PATIENCE_SECONDS = 300
 _MYSQL = ("mysql", "mariadb")
+_TEXT = sa.Text().with_variant(mysql.LONGTEXT(), *_MYSQL)
 _TYPES: tuple[tuple[Any, sa.types.TypeEngine[Any]], ...] = (
     (pa.types.is_boolean, sa.Boolean()),
     (pa.types.is_integer, sa.BigInteger()),
@@ -75,7 +76,7 @@ class GenericSession(Session):
     def type_for(self, arrow: pa.DataType) -> str:
         if pa.types.is_decimal(arrow):
             return sa.Numeric(arrow.precision, arrow.scale).compile(self._dialect)
-        return next((kind for matches, kind in _TYPES if matches(arrow)), sa.Text()).compile(self._dialect)
+        return next((kind for matches, kind in _TYPES if matches(arrow)), _TEXT).compile(self._dialect)
 
     def insert(self, table: str, rows: pa.Table) -> None:
         values = ", ".join(f":c{index}" for index in range(rows.num_columns))

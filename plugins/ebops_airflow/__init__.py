@@ -36,7 +36,11 @@ __all__ = [
     "repair_group",
     "table_asset",
 ]
-_HOMES = ("group", "lineage", *(f"operators.{name}" for name in ("check", "cleaning", "patches", "scale_out", "stages")))
+_HOMES = (
+    "group",
+    "lineage",
+    *(f"operators.{name}" for name in ("check", "cleaning", "patches", "scale_out", "stages")),
+)
 
 
 def __getattr__(name: str) -> Any:

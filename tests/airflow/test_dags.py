@@ -100,9 +100,13 @@ def test_a_dag_file_loads_neither_the_numerics_nor_great_expectations():
 def test_the_manuals_dags_run(out, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_readings()
-    (tmp_path / "manual.py").write_text("\n".join(code for page in PAGES for code in blocks(page, "python") if "DAG(" in code))
+    (tmp_path / "manual.py").write_text(
+        "\n".join(code for page in PAGES for code in blocks(page, "python") if "DAG(" in code)
+    )
     query(out, "CREATE TABLE readings AS FROM 'readings.csv'")
-    runs = airflow_for(out, tmp_path).run(*({"dag_id": name, "date": "2026-01-01T00:00Z"} for name in ("repair_readings", "single_operators")))
+    runs = airflow_for(out, tmp_path).run(
+        *({"dag_id": name, "date": "2026-01-01T00:00Z"} for name in ("repair_readings", "single_operators"))
+    )
     assert [run["state"] for run in runs] == ["success", "success"]
     for table in ("readings_repaired", "labelled"):
         assert query(out, f"SELECT count(*) FROM {table} WHERE abs(lab_a - sensor_a) < 0.1").iloc[0, 0] >= 398

@@ -59,6 +59,12 @@ def test_an_operator_alone_does_only_its_own_job(run, duck):
         run(provider.MixEstimatorsOperator, upstream=scores, seed=1)
 
 
+def test_a_stage_that_ran_behind_a_clean_gate_keeps_its_result(run, duck):
+    gate = run(provider.CheckBatchOperator, table="truth", **PAIRS)
+    run(provider.WritePseudoLabelsOperator, upstream=run(provider.MatchRowsOperator, upstream=gate), output_table="out")
+    assert duck.read("out")["ebops_link_probability"].min() > 0.9
+
+
 @pytest.mark.parametrize(
     ("damage", "message"), [("delete", "is missing"), ("truncate", "is truncated"), ("rewrite", "was rewritten")]
 )

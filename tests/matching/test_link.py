@@ -211,8 +211,12 @@ class TestOrder:
             in ebops.check(given, **sides(given), order_by="time").findings["shuffled"].message
         )
 
+    def test_numbers_spelled_as_text_are_ordered_as_numbers(self):
+        given = with_labels_from(self.truth, np.roll(np.arange(500), 1)).astype({"time": str})
+        assert restored(given, self.truth, order_by="time", reference=self.reference)[0] > 0.97
+
     def test_a_reversal_is_undone(self):
-        assert restored(with_labels_from(self.truth, np.arange(500)[::-1]), self.truth, order_by="time") >= (0.98, 0)
+        assert restored(with_labels_from(self.truth, np.arange(500)[::-1]), self.truth, order_by="time")[0] > 0.98
 
     def test_a_whole_shift_is_only_reported_until_a_reference_shows_the_normal_lag(self):
         given = with_labels_from(self.truth, np.roll(np.arange(500), -3))

@@ -34,15 +34,25 @@ def test_a_chain_of_artifacts_opens(monkeypatch):
 
 def test_history_tables_can_be_undone_from_and_written_to(connect, tmp_path):
     shutil.copy(STORED / "warehouse.sqlite", tmp_path)
-    database, tables = connect("sqlite"), {"conn_id": "warehouse", "table": "readings", "output_table": "repaired", "id_column": "id"}
+    database, tables = (
+        connect("sqlite"),
+        {"conn_id": "warehouse", "table": "readings", "output_table": "repaired", "id_column": "id"},
+    )
     assert execute(UndoChangesOperator(task_id="undo", **tables))["undone_groups"] >= 15
     pd.testing.assert_frame_equal(database.read("readings").astype(GIVEN.dtypes), GIVEN)
-    columns = {"feature_columns": ["u0", "u1", "u2"], "label_columns": ["v0", "v1", "v2"], "swap_columns": ["low", "high"]}
+    columns = {
+        "feature_columns": ["u0", "u1", "u2"],
+        "label_columns": ["v0", "v1", "v2"],
+        "swap_columns": ["low", "high"],
+    }
     execute(RepairOperator(task_id="again", artifact_path=str(tmp_path), **tables, **columns), "second")
     assert database.read("ebops_runs", "run_id")["run_id"].tolist() == ["dag/first", "dag/second"]
 
 
-@pytest.mark.parametrize(("change", "message"), [({"version": 2}, "Upgrade ebops"), ({"format": "other"}, "not 'ebops.model'"), ({"content": 1}, "damaged")])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"version": 2}, "Upgrade ebops"), ({"format": "other"}, "not 'ebops.model'"), ({"content": 1}, "damaged")],
+)
 def test_other_documents_are_refused(change, message, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(json.loads((STORED / "auto.json").read_text()) | change))
     with pytest.raises(ebops.StorageError, match=message):

@@ -125,3 +125,9 @@ def test_a_saved_model_repairs_a_batch_too_small_to_learn_from(tmp_path):
     given = scrambled(truth, PAIR[::-1], slice(None))
     assert same_rows(ebops.load_model(tmp_path / "model.json").apply(given).table[PAIR], truth).all()
     assert "too few" in ebops.unscramble(given, swap_columns=PAIR).summary["warnings"][0]
+
+
+def test_a_pseudo_label_is_not_moved_away_from_its_marker():
+    given = scrambled(ranges(400)[PAIR] + np.array([0, 200]), PAIR[::-1], slice(0, 30))
+    result = ebops.unscramble(given.assign(ebops_high_filled=given.index == 0), swap_columns=PAIR)
+    assert set(result.changes["row_id"]) == set(range(1, 30))
