@@ -53,7 +53,8 @@ def link_100_000():
 def link_million():
     features, labels, ours, line = _link(MILLION, known=False)
     peak, floor = peak_gigabytes(), timed(lambda: KDTree(labels).query(features, 12, workers=-1))[1]
-    return f"{line}, {peak:.1f} GB; {ours / floor:.1f} × a 12-neighbour query, {ours / _link(100_000, known=False)[2]:.1f} × 100,000 rows"
+    growth = ours / _link(100_000, known=False)[2]
+    return f"{line}, {peak:.1f} GB; {ours / floor:.1f} × a 12-neighbour query, {growth:.1f} × 100,000 rows"
 
 
 def link_hostile():
@@ -97,7 +98,8 @@ def unscramble_million():
     )
     ebops.unscramble(given[:3000], swap_columns=list(given))
     result, ours = timed(ebops.unscramble, given, swap_columns=list(given))
-    line = f"{ours:.1f} s, {(result.table[list(given)] == truth).all(axis=1).mean():.2%} right, {peak_gigabytes():.1f} GB; "
+    right = (result.table[list(given)] == truth).all(axis=1).mean()
+    line = f"{ours:.1f} s, {right:.2%} right, {peak_gigabytes():.1f} GB; "
     with warnings.catch_warnings(action="ignore"):
         peer = GaussianMixture(24, max_iter=10, tol=0, init_params="random_from_data", random_state=0)
         return line + _beside(ours, timed(peer.fit, given)[1], "ten steps of GaussianMixture(24)")
@@ -114,7 +116,8 @@ def check_million():
 def repair_million():
     table = unlabeled(shuffled(sensors(MILLION, noise=0.02), 0.05), slice(0, 50_000))
     result, seconds = timed(ebops.repair, table, **sides(table))
-    return f"{seconds:.1f} s, {peak_gigabytes():.1f} GB, {result.summary['link_status']['linked']:,} linked; report {len(result.report()) / 1e6:.2f} MB"
+    linked, size = result.summary["link_status"]["linked"], len(result.report()) / 1e6
+    return f"{seconds:.1f} s, {peak_gigabytes():.1f} GB, {linked:,} linked; report {size:.2f} MB"
 
 
 if __name__ == "__main__":

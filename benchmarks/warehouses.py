@@ -67,7 +67,8 @@ def celery():
         serial = ebops.load_model(next(folder.rglob("model.json"))).apply(given).table
     same = serial.equals(mapped.astype(serial.dtypes))
     right = (serial["lab_a"] == serial["true_a"]).mean()
-    return f"{state} in {seconds:.0f} s, {sum(tries) - len(tries)} retried, {peak / 1e9:.1f} GB a task, {right:.3%} right, same as serial: {same}"
+    line = f"{state} in {seconds:.0f} s, {sum(tries) - len(tries)} retried, {peak / 1e9:.1f} GB a task"
+    return f"{line}, {right:.3%} right, same as serial: {same}"
 
 
 def _largest_task(worker):

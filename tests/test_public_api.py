@@ -19,7 +19,8 @@ def _parameters(name, function):
             "cls",
         ):
             position = "" if parameter.kind == parameter.KEYWORD_ONLY else f"{place}: "
-            yield f"{name}({position}{parameter.name}{'' if parameter.default is parameter.empty else f'={parameter.default!r}'})"
+            default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+            yield f"{name}({position}{parameter.name}{default})"
 
 
 def _members(name, kind):
@@ -29,7 +30,8 @@ def _members(name, kind):
         if name.startswith("ebops_gx"):
             yield from (f"{name}.{field}" for field in inspect.get_annotations(base) if field in kind.__fields__)
         elif name.endswith("Operator"):
-            yield from _parameters(name, base.__init__)
+            yield f"{name} is a {base.__name__}"
+            yield from _parameters(base.__name__, base.__init__) if "__init__" in vars(base) else ()
         else:
             for member in {*vars(base), *inspect.get_annotations(base)} - {"of"}:
                 if not member.startswith("_") and not member.endswith("_request"):
