@@ -83,7 +83,15 @@ def _partly(
     if not excess and exchange_p >= rate / 2:
         if not is_strong:
             raise Untestable("The features predict the labels too weakly to tell misplaced labels from sound ones.")
-        return Evidence(False, 0.0, 0.0, _bounds(ranks, 0.0)[1], np.empty(0, np.intp), "No label looks misplaced.")
+        high = _bounds(ranks, 0.0)[1]
+        return Evidence(
+            False,
+            0.0,
+            0.0,
+            high,
+            np.empty(0, np.intp),
+            f"No shuffle shows; up to {high:.1%} of the labels could be misplaced unseen.",
+        )
     share = max(share, 2 / count)
     rows = np.sort(np.lexsort((squares, ranks))[-round(share * count) :])
     pattern, where = "random", "scattered through the batch"

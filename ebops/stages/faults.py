@@ -73,7 +73,7 @@ def find_shuffled(batch: Batch) -> Evidence:
         sum(count * getattr(part, name) for _, count, part in tested) / total for name in ("share", "low", "high")
     )
     if not faulty:
-        return replace(tested[0][2], high=high)
+        return replace(max((evidence for *_, evidence in tested), key=lambda evidence: evidence.high), high=high)
     group, worst = max(faulty, key=lambda pair: len(pair[1].rows))
     more = f" {len(faulty) - 1} more groups have misplaced labels." if len(faulty) > 1 else ""
     rows = np.sort(np.concatenate([group.rows[evidence.rows] for group, evidence in faulty]))

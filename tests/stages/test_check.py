@@ -110,5 +110,5 @@ def test_a_repair_that_makes_the_batch_worse_fails(monkeypatch):
         return links
 
     monkeypatch.setattr(match, "decide", careless)
-    with pytest.raises(ebops.WorseAfterRepairError, match="Before: No label looks misplaced"):
+    with pytest.raises(ebops.WorseAfterRepairError, match="Before: No shuffle shows"):
         ebops.repair(table, **sides(table))
