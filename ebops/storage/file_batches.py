@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -35,7 +36,7 @@ def without_sql_types(table: pa.Table) -> pa.Table:
 
 def publish_files(path: AnyPath, key: RunKey, outputs: Outputs, options: Options) -> None:
     """Replace the output file. The history goes beside it, a Parquet file for each run, and is written first."""
-    if key.output_table == key.source_table:
+    if _place(path) == _place(type(path)(key.source_table)):
         raise InputError("output_table must not be the source file.")
     if key.partition and path.exists() and _holds_others(path, key.partition, options):
         raise InputError(
@@ -53,6 +54,11 @@ def publish_files(path: AnyPath, key: RunKey, outputs: Outputs, options: Options
             write_bytes(parquet_bytes(rows), path.parent / folder / name)
     frame = to_frame(outputs.rows)
     FileTable(frame, ".parquet").write(frame, path)
+
+
+def _place(path: AnyPath) -> str:
+    """The same for every spelling of a file on a disk."""
+    return str(Path(path.path).resolve()) if path.protocol in ("", "file", "local") else str(path)
 
 
 def _holds_others(path: AnyPath, partition: Partition, options: Options) -> bool:

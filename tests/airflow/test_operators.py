@@ -148,6 +148,14 @@ def test_files_are_sources_and_outputs(run, tmp_path, suffix):
         run(provider.RepairOperator, **files, partition={"day": "b"})
 
 
+def test_a_source_file_is_not_overwritten_under_another_spelling(run, tmp_path):
+    GIVEN.to_parquet(source := tmp_path / "given.parquet")
+    before = source.read_bytes()
+    with pytest.raises(AirflowFailException, match="must not be the source"):
+        run(provider.MatchRowsOperator, conn_id=None, table=f"file://{source}", output_table=str(source), **PAIRS)
+    assert source.read_bytes() == before
+
+
 def test_cleaning_removes_only_old_artifacts(run, tmp_path):
     folder = Path(run(provider.EstimateCovarianceOperator, **PAIRS)["path"])
     (folder / "notes.txt").write_text("mine")
