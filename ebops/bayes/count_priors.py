@@ -5,7 +5,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ebops.bayes.counts import CountModel, exposure_of
-from ebops.bayes.estimates import Estimate, Observations
+from ebops.bayes.estimates import Estimate, Observations, interval_tails
 from ebops.numerics.arrays import Floats, sample_rows
 from ebops.numerics.mixtures import normalise
 from ebops.numerics.threads import map_blocks
@@ -43,7 +43,7 @@ class CountPrior(msgspec.Struct, frozen=True, eq=False, tag="count_prior"):
             values, log_likelihood = _on_grid(self.model, atoms.values, cases[block])
             shares, log_density = normalise(log_likelihood + np.log(atoms.weights + 1e-300)[:, None])
             below, each = shares.cumsum(axis=0), np.arange(shares.shape[1])
-            ends = [values[(below >= tail).argmax(axis=0), each] for tail in ((1 - level) / 2, (1 + level) / 2)]
+            ends = [values[(below >= tail).argmax(axis=0), each] for tail in interval_tails(level)]
             return np.array([(shares * values).sum(axis=0), *ends, log_density])
 
         blocks = map_blocks(evaluate, len(cases), max(1, _BLOCK_CELLS // len(atoms.values)))
@@ -67,7 +67,7 @@ class Robbins(msgspec.Struct, frozen=True, eq=False, tag="robbins"):
             place = np.searchsorted(seen, wanted)
             this, following = np.append(times, 0)[place] * (np.append(seen, -1)[place] == wanted)
             ratio[:, index] = np.where(np.isnan(wanted[0]), np.nan, following / np.maximum(this, 1))
-        tails = ((1 - level) / 2, (1 + level) / 2)
+        tails = interval_tails(level)
         low, high = (self.model.flat_quantile(rows.features, np.ones(1), tail) for tail in tails)
         return Estimate(self.model.robbins(rows.features, ratio), low, high)
 

@@ -30,6 +30,11 @@ class Observations:
         return Observations(*(None if mine is None else np.concatenate([mine, theirs]) for mine, theirs in both))  # type: ignore[arg-type]
 
 
+def interval_tails(level: float) -> tuple[float, float]:
+    """The quantiles at which a central interval ends."""
+    return (1 - level) / 2, (1 + level) / 2
+
+
 class Estimate(NamedTuple):
     """Each label cell's posterior mean, and its central interval."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ebops.bayes.deconvolution import Blurred, deconvolve
-from ebops.bayes.estimates import Estimate, Observations
+from ebops.bayes.estimates import Estimate, Observations, interval_tails
 from ebops.bayes.noise import Channel
 from ebops.numerics.arrays import Floats, has_all, observed_patterns, robust_scale, rounding_step, sample_rows
 from ebops.numerics.gaussians import completed
@@ -31,7 +31,7 @@ class GaussianPrior(msgspec.Struct, frozen=True, eq=False, tag="gaussian_prior")
     def estimate(self, rows: Observations, level: float) -> Estimate:
         def summarise(terms: Floats, means: Floats, deviations: Floats) -> Floats:
             weights = normalise(terms)[0]
-            ends = [mixture_quantile(weights, means, deviations, tail) for tail in ((1 - level) / 2, (1 + level) / 2)]
+            ends = [mixture_quantile(weights, means, deviations, tail) for tail in interval_tails(level)]
             return np.array([np.einsum("cn,cnd->nd", weights, means), *ends])
 
         return Estimate(*self._in_blocks(rows, summarise) + rows.context @ self.slopes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ebops.bayes.noise import Channel, log_joint_with_errors
 from ebops.matching.relation import Sides
-from ebops.numerics.arrays import Floats, robust_scale, rounding_step
+from ebops.numerics.arrays import Floats, has_all, robust_scale, rounding_step
 from ebops.numerics.gaussians import completed
 from ebops.numerics.linalg import positive_definite, whitener
 from ebops.numerics.mixtures import Mixture, normalise
@@ -154,7 +154,7 @@ def _parameter_count(form: Form, width: int, label_width: int) -> int:
 
 def _whole_pairs(pairs: Sides, weights: Floats) -> tuple[Sides, Floats]:
     """The pairs without empty cells if there are enough of them, else all pairs with those cells imputed."""
-    whole = ~(np.isnan(pairs.features).any(axis=1) | np.isnan(pairs.labels).any(axis=1))
+    whole = has_all(pairs.features) & has_all(pairs.labels)
     if whole.all():
         return pairs, weights
     if weights[whole].sum() >= min(0.5 * weights.sum(), 30 + 10 * pairs.features.shape[1]):

@@ -45,7 +45,7 @@ class Sides:
         cls, features: Floats, labels: Floats, variances: Floats | None = None, exposure: Floats | None = None
     ) -> "Sides":
         """One table: label i stands on row i, unless it is empty."""
-        own = np.where(np.isnan(labels).all(axis=1), -1, np.arange(len(labels)))
+        own = np.where(has_any(labels), np.arange(len(labels)), -1)
         return cls(features, labels, own, variances, exposure)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ebops.numerics.arrays import Bools, Floats, observed_patterns, robust_scale
+from ebops.numerics.arrays import Bools, Floats, has_all, observed_patterns, robust_scale
 from ebops.numerics.linalg import positive_definite
 
 
@@ -40,7 +40,7 @@ def completed(values: Floats) -> Floats:
 def independent_columns(values: Floats) -> Bools:
     """The columns that are neither constant nor a linear function of earlier ones."""
     keep = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
-    whole = values[:, keep][~np.isnan(values[:, keep]).any(axis=1)]
+    whole = values[:, keep][has_all(values[:, keep])]
     if keep.sum() > 1 and len(whole) > keep.sum() + 5:
         centred = whole - whole.mean(axis=0)
         keep[keep] = np.abs(np.diag(np.linalg.qr(centred, mode="r"))) >= 1e-6 * np.linalg.norm(centred, axis=0)

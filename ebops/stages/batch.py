@@ -13,7 +13,7 @@ import pandas as pd
 from ebops.errors import InputError, LimitError
 from ebops.numerics.arrays import Floats, Ints, split_by_code
 from ebops.options import Goal, Options
-from ebops.stages.columns import marker_of, read_numbers, require_columns
+from ebops.stages.columns import marker_of, read_numbers, refuse_cells, require_columns
 
 MOST_ROWS = 20_000_000
 MOST_COLUMNS = 500
@@ -193,11 +193,7 @@ class Batch:
         if not columns:
             return None
         values = self.numbers(columns)
-        for row, column in np.argwhere(values < 0)[:1]:
-            raise InputError(
-                f"Column {columns[column]!r} holds {values[row, column]:g} in row {self.ids[[row]].tolist()[0]!r}, "
-                f"but {meaning} can't be negative."
-            )
+        refuse_cells(values < 0, values, columns, self.ids, f"{meaning} can't be negative")
         return values
 
 

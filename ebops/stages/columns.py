@@ -128,3 +128,11 @@ def status_column(codes: Ints, names: Sequence[str]) -> pd.Series:
 
 def count_statuses(codes: Ints, names: Sequence[str]) -> dict[str, int]:
     return dict(zip(names, np.bincount(codes[codes >= 0], minlength=len(names)).tolist(), strict=True))
+
+
+def refuse_cells(bad: Bools, values: Floats, columns: Sequence[str], ids: pd.Index, rule: str) -> None:
+    """Name the first `bad` cell, if there is one, and the `rule` that it breaks."""
+    for row, column in np.argwhere(bad)[:1]:
+        raise InputError(
+            f"Column {columns[column]!r} holds {values[row, column]:g} in row {ids[[row]].tolist()[0]!r}, but {rule}."
+        )

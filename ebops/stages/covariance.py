@@ -100,9 +100,8 @@ def _needs_noise(batch: Batch) -> bool:
     """Linking and repairing can decline and say why. Filling with nothing to go on is an error."""
     if np.isnan(batch.features).all():
         return False
-    unlabeled = np.isnan(batch.standing_labels).all(axis=1)
     if batch.goal == "repair":
-        return bool(unlabeled.all()) and not batch.joins_two_tables
+        return bool(np.isnan(batch.standing_labels).all()) and not batch.joins_two_tables
     return batch.goal == "fill" and bool(np.isnan(batch.standing_labels).any())
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ebops.detection.evidence import Evidence, Untestable, share_interval
 from ebops.detection.shuffled import detect_shuffle
 from ebops.matching.relation import Sides
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Floats, Ints, has_all
 from ebops.stages.batch import Batch, Group
 from ebops.stages.shifts import find_shift
 from ebops.stages.sides import POOLED, count_model, in_order, reference_sides, sides_of, whole
@@ -17,7 +17,7 @@ _SMALL_GROUP = 50
 
 
 def find_unlabeled(batch: Batch) -> Evidence:
-    rows = np.flatnonzero(np.isnan(batch.standing_labels).any(axis=1))
+    rows = np.flatnonzero(~has_all(batch.standing_labels))
     return replace(unlabeled_evidence(len(rows), len(batch), batch.options.max_unlabeled), rows=rows)
 
 

@@ -53,7 +53,8 @@ def mix_estimators(run: Run) -> Artifact:
         "mean_squared_error": _error(np.vstack([part.mean for part in mixed]), truth),
         "raw_features_mean_squared_error": _error(raw, truth) if raw.size else None,
     }
-    risk = [_error(_held(table, "features").mixed(_held(table, "labels"), gamma).mean, truth) for gamma in _CURVE]
+    from_features, from_labels = _held(table, "features"), _held(table, "labels")
+    risk = [_error(from_features.mixed(from_labels, gamma).mean, truth) for gamma in _CURVE]
     return Artifact(mixes, {"risk": pd.DataFrame({"gamma": _CURVE, "risk": risk})}, summary)
 
 

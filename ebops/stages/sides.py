@@ -6,9 +6,9 @@ import pandas as pd
 from ebops.bayes.counts import CountModel, Geometric, Poisson
 from ebops.errors import InputError
 from ebops.matching.relation import Sides
-from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.numerics.arrays import Ints
 from ebops.stages.batch import Batch, Group
-from ebops.stages.columns import spells_numbers
+from ebops.stages.columns import refuse_cells, spells_numbers
 
 POOLED = "*"  # the key of a fit to all groups together
 
@@ -80,18 +80,11 @@ def require_sound_noise(batch: Batch) -> None:
     if len(options.feature_columns) != len(options.label_columns):
         raise InputError(f"The {options.model} model needs one label column for each feature column.")
     counts = batch.features
-    _refuse(
+    refuse_cells(
         (counts < 0) | (counts % 1 > 0), counts, options.feature_columns, batch.ids, "a count is a whole number ≥ 0"
     )
     most, rule = (
         (np.inf, "a Poisson label is ≥ 0") if options.model == "poisson" else (1, "a geometric label is in [0, 1]")
     )
     for labels, ids in ((batch.standing_labels, batch.ids), (batch.unpaired_labels, batch.label_ids)):
-        _refuse((labels < 0) | (labels > most), labels, batch.label_columns, ids, rule)
-
-
-def _refuse(bad: Bools, values: Floats, columns: tuple[str, ...], ids: pd.Index, rule: str) -> None:
-    for row, column in np.argwhere(bad)[:1]:
-        raise InputError(
-            f"Column {columns[column]!r} holds {values[row, column]:g} in row {ids[[row]].tolist()[0]!r}, but {rule}."
-        )
+        refuse_cells((labels < 0) | (labels > most), labels, batch.label_columns, ids, rule)

@@ -15,7 +15,7 @@ from ebops.errors import InputError
 from ebops.stages.columns import marker_of
 from ebops.storage.frames import as_text, from_text, ids_as_text
 from ebops.storage.partitions import where
-from ebops.storage.publishing import create, delete, select
+from ebops.storage.publishing import create, delete, runs_table_beside, select
 from ebops.storage.warehouse import Session, Warehouse
 
 _JOURNAL = pa.schema(
@@ -77,7 +77,7 @@ class Patch:
         session.lock(self.table)
         if session.column_types(self.table) is None:
             raise InputError(f"There is no table {self.table!r} in the warehouse.")
-        runs = ".".join([*self.output_table.split(".")[:-1], "ebops_runs"])
+        runs = runs_table_beside(self.output_table)
         if not len(select(session, runs, {"run_id": self.run_id, "output_table": self.output_table})):
             raise InputError(f"{runs} has no run {self.run_id!r} that wrote {self.output_table!r}.")
         return session.for_update(self.table)

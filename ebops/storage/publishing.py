@@ -86,9 +86,12 @@ def delete(session: Session, table: str, rows: Partition) -> None:
     session.execute(sql)
 
 
+def runs_table_beside(table: str) -> str:
+    return ".".join([*table.split(".")[:-1], "ebops_runs"])
+
+
 def _runs_table(key: RunKey) -> str:
-    """It sits in the schema of the output, or else of the source."""
-    return ".".join([*(key.output_table or key.source_table).split(".")[:-1], "ebops_runs"])
+    return runs_table_beside(key.output_table or key.source_table)
 
 
 def _record(session: Session, key: RunKey, line: pa.Table) -> None:
