@@ -12,9 +12,9 @@ import pyarrow as pa
 
 import ebops
 from benchmarks.measuring import main, timed
-from ebops.storage.outputs import Outputs, RunKey
-from ebops.storage.publishing import publish
-from ebops.storage.sources import Source
+from ebops.storage.history.outputs import Outputs, RunKey
+from ebops.storage.history.publishing import publish
+from ebops.storage.warehouses.sources import Source
 from tests.support import servers
 from tests.support.warehouses import open_warehouse
 

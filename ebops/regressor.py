@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ebops.columns.names import interval_of
 from ebops.errors import InputError, NotIdentifiedError, StorageError
 from ebops.numerics.arrays import Floats
 from ebops.options import Columns, Method, NoiseModel, Options
 from ebops.results import Model, load_model
 from ebops.stages import pipeline
 from ebops.stages.batch import Batch
-from ebops.stages.columns import interval_of
 from ebops.stages.run import Run
 
 _FLAT = "label"  # the name of the one label of a model that was fitted to a vector

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from ebops import formats
 from ebops.errors import StorageError
+from ebops.formats import envelope
 from ebops.options import Goal, Options
 from ebops.report.page import render_report
 from ebops.stages import pipeline
@@ -45,12 +45,12 @@ class Model:
 
     @classmethod
     def from_json(cls, document: bytes, source: object) -> "Model":
-        stored = formats.decode("model", document, _StoredModel, source=source)
+        stored = envelope.decode("model", document, _StoredModel, source=source)
         fits = {name: fit for name, fit in msgspec.structs.asdict(stored.fits).items() if fit is not None}
         return cls(stored.goal, stored.options, fits)
 
     def to_json(self) -> bytes:
-        return formats.encode("model", _StoredModel(self.goal, self.options, _StoredFits(**self.fits)))
+        return envelope.encode("model", _StoredModel(self.goal, self.options, _StoredFits(**self.fits)))
 
     def apply(self, table: pd.DataFrame, labels: pd.DataFrame | None = None) -> "Result":
         """Do the same job on a new batch with these fits. Only the shares of damaged rows are learnt afresh."""

@@ -19,8 +19,8 @@ from ebops.errors import InputError
 from ebops.options import Options
 from ebops.report import words
 from ebops.results import CheckResult, Result
-from ebops.storage.files import FileTable, Reading, read_file, require_known_kind, write_bytes
-from ebops.storage.spelling import Cell, Spelling
+from ebops.storage.files.spelling import Cell, Spelling
+from ebops.storage.files.tables import FileTable, Reading, read_file, require_known_kind, write_bytes
 
 _INPUTS = ("table", "labels", "reference")
 _OUTPUTS = ("output", "changes", "leftover", "report")

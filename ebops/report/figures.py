@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from ebops.columns.numbers import read_numbers
 from ebops.matching.decisions import AMBIGUOUS, LINKED, SUSPECT
 from ebops.numerics.arrays import Bools, Floats
 from ebops.numerics.gaussians import completed
 from ebops.report.charts import Chart, Colour, Series, chart
 from ebops.stages import unscramble
 from ebops.stages.check import FAULTS, suspects
-from ebops.stages.columns import read_numbers
 from ebops.stages.run import Run
 
 _MOST_LABELS = 3

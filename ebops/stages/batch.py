@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ebops.columns.names import marker_of, require_columns
+from ebops.columns.numbers import read_numbers, refuse_cells
 from ebops.errors import InputError, LimitError
 from ebops.numerics.arrays import Floats, Ints, split_by_code
 from ebops.options import Goal, Options
-from ebops.stages.columns import marker_of, read_numbers, refuse_cells, require_columns
 
 MOST_ROWS = 20_000_000
 MOST_COLUMNS = 500

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from ebops.columns.cells import differs, status_column
 from ebops.numerics.arrays import Bools, Ints
 from ebops.stages.batch import Batch
-from ebops.stages.columns import differs, status_column
 from ebops.stages.run import Run
 
 

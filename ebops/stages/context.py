@@ -4,8 +4,9 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from ebops.columns.names import require_columns
+from ebops.columns.numbers import holds_numbers, read_numbers, spells_numbers
 from ebops.numerics.arrays import Floats, robust_scale
-from ebops.stages.columns import holds_numbers, read_numbers, require_columns, spells_numbers
 
 _MOST_LEVELS = 50
 

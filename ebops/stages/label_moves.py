@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from ebops.columns.cells import status_column, take
+from ebops.columns.names import interval_of, marker_of
 from ebops.matching.decisions import KEPT, LINKED, NO_PARTNER, STATUSES, UNLABELED
 from ebops.numerics.arrays import Ints, has_any
 from ebops.stages.batch import Batch
-from ebops.stages.columns import interval_of, marker_of, status_column, take
 from ebops.stages.run import Artifact, Edit, Run
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from ebops.columns.cells import count_statuses
 from ebops.errors import LimitError
 from ebops.matching.decisions import AMBIGUOUS, KEPT, LINKED, NO_PARTNER, SHORTLIST, STATUSES, UNLABELED, Links, decide
 from ebops.matching.posterior import Posterior, join_tables, reorder_table
@@ -18,7 +19,6 @@ from ebops.numerics.gaussians import completed
 from ebops.numerics.neighbours import spatial_order
 from ebops.stages import mix
 from ebops.stages.batch import Batch, Group
-from ebops.stages.columns import count_statuses
 from ebops.stages.covariance import likelihood_of, relation_for, within_group
 from ebops.stages.label_moves import move_labels
 from ebops.stages.run import Artifact, Run, Stage

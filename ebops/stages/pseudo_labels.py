@@ -8,10 +8,12 @@ import pandas as pd
 from pandas.api import types
 
 from ebops.bayes.estimates import Estimate
+from ebops.columns.cells import count_statuses, status_column, take
+from ebops.columns.names import interval_of, is_marked, marker_of
+from ebops.columns.numbers import from_numbers
 from ebops.numerics.arrays import Bools, Floats
 from ebops.stages import mix
 from ebops.stages.batch import Batch
-from ebops.stages.columns import count_statuses, from_numbers, interval_of, is_marked, marker_of, status_column, take
 from ebops.stages.run import Artifact, Edit, Run, Stage
 from ebops.stages.sides import sides_of
 

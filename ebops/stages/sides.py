@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from ebops.bayes.counts import CountModel, Geometric, Poisson
+from ebops.columns.numbers import refuse_cells, spells_numbers
 from ebops.errors import InputError
 from ebops.matching.relation import Sides
 from ebops.numerics.arrays import Ints
 from ebops.stages.batch import Batch, Group
-from ebops.stages.columns import refuse_cells, spells_numbers
 
 POOLED = "*"  # the key of a fit to all groups together
 

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from ebops.columns.cells import count_statuses, status_column
 from ebops.errors import InputError, suggestion
 from ebops.numerics.arrays import Floats, Ints, has_any
 from ebops.numerics.budget import within_budget
 from ebops.stages.batch import Batch, Group
-from ebops.stages.columns import count_statuses, status_column
 from ebops.stages.context import ContextColumn, context_matrix, describe_context
 from ebops.stages.run import Artifact, Edit, Run, Stage
 from ebops.stages.sides import POOLED

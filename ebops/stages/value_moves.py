@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from ebops.columns.cells import take
+from ebops.columns.names import is_marked
 from ebops.numerics.arrays import Bools, Ints
-from ebops.stages.columns import is_marked, take
 
 
 def can_move(table: pd.DataFrame, columns: Sequence[str], rows: Ints, source: Ints) -> Bools:

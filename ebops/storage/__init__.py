@@ -1,1 +1,1 @@
-"""Warehouses and artifacts."""
+"""Files, warehouses, the history of runs, and artifacts."""

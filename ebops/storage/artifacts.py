@@ -11,8 +11,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ebops import formats
 from ebops.errors import StorageError
+from ebops.formats import envelope
 from ebops.options import Goal, Options
 from ebops.stages.batch import Batch
 from ebops.stages.pipeline import STAGES
@@ -91,7 +91,7 @@ class Progress:
                 raise StorageError(f"{folder} holds no batch to continue from.")
             for step in manifest.steps:
                 stage, name = STAGES[step.stage], f"{step.stage}.json"
-                fit = stage.fit_type and formats.decode(
+                fit = stage.fit_type and envelope.decode(
                     step.stage, _read(place, manifest, name), stage.fit_type, source=place / name
                 )
                 tables = {
@@ -108,7 +108,7 @@ class Progress:
         for name, artifact in self.run.artifacts.items():
             if name not in self.stored:
                 steps.append(_Step(name, dict(artifact.summary), list(artifact.tables)))
-                files |= {f"{name}.json": formats.encode(name, artifact.fit)} if STAGES[name].fit_type else {}
+                files |= {f"{name}.json": envelope.encode(name, artifact.fit)} if STAGES[name].fit_type else {}
                 for table, frame in artifact.tables.items():
                     files[f"{name}.{table}.parquet"] = parquet_bytes(pa.Table.from_pandas(frame, preserve_index=False))
         files |= {} if report is None else {REPORT: report.encode()}
@@ -126,7 +126,7 @@ def save_files(folder: AnyPath, files: Mapping[str, bytes], manifest: _Manifest 
         (folder / name).write_bytes(content)
     digests = {name: _digest(content) for name, content in files.items()}
     manifest = msgspec.structs.replace(manifest or _Manifest(datetime.now(UTC), {}, [], None, []), digests=digests)
-    (folder / MANIFEST).write_bytes(formats.encode("manifest", manifest))
+    (folder / MANIFEST).write_bytes(envelope.encode("manifest", manifest))
 
 
 def read_artifact(folder: AnyPath, name: str) -> bytes:
@@ -156,7 +156,7 @@ def _remove(folder: AnyPath, manifest: _Manifest) -> None:
 
 
 def _read_manifest(folder: AnyPath) -> _Manifest:
-    return formats.decode("manifest", _bytes(folder / MANIFEST), _Manifest, source=folder / MANIFEST)
+    return envelope.decode("manifest", _bytes(folder / MANIFEST), _Manifest, source=folder / MANIFEST)
 
 
 def _read(folder: AnyPath, manifest: _Manifest, name: str) -> bytes:

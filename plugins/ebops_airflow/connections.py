@@ -7,9 +7,9 @@ from airflow.providers.common.sql.hooks.sql import DbApiHook
 from airflow.sdk import BaseHook
 
 from ebops.errors import InputError
-from ebops.storage.duck import DuckDBWarehouse
-from ebops.storage.generic import GenericWarehouse
-from ebops.storage.warehouse import Warehouse
+from ebops.storage.warehouses.duck import DuckDBWarehouse
+from ebops.storage.warehouses.generic import GenericWarehouse
+from ebops.storage.warehouses.session import Warehouse
 
 _LIBPQ_EXTRAS = (
     "sslmode",
@@ -37,7 +37,7 @@ def warehouse_for(conn_id: str | None) -> Warehouse:
     if connection.conn_type == "postgres":
         if find_spec("adbc_driver_postgresql") is None:
             raise InputError("PostgreSQL needs ebops installed with its [postgres] extra.")
-        from ebops.storage.postgres import PostgresWarehouse
+        from ebops.storage.warehouses.postgres import PostgresWarehouse
 
         extras = {name: str(value) for name, value in connection.extra_dejson.items() if name in _LIBPQ_EXTRAS}
         return PostgresWarehouse.at(hook.sqlalchemy_url.update_query_dict(extras))

@@ -15,12 +15,12 @@ from ebops.options import Options, is_file
 from ebops.report.page import render_report
 from ebops.stages.pipeline import summarise
 from ebops.storage.artifacts import Progress
-from ebops.storage.file_batches import FILE_TABLE, as_table, publish_files, without_sql_types
-from ebops.storage.outputs import Outputs, RunKey
-from ebops.storage.partitions import Partition
-from ebops.storage.publishing import publish, read_history, record_check
-from ebops.storage.sources import Source
-from ebops.storage.warehouse import Session
+from ebops.storage.files.batches import FILE_TABLE, as_table, publish_files, without_sql_types
+from ebops.storage.history.outputs import Outputs, RunKey
+from ebops.storage.history.publishing import publish, read_history, record_check
+from ebops.storage.warehouses.partitions import Partition
+from ebops.storage.warehouses.session import Session
+from ebops.storage.warehouses.sources import Source
 from ebops_airflow.connections import warehouse_for
 
 

@@ -12,12 +12,13 @@ from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
 from upath import UPath
 
+from ebops.columns.names import marker_of, require_columns
+from ebops.columns.numbers import read_numbers
 from ebops.options import Options
 from ebops.stages.batch import Batch
 from ebops.stages.check import NO_ROWS, examine, plain_verdict, verdict_of
-from ebops.stages.columns import marker_of, read_numbers, require_columns
 from ebops.stages.faults import unlabeled_evidence
-from ebops.storage.files import Reading, read_file
+from ebops.storage.files.tables import Reading, read_file
 
 METRIC = "table.ebops_verdict"
 _BLOCK = 1000

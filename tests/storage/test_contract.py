@@ -195,8 +195,8 @@ _WRITER = """
 import json, os, sys
 from contextlib import contextmanager
 import pyarrow as pa
-from ebops.storage.outputs import Outputs, RunKey
-from ebops.storage.publishing import publish
+from ebops.storage.history.outputs import Outputs, RunKey
+from ebops.storage.history.publishing import publish
 from tests.support.warehouses import open_warehouse
 
 warehouse, (day, value, times, dies) = open_warehouse(json.loads(sys.argv[1])), map(int, sys.argv[2:])

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ebops.storage.frames import to_frame
-from ebops.storage.publishing import create
-from ebops.storage.sources import Source
+from ebops.storage.history.publishing import create
+from ebops.storage.warehouses.sources import Source
 from ebops_airflow.connections import warehouse_for
 
 

@@ -13,14 +13,14 @@ def open_warehouse(connection):
     if kind == "duckdb":
         import duckdb
 
-        from ebops.storage.duck import DuckDBWarehouse
+        from ebops.storage.warehouses.duck import DuckDBWarehouse
 
         return DuckDBWarehouse(lambda: duckdb.connect(connection["host"]))
     if kind == "postgres":
-        from ebops.storage.postgres import PostgresWarehouse
+        from ebops.storage.warehouses.postgres import PostgresWarehouse
 
         return PostgresWarehouse.at(url_of(connection, "postgresql"))
-    from ebops.storage.generic import GenericWarehouse
+    from ebops.storage.warehouses.generic import GenericWarehouse
 
     return GenericWarehouse(
         sa.create_engine(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ebops.storage.warehouse import Warehouse
+from ebops.storage.warehouses.session import Warehouse
 from ebops_airflow.connections import warehouse_for
 from ebops_airflow.demo import weather
 

@@ -171,7 +171,7 @@ class BatchOperator(EbopsOperator):
     def store(self, progress: "Progress", context: Context, *, record: bool = False) -> dict[str, Any]:
         from ebops.report import words
         from ebops.stages.pipeline import summarise
-        from ebops.storage.outputs import RunKey
+        from ebops.storage.history.outputs import RunKey
         from ebops_airflow import tasks
 
         origin, summary, history = progress.origin, summarise(progress.run), None

@@ -10,7 +10,7 @@ from ebops_airflow.lineage import assets, lineage
 from ebops_airflow.operators.base import EbopsOperator, run_id_of
 
 if TYPE_CHECKING:
-    from ebops.storage.patches import Patch
+    from ebops.storage.history.patches import Patch
 
 
 class _PatchOperator(EbopsOperator):
@@ -38,7 +38,7 @@ class _PatchOperator(EbopsOperator):
         return lineage(self.conn_id, [f"{self.output_table}_changes"], [self.table])
 
     def _patch(self, context: Context) -> "Patch":
-        from ebops.storage.patches import Patch
+        from ebops.storage.history.patches import Patch
         from ebops_airflow.connections import warehouse_for
 
         ids = Options.of(id_column=self.id_column).id_column

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
-from ebops.storage.warehouse import Bound, Session, Sql, StagingSession, render, with_sql_types
+from ebops.storage.warehouses.session import Bound, Session, Sql, StagingSession, render, with_sql_types
 
 _LOCK_PATIENCE_SECONDS = 300
 _EXISTS = """

@@ -8,8 +8,8 @@ import pyarrow as pa
 from ebops.errors import InputError, LimitError, suggestion
 from ebops.stages.batch import MOST_ROWS
 from ebops.storage.frames import as_text
-from ebops.storage.partitions import Partition, where
-from ebops.storage.warehouse import Session, Sql, sql_type_of, with_sql_types
+from ebops.storage.warehouses.partitions import Partition, where
+from ebops.storage.warehouses.session import Session, Sql, sql_type_of, with_sql_types
 
 
 @dataclass(frozen=True)

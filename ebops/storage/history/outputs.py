@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ebops.formats import FORMAT_VERSION
+from ebops.formats.envelope import FORMAT_VERSION
 from ebops.results import Result
 from ebops.stages.batch import Batch
 from ebops.stages.check import FAULTS
 from ebops.stages.run import Run
 from ebops.storage.frames import as_text, ids_as_text, to_arrow
-from ebops.storage.partitions import Partition, partition_key
+from ebops.storage.warehouses.partitions import Partition, partition_key
 
 RUNS = pa.schema(
     [(name, pa.string()) for name in ("run_id", "part", "source_table", "output_table", "recorded_at", "outcome")]

@@ -12,15 +12,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ebops.columns.names import interval_of, marker_of
 from ebops.errors import InputError, LimitError, StorageError
 from ebops.options import SUFFIXES, Options, is_file
 from ebops.stages.batch import MOST_ROWS
-from ebops.stages.columns import interval_of, marker_of
-from ebops.storage import sheets
+from ebops.storage.files import sheets
+from ebops.storage.files.sheets import Layout, tidy_name
+from ebops.storage.files.spelling import Cell, Spelling
 from ebops.storage.frames import parquet_bytes, to_arrow, to_frame
 from ebops.storage.paths import AnyPath
-from ebops.storage.sheets import Layout, tidy_name
-from ebops.storage.spelling import Cell, Spelling
 
 
 @dataclass(frozen=True)

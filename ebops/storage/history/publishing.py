@@ -6,10 +6,10 @@ import pandas as pd
 import pyarrow as pa
 
 from ebops.errors import InputError, StorageError
-from ebops.formats import FORMAT_VERSION
-from ebops.storage.outputs import RUNS, Outputs, RunKey
-from ebops.storage.partitions import Partition, where
-from ebops.storage.warehouse import Session, Sql, Warehouse
+from ebops.formats.envelope import FORMAT_VERSION
+from ebops.storage.history.outputs import RUNS, Outputs, RunKey
+from ebops.storage.warehouses.partitions import Partition, where
+from ebops.storage.warehouses.session import Session, Sql, Warehouse
 
 _RUNS_IN_A_TREND = 60
 

@@ -10,7 +10,7 @@ from adbc_driver_manager.dbapi import Cursor
 from adbc_driver_postgresql import dbapi
 from sqlalchemy import URL
 
-from ebops.storage.warehouse import Bound, Session, Sql, StagingSession, render, with_sql_types
+from ebops.storage.warehouses.session import Bound, Session, Sql, StagingSession, render, with_sql_types
 
 _ARROW_HOLDS = re.compile(
     r"boolean|smallint|integer|bigint|real|double precision|text|date|timestamp(\(\d\))? with(out)? time zone"

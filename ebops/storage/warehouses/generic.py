@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
 from ebops.errors import StorageError
-from ebops.storage.warehouse import Bound, Session, Sql, render
+from ebops.storage.warehouses.session import Bound, Session, Sql, render
 
 _ROWS_PER_STATEMENT = 2000
 _LOCK_PATIENCE_SECONDS = 300

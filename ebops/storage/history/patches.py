@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ebops.columns.names import marker_of
 from ebops.errors import InputError
-from ebops.stages.columns import marker_of
 from ebops.storage.frames import as_text, from_text, ids_as_text
-from ebops.storage.partitions import where
-from ebops.storage.publishing import create, delete, runs_table_beside, select
-from ebops.storage.warehouse import Session, Warehouse
+from ebops.storage.history.publishing import create, delete, runs_table_beside, select
+from ebops.storage.warehouses.partitions import where
+from ebops.storage.warehouses.session import Session, Warehouse
 
 _JOURNAL = pa.schema(
     [(name, pa.string()) for name in ("run_id", "part", "row_id", "column_name", "old_value", "new_value")]

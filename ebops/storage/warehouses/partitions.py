@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ebops.errors import InputError, suggestion
-from ebops.storage.warehouse import Session, Sql, joined
+from ebops.storage.warehouses.session import Session, Sql, joined
 
 # For each column: a value, None for NULL, a list of either, or {"start": ..., "end": ...} without its end.
 Partition = Mapping[str, Any]

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from ebops.errors import InputError
 from ebops.options import Options
-from ebops.storage.duck import DuckDBWarehouse
-from ebops.storage.files import FileTable, Reading, read_file, write_bytes
+from ebops.storage.files.tables import FileTable, Reading, read_file, write_bytes
 from ebops.storage.frames import parquet_bytes, to_frame
-from ebops.storage.outputs import Outputs, RunKey
-from ebops.storage.partitions import Partition, where
+from ebops.storage.history.outputs import Outputs, RunKey
 from ebops.storage.paths import AnyPath
-from ebops.storage.warehouse import Session
+from ebops.storage.warehouses.duck import DuckDBWarehouse
+from ebops.storage.warehouses.partitions import Partition, where
+from ebops.storage.warehouses.session import Session
 
 FILE_TABLE = "batch"
 

@@ -1,0 +1,70 @@
+"""Dates, times and durations, typed or as ISO 8601 text, as seconds since 1970 and back."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from ebops.numerics.arrays import Floats
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(?::?\d\d)?)?)?")
+_PROBED_CELLS = 200
+_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def holds_times(column: pd.Series) -> bool:
+    return column.dtype.kind in "Mm" or types.infer_dtype(column) in ("date", "datetime", "timedelta")
+
+
+def spells_times(column: pd.Series) -> bool:
+    """Whether the column is text, and most of its first cells are ISO 8601 dates or times."""
+    if not types.is_string_dtype(column.dtype):
+        return False
+    texts = column.dropna()[:_PROBED_CELLS].tolist()
+    return 2 * sum(isinstance(text, str) and bool(_ISO.fullmatch(text)) for text in texts) > len(texts)
+
+
+def seconds_of(column: pd.Series) -> Floats:
+    """NaN for a cell that is empty or no time. A time without a zone counts as UTC."""
+    if _is_duration(column):
+        return pd.to_timedelta(column).dt.total_seconds().to_numpy(float, na_value=np.nan)
+    cells = column if column.dtype.kind == "M" else column.astype(object)
+    times = pd.to_datetime(cells, utc=True, errors="coerce", format="ISO8601" if spells_times(column) else None)
+    return (times - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(float, na_value=np.nan)
+
+
+def from_seconds(seconds: Floats, like: pd.Series) -> pd.Series:
+    """`seconds` in the type of `like`, as finely as its own values are recorded. NaN becomes an empty cell."""
+    unit, first = _finest_unit(like), next(iter(like.dropna()), None)
+    ticks = np.round(seconds * _UNITS[unit])
+    if _is_duration(like):
+        return pd.Series(ticks.astype(f"m8[{unit}]")).astype(like.dtype)
+    times = pd.Series(ticks.astype(f"M8[{unit}]")).dt.tz_localize("UTC")
+    if isinstance(first, str):
+        return _spelt(times, like)
+    times = times.dt.tz_convert(getattr(like.dtype, "tz", getattr(first, "tzinfo", None)))
+    return (times.dt.round("D").dt.date if types.infer_dtype(like) == "date" else times).astype(like.dtype)
+
+
+def _is_duration(column: pd.Series) -> bool:
+    return column.dtype.kind == "m" or types.infer_dtype(column) == "timedelta"
+
+
+def _finest_unit(column: pd.Series) -> str:
+    """The coarsest unit that holds all of the column's values. Floats of seconds can't resolve nanoseconds."""
+    seconds = seconds_of(column.dropna()[: 50 * _PROBED_CELLS])
+    microseconds = np.round(seconds[~np.isnan(seconds)] % 1 * 1e6)
+    return next(unit for unit in _UNITS if not (microseconds % (10**6 // _UNITS[unit])).any())
+
+
+def _spelt(times: pd.Series, like: pd.Series) -> pd.Series:
+    """`times` written the way that `like` writes its first."""
+    example = next(match for text in like.dropna() if isinstance(text, str) and (match := _ISO.fullmatch(text)))
+    separator, with_seconds, _, zone = example.groups()
+    if not separator:
+        return times.dt.round("D").dt.strftime("%Y-%m-%d").astype(like.dtype)
+    times = (times if with_seconds else times.dt.round("min")).dt.tz_convert(pd.Timestamp(example[0]).tzinfo)
+    length = 16 + len(with_seconds or "")
+    texts = times.dt.strftime(f"%Y-%m-%d{separator}%H:%M:%S.%f000").str[:length]
+    return (texts + (example[0][length:] if zone else "")).astype(like.dtype)

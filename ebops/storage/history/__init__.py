@@ -1,0 +1,1 @@
+"""What runs publish, and the patches made from it."""
