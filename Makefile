@@ -4,13 +4,18 @@ READY := .venv/.ready
 
 export GX_ANALYTICS_ENABLED := false
 
-.PHONY: demo test lint pins
+.PHONY: demo test test-slow test-all lint pins
 
 demo: $(READY)
 	@$(BIN)/ebops-demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-slow: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+
+test-all: test test-slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,6 +9,8 @@ from tests.support import cluster as clusters
 from tests.support.browser import chromium_page
 from tests.support.servers import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster(server, tmp_path_factory):
