@@ -39,8 +39,8 @@ def link(
     table: pd.DataFrame,
     labels: pd.DataFrame | None = None,
     *,
-    feature_columns: Columns,
-    label_columns: Columns,
+    feature_columns: Columns = (),
+    label_columns: Columns = (),
     overlap: float | None = None,
     model: NoiseModel = "gaussian",
     gamma: float | Literal["paper"] | None = None,
@@ -61,7 +61,7 @@ def fill(
     table: pd.DataFrame,
     labels: pd.DataFrame | None = None,
     *,
-    feature_columns: Columns,
+    feature_columns: Columns = (),
     label_columns: Columns,
     model: NoiseModel = "gaussian",
     gamma: float | Literal["paper"] | None = None,
@@ -83,7 +83,7 @@ def fill(
 def unscramble(
     table: pd.DataFrame,
     *,
-    swap_columns: Columns,
+    swap_columns: Columns = (),
     permutations: Sequence[Columns] | None = None,
     ordered: Columns | None = None,
     reference: pd.DataFrame | None = None,
@@ -107,6 +107,7 @@ def repair(
     label_columns: Columns = (),
     swap_columns: Columns = (),
     force: bool = False,
+    pseudo_labels: bool = True,
     false_alarm_rate: float = 0.001,
     max_unlabeled: float = 0,
     permutations: Sequence[Columns] | None = None,
@@ -124,6 +125,7 @@ def repair(
 
     Args:
         force: Skip the first check and repair in any case.
+        pseudo_labels: With False, values only move, and nothing is filled.
 
     Raises:
         WorseAfterRepairError: The second check found more damage than the first.

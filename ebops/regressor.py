@@ -58,7 +58,7 @@ class EmpiricalBayesRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` may have NaN for unlabeled rows. Without `y`, the features are denoised, and the noise must be known."""
         table, options = _frame(X), Options.of(**self.get_params())
-        named = {*options.error_columns, *options.context_columns, *options.group_by, options.exposure_column}
+        named = {*options.error_columns, *(options.context_columns or ()), *options.group_by, options.exposure_column}
         features = tuple(column for column in table.columns if column not in named)
         targets = _frame(np.full((len(table), len(features)), np.nan) if y is None else y)
         if len(targets) != len(table):

@@ -17,7 +17,7 @@ from ebops.report.page import render_report
 from ebops.stages import pipeline
 from ebops.stages.batch import Batch
 from ebops.stages.changes import change_log
-from ebops.stages.check import GATE, Finding, examine, gate_artifact
+from ebops.stages.check import GATE, Finding, examine, gate_artifact, needs_repair
 from ebops.stages.explain import explain_link
 from ebops.stages.label_moves import leftover
 from ebops.stages.run import Run
@@ -89,19 +89,23 @@ class Result(_Reportable):
 
     Attributes:
         table: The input's rows, order, index and other columns, with the repairs made and `ebops_*` columns added.
-        model: What was fitted.
         summary: Counts, estimates and warnings, ready for JSON.
     """
 
     table: pd.DataFrame = field(repr=False)
-    model: Model = field(repr=False)
     summary: dict[str, Any]
     _run: Run = field(repr=False)
 
     @classmethod
     def of(cls, run: Run) -> "Result":
         """The result of a finished run."""
-        return cls(run.batch.as_given(), Model.of(run), pipeline.summarise(run), run)
+        return cls(run.batch.as_given(), pipeline.summarise(run), run)
+
+    @cached_property
+    def model(self) -> Model:
+        """What was fitted. A clean batch needed no fit, so its model is fitted when it is first asked for."""
+        run = self._run
+        return Model.of(run if needs_repair(run) else pipeline.advance(Run(run.source, run.fitted), through="mix"))
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -123,11 +127,13 @@ class CheckResult(_Reportable):
     """The outcome of `check`.
 
     Attributes:
-        findings: The faults found, keyed "unlabeled", "shuffled" or "scrambled".
+        findings: The faults found, keyed "unlabeled", "shuffled", "scrambled" or "invalid": the largest of each kind.
+        all_findings: Every fault found.
         summary: Ready for JSON. Its "check" holds every test's answer.
     """
 
     findings: dict[str, Finding]
+    all_findings: list[Finding] = field(repr=False)
     summary: dict[str, Any] = field(repr=False)
     _run: Run = field(repr=False)
 
@@ -135,7 +141,7 @@ class CheckResult(_Reportable):
     def of(cls, batch: Batch) -> "CheckResult":
         examination = examine(batch)
         run = Run(batch).after(GATE, gate_artifact(examination.verdicts, examination.positions))
-        return cls(examination.findings, pipeline.summarise(run), run)
+        return cls(examination.findings, examination.all_findings, pipeline.summarise(run), run)
 
     @property
     def untested(self) -> dict[str, str]:

@@ -7,9 +7,17 @@ from scipy.special import ndtri
 
 from ebops.bayes.estimates import Estimate, Observations
 from ebops.bayes.noise import Channel
+from ebops.errors import LimitError
 from ebops.numerics.arrays import Floats, observed_patterns, robust_scale
 from ebops.numerics.kernel_sums import kernel_means
 from ebops.numerics.linalg import positive_definite, whitener
+
+MOST_PAPER_ROWS = 100_000
+
+
+def require_paper_size(rows: int) -> None:
+    if rows > MOST_PAPER_ROWS:
+        raise LimitError(f"method='paper' takes at most {MOST_PAPER_ROWS:,} rows in a group. Use method='auto'.")
 
 
 class KernelScore(msgspec.Struct, frozen=True, eq=False, tag="kernel_score"):

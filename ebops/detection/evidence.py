@@ -16,6 +16,8 @@ class Evidence:
     rows: Ints  # positions of the suspects
     message: str
     pattern: str | None = None
+    columns: tuple[str, ...] = ()  # those at fault
+    others: tuple["Evidence", ...] = ()  # further faults of this kind, the largest first
 
 
 class Untestable(Exception):

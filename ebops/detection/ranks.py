@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ebops.matching.channel_fit import ChannelFit
-from ebops.matching.relation import Sides
-from ebops.matching.standing import StandingFit, fit_density, fit_standing_pairs, sample_pairs
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, Ints, robust_scale, sample_rows
 from ebops.numerics.gaussians import completed, independent_columns
 from ebops.numerics.linalg import positive_definite, whitener
 from ebops.numerics.threads import map_blocks
+from ebops.relations.linear.channel_fit import ChannelFit
+from ebops.relations.linear.standing import StandingFit, fit_density, fit_standing_pairs, sample_pairs
 
 _RANKED_CELLS = 200_000_000
 _NEIGHBOURS = 3

@@ -11,11 +11,11 @@ from scipy.stats import spearmanr
 
 from ebops.detection.evidence import Evidence, Untestable, share_interval
 from ebops.detection.ranks import Fits, fits_under, predict_labels
-from ebops.matching.standing import corresponding_maps
-from ebops.matching.twins import find_twins
 from ebops.numerics.arrays import Floats, Ints, robust_scale, sample_rows
 from ebops.numerics.gaussians import completed
 from ebops.numerics.neighbours import Neighbours
+from ebops.relations.linear.standing import corresponding_maps
+from ebops.relations.linear.twins import find_twins
 
 FEWEST_ROWS = 20
 _WEAKEST_RELATION = 0.16  # the median rank of a sound label

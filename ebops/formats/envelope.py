@@ -6,8 +6,9 @@ import msgspec
 import numpy as np
 
 from ebops.errors import StorageError
+from ebops.formats import version_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of models and artifacts
 
 
 class _Document(msgspec.Struct):
@@ -33,7 +34,10 @@ def decode(kind: str, document: bytes, content_type: Any, *, source: object) -> 
             raise StorageError(f"{source} holds {envelope.format!r}, not 'ebops.{kind}'.")
         if envelope.version > FORMAT_VERSION:
             raise StorageError(f"{source} has format version {envelope.version}. Upgrade ebops to read it.")
-        return msgspec.json.decode(envelope.content, type=content_type, dec_hook=_decode_array)
+        content = envelope.content
+        if envelope.version == 1 and kind != "manifest":
+            content = msgspec.Raw(msgspec.json.encode(version_1.upgrade(kind, content)))
+        return msgspec.json.decode(content, type=content_type, dec_hook=_decode_array)
     except msgspec.DecodeError as error:
         raise StorageError(f"{source} is damaged, or is no ebops {kind}: {error}.") from None
 

@@ -1,1 +1,1 @@
-"""Which label belongs to which row."""
+"""Candidates, one-to-one probabilities and decisions, under any likelihood."""

@@ -1,11 +1,10 @@
 """The few labels that could belong to each row, found without comparing every row with every label."""
 
 import logging
-from dataclasses import dataclass
 
 import numpy as np
 
-from ebops.matching.likelihood import Likelihood, Space
+from ebops.matching.likelihood import Candidates, Space, SpatialLikelihood
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.neighbours import Neighbours
 
@@ -16,21 +15,9 @@ _ALWAYS_AFFORDABLE = 12
 _MISSED_SHARE = 0.002
 
 
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """Pairs in the order of their rows. A row's own label is always among them."""
-
-    rows: Ints
-    labels: Ints
-    log_ratio: Floats
-    missed: Floats  # for each row, the chance that a label which moved away from it is not among its candidates
-
-    @property
-    def starts(self) -> Ints:
-        return np.concatenate([[0], np.cumsum(np.bincount(self.rows, minlength=len(self.missed)))])
-
-
-def find_candidates(likelihood: Likelihood, looseness: Floats | None = None, most: int = _COUNTS[-1]) -> Candidates:
+def find_candidates(
+    likelihood: SpatialLikelihood, looseness: Floats | None = None, most: int = _COUNTS[-1]
+) -> Candidates:
     """Each row's nearest labels: as many as the noise calls for, up to `most`.
 
     `looseness` is each label's chance of not standing on its own row. Loose labels are searched apart, so that the

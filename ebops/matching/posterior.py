@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ebops.matching.candidates import Candidates, find_candidates
-from ebops.matching.likelihood import Likelihood
-from ebops.matching.relation import Sides
+from ebops.matching.likelihood import Candidates, Likelihood
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.assignment import Graph
 from ebops.numerics.sampling import marginals
@@ -50,7 +49,7 @@ def join_tables(
     likelihood: Likelihood, overlap: float, rng: np.random.Generator, *, learn: bool
 ) -> tuple[Posterior, float]:
     """The posterior for two tables, and their overlap: the one given, or with `learn` an estimate that starts there."""
-    candidates, label_count = find_candidates(likelihood), len(likelihood.sides.labels)
+    candidates, label_count = likelihood.candidates(), len(likelihood.sides.labels)
     smaller = min(len(candidates.missed), label_count)
     for _ in range(_affordable_rounds(candidates) if learn else 0):
         rough = weigh_two_tables(candidates, label_count, overlap, rng)
@@ -99,7 +98,7 @@ def reorder_table(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Pos
     doubt = misfit_probability(own_ratio[labelled])
     looseness = np.ones(len(sides.labels))
     looseness[sides.own[labelled]] = np.maximum(doubt, 1e-12)
-    candidates = find_candidates(likelihood, looseness)
+    candidates = likelihood.candidates(looseness)
     misfits = doubt.sum()
     strayed = min(0.1 * misfits + len(sides.labels) - len(labelled), 0.5 * (len(sides.own) - len(labelled)))
     counts = _Counts(0.3 * misfits, 0.5 * misfits, strayed, 0.2 * misfits)

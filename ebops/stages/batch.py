@@ -1,8 +1,7 @@
 """The input of a run: checked, and in an order that doesn't depend on how the rows arrived."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -10,27 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ebops.columns.kinds import Column, describe, encode, usable_columns
 from ebops.columns.names import marker_of, require_columns
 from ebops.columns.numbers import read_numbers, refuse_cells
 from ebops.errors import InputError, LimitError
-from ebops.numerics.arrays import Floats, Ints, split_by_code
+from ebops.numerics.arrays import Floats, Ints
 from ebops.options import Goal, Options
+from ebops.stages.groups import Group, positions_by_key
 
 MOST_ROWS = 20_000_000
 MOST_COLUMNS = 500
-MOST_PAPER_ROWS = 100_000
 _GROUPS_IN_A_SUMMARY = 20
+_SORTING_COLUMNS = 20
 _SUFFIX = "_label"
-
-
-@dataclass(frozen=True, eq=False)
-class Group:
-    """One group's positions in the table, in the second table and in the reference."""
-
-    key: str  # the `group_by` values as a JSON list
-    rows: Ints
-    labels: Ints
-    reference: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +39,8 @@ class Batch:
     label_ids: pd.Index
     reference: pd.DataFrame | None
     is_sample: bool = False  # so a misplaced label's own row may be absent
+    chose_features: bool = False  # the user named none, so a stray cell in one is no error
+    _kinds: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -61,6 +54,8 @@ class Batch:
         _require_work(goal, options)
         index = _require_frame(table, "table").index
         require_columns(table, _row_columns(options), "table")
+        if chose_features := bool(options.label_columns) and not options.feature_columns:
+            options = options.but(feature_columns=_default_features(goal, options, table, labels))
         table, ids, arrival = _sorted_by_id(table, options.id_column, "table", "id_column")
         label_columns, label_ids = options.label_columns, pd.RangeIndex(0)
         if labels is not None:
@@ -74,11 +69,11 @@ class Batch:
         elif goal in ("check", "link") or (goal == "repair" and set(label_columns) & set(table.columns)):
             require_columns(table, (*label_columns, *options.carry_columns), "table")
         if reference is not None:
-            used = [*options.feature_columns, *label_columns, *options.swap_columns]
-            require_columns(_require_frame(reference, "reference"), used, "reference")
-            content = pd.util.hash_pandas_object(reference[used], index=False).to_numpy()
-            reference = reference.take(np.argsort(content, kind="stable"))
-        return cls(goal, options, table, ids, arrival, index, label_columns, labels, label_ids, reference)
+            named = [*options.feature_columns * (not chose_features), *label_columns, *options.swap_columns]
+            require_columns(_require_frame(reference, "reference"), named, "reference")
+            reference = _sorted_by_content(reference, named)
+        parts = (table, ids, arrival, index, label_columns, labels, label_ids, reference)
+        return cls(goal, options, *parts, chose_features=chose_features)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -90,7 +85,28 @@ class Batch:
     def with_columns(self, columns: Mapping[str, Any]) -> "Batch":
         """The batch with these columns of its table replaced or added."""
         table = pd.DataFrame({**dict(self.table.items()), **columns}, self.table.index, copy=False)
-        return replace(self, table=table.rename_axis(columns=self.table.columns.name))
+        kinds = {name: kind for name, kind in self._kinds.items() if name not in columns}
+        return replace(self, table=table.rename_axis(columns=self.table.columns.name), _kinds=kinds)
+
+    def kinds(self, columns: Sequence[str]) -> tuple[Column, ...]:
+        """The columns' kinds, with levels that the table, the second table and the reference share."""
+        for name in set(columns) - set(self._kinds):
+            self._kinds[name] = describe(name, self.table, self.labels, self.reference)
+        return tuple(self._kinds[name] for name in columns)
+
+    @property
+    def feature_kinds(self) -> tuple[Column, ...]:
+        return self._evidence_kinds(self.options.feature_columns)
+
+    @property
+    def label_kinds(self) -> tuple[Column, ...]:
+        return self._evidence_kinds(self.label_columns)
+
+    @property
+    def context_kinds(self) -> tuple[Column, ...]:
+        """What describes a row besides its features: its named context, and its group."""
+        names = dict.fromkeys([*(self.options.context_columns or ()), *self.options.group_by])
+        return self.kinds([name for name in names if name not in (*self.options.feature_columns, *self.label_columns)])
 
     def numbers(self, columns: Sequence[str]) -> Floats:
         return read_numbers(self.table, columns, self.ids)
@@ -101,29 +117,34 @@ class Batch:
         if self.reference is None:
             return None
         options, table = self.options, self.reference.reset_index(drop=True)
-        extras = (*options.error_columns, *options.context_columns, options.exposure_column)
-        require_columns(table, filter(None, extras), "reference")
+        require_columns(table, filter(None, (*options.error_columns, options.exposure_column)), "reference")
         ids, arrival = self.reference.index, np.arange(len(table))
-        return Batch("link", options, table, ids, arrival, ids, self.label_columns, None, pd.RangeIndex(0), None)
+        kinds = {kind.name: kind for kind in (*self.feature_kinds, *self.label_kinds, *self.context_kinds)}
+        parts = (table, ids, arrival, ids, self.label_columns, None, pd.RangeIndex(0), None)
+        return Batch("link", options, *parts, chose_features=self.chose_features, _kinds=kinds)
 
     @cached_property
     def features(self) -> Floats:
-        return self.numbers(self.options.feature_columns)
+        """Numbers, times in seconds, and the codes of classes and text; NaN where a cell is empty."""
+        if self.chose_features:
+            return encode(self.feature_kinds, self.table)
+        return _encoded(self.feature_kinds, self.table, self.ids)
+
+    @cached_property
+    def context(self) -> Floats:
+        return encode(self.context_kinds, self.table)
 
     @cached_property
     def standing_labels(self) -> Floats:
         """The label that each row holds now: NaN where the cell is empty, a pseudo-label or not in the table."""
-        values = np.full((len(self), len(self.label_columns)), np.nan)
-        present = [index for index, column in enumerate(self.label_columns) if column in self.table.columns]
-        values[:, present] = self.numbers([self.label_columns[index] for index in present])
-        return values
+        return _encoded(self.label_kinds, self.table, self.ids)
 
     @cached_property
     def unpaired_labels(self) -> Floats:
         """The labels of the second table."""
         if self.labels is None:
             return np.empty((0, len(self.label_columns)))
-        return read_numbers(self.labels, self.label_columns, self.label_ids)
+        return _encoded(self.label_kinds, self.labels, self.label_ids)
 
     @cached_property
     def errors(self) -> Floats | None:
@@ -157,9 +178,9 @@ class Batch:
         reference_rows = np.arange(0 if self.reference is None else len(self.reference))
         if not by:
             return [Group("[]", np.arange(len(self)), np.arange(len(self.label_ids)), reference_rows)]
-        rows, labels = _positions_by_key(self.table, by), _positions_by_key(self.labels, by)
+        rows, labels = positions_by_key(self.table, by), positions_by_key(self.labels, by)
         grouped = self.reference is not None and set(by) <= set(self.reference.columns)
-        reference = _positions_by_key(self.reference if grouped else None, by)
+        reference = positions_by_key(self.reference if grouped else None, by)
         none = np.empty(0, np.intp)
         return [
             Group(key, rows[key], labels.get(key, none), reference.get(key, none if grouped else reference_rows))
@@ -176,10 +197,6 @@ class Batch:
         """The words that name a group in a message, if there are groups."""
         return f" in group {group.key}" if self.options.group_by and group.key.startswith("[") else ""
 
-    def require_paper_size(self, rows: int) -> None:
-        if rows > MOST_PAPER_ROWS:
-            raise LimitError(f"method='paper' takes at most {MOST_PAPER_ROWS:,} rows in a group. Use method='auto'.")
-
     def rng(self) -> np.random.Generator:
         """A fresh generator. Take one for each group, so that a group's result doesn't depend on the others."""
         return np.random.default_rng(self.options.seed)
@@ -190,6 +207,13 @@ class Batch:
         position[self.arrival] = np.arange(len(self))
         return self.table.take(position).set_axis(self.index)
 
+    def _evidence_kinds(self, columns: Sequence[str]) -> tuple[Column, ...]:
+        """A stated noise model takes numbers only, and reads booleans as 0 and 1."""
+        kinds = self.kinds(columns)
+        if not self.options.states_noise:
+            return kinds
+        return tuple(kind if kind.is_numeric else Column(kind.name) for kind in kinds)
+
     def _at_least_zero(self, columns: Sequence[str], meaning: str) -> Floats | None:
         if not columns:
             return None
@@ -199,12 +223,12 @@ class Batch:
 
 
 def _require_work(goal: Goal, options: Options) -> None:
-    if goal in ("link", "fill") and not options.feature_columns:
-        raise InputError(f"{goal} needs feature_columns and label_columns.")
+    if goal in ("link", "fill") and not options.label_columns:
+        raise InputError(f"{goal} needs label_columns.")
     if goal == "unscramble" and not options.swap_columns:
         raise InputError("unscramble needs swap_columns.")
-    if not options.feature_columns and not options.swap_columns:
-        raise InputError(f"{goal} needs feature_columns and label_columns, or swap_columns.")
+    if not options.label_columns and not options.swap_columns:
+        raise InputError(f"{goal} needs label_columns or swap_columns.")
     if max(map(len, (options.feature_columns, options.label_columns, options.swap_columns))) > MOST_COLUMNS:
         raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature, label or swap columns.")
 
@@ -221,8 +245,38 @@ def _require_frame(frame: object, name: str) -> pd.DataFrame:
 
 def _row_columns(options: Options) -> list[str]:
     single = [column for column in (options.order_by, options.exposure_column) if column]
-    lists = (options.feature_columns, options.swap_columns, options.group_by, options.context_columns)
-    return [*(column for columns in lists for column in columns), *options.error_columns, *single]
+    lists = (options.feature_columns, options.swap_columns, options.group_by, options.context_columns or ())
+    return [*(column for columns in lists for column in columns), *options.error_columns, *options.bounds, *single]
+
+
+def _default_features(goal: Goal, options: Options, table: pd.DataFrame, labels: object) -> tuple[str, ...]:
+    """All other usable columns. Two tables that both have the label columns are joined on those."""
+    if labels is not None and goal != "fill" and set(options.label_columns) <= set(table.columns):
+        return options.label_columns
+    roles = (options.label_columns, options.id_column, options.carry_columns, options.group_by, options.error_columns)
+    names = usable_columns(table, [*(name for role in roles for name in role), options.exposure_column])
+    names = [name for name in names if name not in (options.context_columns or ())]
+    if not names and len(table):
+        raise InputError("The table has no column besides the labels and ids that could serve as a feature.")
+    if len(names) > MOST_COLUMNS:
+        raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature columns. Name some in feature_columns.")
+    return tuple(names)
+
+
+def _encoded(kinds: Sequence[Column], frame: pd.DataFrame, ids: pd.Index) -> Floats:
+    """As `encode`, but a cell that is no number in a column of numbers is an error."""
+    values = np.empty((len(frame), len(kinds)))
+    for index, kind in enumerate(kinds):
+        checked = kind.is_numeric and kind.name in frame.columns
+        values[:, index] = read_numbers(frame, [kind.name], ids)[:, 0] if checked else kind.encode(frame)
+    return values
+
+
+def _sorted_by_content(reference: pd.DataFrame, named: Sequence[str]) -> pd.DataFrame:
+    """A reference needs no ids, so its values give it an order. Ranks, unlike hashes, are the same in any unit."""
+    names = [*named, *usable_columns(reference, named)]
+    keys = encode([describe(name, reference) for name in names[:_SORTING_COLUMNS]], reference)
+    return reference.take(np.lexsort(keys.T[::-1])) if keys.size else reference
 
 
 def _sorted_by_id(
@@ -252,22 +306,3 @@ def _names_without_clashes(labels: pd.DataFrame, table: pd.DataFrame, keys: Sequ
                 name += _SUFFIX
             names[column] = name
     return names | {marker_of(old): marker_of(new) for old, new in names.items()}
-
-
-def _positions_by_key(frame: pd.DataFrame | None, by: list[str]) -> dict[str, Ints]:
-    if frame is None or frame.empty:
-        return {}
-    codes = frame[by].reset_index(drop=True).groupby(by, dropna=False, sort=False, observed=True).ngroup().to_numpy()
-    members = split_by_code(codes, codes.max() + 1)
-    keys = frame[by].take([rows[0] for rows in members]).astype(object).to_numpy()
-    return {
-        json.dumps([_key_part(part) for part in key], default=str, ensure_ascii=False): rows
-        for key, rows in zip(keys, members, strict=True)
-    }
-
-
-def _key_part(value: Any) -> Any:
-    if pd.isna(value):
-        return None
-    # One empty cell turns a column of integers into floats, and 7.0 must still meet 7.
-    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ from ebops.errors import WorseAfterRepairError
 from ebops.numerics.arrays import Ints
 from ebops.numerics.threads import serial_blas
 from ebops.stages.batch import Batch
-from ebops.stages.faults import find_scrambled, find_shuffled, find_unlabeled
+from ebops.stages.faults import find_shuffled, find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import require_sound_noise
+from ebops.stages.swap_faults import find_scrambled
 
 _TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled}
 FAULTS = tuple(_TESTS)
@@ -31,11 +32,13 @@ class Verdict(TypedDict):
     high: float | None
     message: str
     pattern: str | None
+    columns: NotRequired[list[str]]  # those at fault
+    others: NotRequired[list[dict[str, Any]]]  # the verdicts on further faults of this kind
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """A fault: its `share` of the rows with a 95% interval, the ids of the suspect `rows`, and any `pattern`."""
+    """A fault: its `share` of the rows with a 95% interval, the ids of the suspect `rows`, and its `columns`."""
 
     share: float
     low: float
@@ -43,13 +46,28 @@ class Finding:
     message: str
     rows: pd.Index = field(repr=False)
     pattern: str | None
+    columns: tuple[str, ...] = ()
+    fault: str = ""
+
+    @classmethod
+    def of(cls, fault: str, seen: Evidence, ids: pd.Index) -> "Finding":
+        shares = float(seen.share), float(seen.low), float(seen.high)
+        return cls(*shares, seen.message, ids[np.sort(seen.rows)], seen.pattern, seen.columns, fault)
 
 
 @dataclass(frozen=True, eq=False)
 class Examination:
-    findings: dict[str, Finding]
+    all_findings: list[Finding]  # within a kind of fault, the largest first
     verdicts: dict[str, Verdict]
-    positions: dict[str, Ints]  # of each finding's rows
+    positions: dict[str, Ints]  # of the suspect rows of each kind of fault
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        """The largest fault of each kind."""
+        largest: dict[str, Finding] = {}
+        for finding in self.all_findings:
+            largest.setdefault(finding.fault, finding)
+        return largest
 
 
 def verdict_of(seen: Evidence) -> Verdict:
@@ -61,6 +79,8 @@ def verdict_of(seen: Evidence) -> Verdict:
         high=high,
         message=seen.message,
         pattern=seen.pattern,
+        columns=list(seen.columns),
+        others=[dict(verdict_of(other)) for other in seen.others],
     )
 
 
@@ -75,7 +95,7 @@ def faults_of(batch: Batch, among: Sequence[str] = FAULTS) -> list[str]:
 
 
 def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
-    findings, verdicts, positions = {}, dict[str, Verdict](), {}
+    findings, verdicts, positions = list[Finding](), dict[str, Verdict](), {}
     if batch.options.feature_columns:
         require_sound_noise(batch)
     for fault in faults_of(batch, faults):
@@ -89,15 +109,8 @@ def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
             continue
         verdicts[fault] = verdict_of(seen)
         if seen.found:
-            positions[fault] = np.sort(seen.rows)
-            findings[fault] = Finding(
-                float(seen.share),
-                float(seen.low),
-                float(seen.high),
-                seen.message,
-                batch.ids[positions[fault]],
-                seen.pattern,
-            )
+            positions[fault] = np.unique(np.concatenate([part.rows for part in (seen, *seen.others)]))
+            findings += [Finding.of(fault, part, batch.ids) for part in (seen, *seen.others)]
     return Examination(findings, verdicts, positions)
 
 
@@ -119,6 +132,9 @@ def _gate(run: Run) -> Artifact:
 
 def recheck_artifact(run: Run, verdicts: Mapping[str, Verdict]) -> Artifact:
     before = _verdicts(run, "check")
+    found = [fault for fault in RECHECKED if fault in verdicts and verdicts[fault]["status"] == "found"]
+    if found and "check" not in run.artifacts:
+        before = examine(run.source, found).verdicts
     for fault, after in verdicts.items():
         limit = before[fault]["high"] if fault in before else None
         if after["status"] == "found" and limit is not None and (after["low"] or 0) > limit:

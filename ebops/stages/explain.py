@@ -7,7 +7,7 @@ import pandas as pd
 
 from ebops.errors import InputError
 from ebops.matching.decisions import SHORTLIST
-from ebops.stages.covariance import likelihood_of, relation_for
+from ebops.stages.groups import fit_for
 from ebops.stages.run import Run
 from ebops.stages.sides import sides_of
 
@@ -27,7 +27,7 @@ def explain_link(run: Run, row_id: Hashable) -> pd.DataFrame:
     ids = batch.label_ids if batch.joins_two_tables else batch.ids
     table = pd.DataFrame({"probability": probability}, index=ids[best].to_flat_index().rename("label_id"))
     group = next(group for group in batch.groups if position in group.rows)
-    relation, sides = relation_for(run.artifacts["covariance"].fit, group), sides_of(batch, group)
+    relation, sides = fit_for(run.artifacts["covariance"].fit, group), sides_of(batch, group)
     if relation is None or not relation.can_link or not len(best):
         return table
     usable = np.flatnonzero(sides.usable_labels)
@@ -36,5 +36,5 @@ def explain_link(run: Run, row_id: Hashable) -> pd.DataFrame:
     for column, only in zip(
         batch.options.feature_columns, np.eye(len(batch.options.feature_columns), dtype=bool), strict=True
     ):
-        table[f"evidence_{column}"] = likelihood_of(relation, alone, only).log_ratio(np.zeros_like(labels), labels)
+        table[f"evidence_{column}"] = relation.likelihood(alone, only).log_ratio(np.zeros_like(labels), labels)
     return table

@@ -13,16 +13,17 @@ from ebops.columns.cells import count_statuses
 from ebops.errors import LimitError
 from ebops.matching.decisions import AMBIGUOUS, KEPT, LINKED, NO_PARTNER, SHORTLIST, STATUSES, UNLABELED, Links, decide
 from ebops.matching.posterior import Posterior, join_tables, reorder_table
-from ebops.matching.relation import Relation, Sides
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Ints
 from ebops.numerics.gaussians import completed
 from ebops.numerics.neighbours import spatial_order
+from ebops.relations.base import Relation
 from ebops.stages import mix
-from ebops.stages.batch import Batch, Group
-from ebops.stages.covariance import likelihood_of, relation_for, within_group
+from ebops.stages.batch import Batch
+from ebops.stages.covariance import within_group
+from ebops.stages.groups import Group, fit_for
 from ebops.stages.label_moves import move_labels
 from ebops.stages.run import Artifact, Run, Stage
-from ebops.stages.shifts import realigned
 from ebops.stages.sides import sides_of
 
 _LOG = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def match_rows(run: Run) -> Artifact:
     links, warnings, overlaps = Links.undecided(np.full(len(batch), KEPT)), [], {}
     for group, shifted in zip(batch.groups, within_group(fitted.tables["shifted"], batch), strict=True):
         _LOG.info("Matching %s rows%s", f"{len(group.rows):,}", batch.within(group))
-        sides, relation = sides_of(batch, group), relation_for(fitted.fit, group)
+        sides, relation = sides_of(batch, group), fit_for(fitted.fit, group)
         if relation and batch.options.method == "paper":
             found = _assign_densely(run, group, sides)
         elif relation and (relation.can_link or relation.lag):
@@ -75,7 +76,7 @@ def _weigh(batch: Batch, sides: Sides, relation: Relation, shifted: pd.DataFrame
     own_fits = np.zeros(count, bool)
     if len(rows) and len(labels):
         rows, labels = rows[spatial_order(sides.features[rows])], labels[spatial_order(sides.labels[labels])]
-        likelihood = likelihood_of(relation, realigned(sides, fetched, sources).select(rows, labels))
+        likelihood = relation.likelihood(sides.realigned(fetched, sources).select(rows, labels))
         if batch.joins_two_tables:
             start = relation.overlap if options.overlap is None else options.overlap
             loose, overlap = join_tables(likelihood, start, batch.rng(), learn=options.overlap is None)

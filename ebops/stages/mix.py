@@ -11,10 +11,11 @@ from ebops.bayes.estimates import Estimate
 from ebops.bayes.mixing import gamma_by_error, gamma_by_likelihood, interval_stretch
 from ebops.numerics.arrays import Floats, Ints
 from ebops.options import Options
-from ebops.stages.batch import Group
+from ebops.relations.estimators import Estimators
 from ebops.stages.context import context_matrix
+from ebops.stages.groups import POOLED, Group
 from ebops.stages.run import Artifact, Run, Stage
-from ebops.stages.scores import Estimators, Scores, observations
+from ebops.stages.scores import Scores, observations
 
 _CURVE = np.linspace(0, 1, 21)
 
@@ -65,7 +66,7 @@ def estimate(run: Run, group: Group, rows: Ints, *, given_labels: bool) -> Estim
     """
     batch, level = run.batch, run.batch.options.level
     scores: Scores = run.artifacts["scores"].fit
-    key = scores.key_for(group)
+    key = next((key for key in (group.key, POOLED) if key in scores.groups), None)
     if key is None or not len(rows):
         return Estimate(*np.full((3, len(rows), len(batch.label_columns)), np.nan))
     fit, mix, positions = scores.groups[key], run.artifacts["mix"].fit[key], group.rows[rows]

@@ -1,44 +1,20 @@
-"""The order of the stages, and which of them a batch needs."""
+"""Perform the stages that a run needs, and sum up what they found."""
 
 from typing import Any
 
+from ebops import stage_order
 from ebops.numerics.threads import serial_blas
 from ebops.stages import check, covariance, match, mix, pseudo_labels, scores, unscramble
-from ebops.stages.batch import Batch
 from ebops.stages.run import Run
 
 STAGES = {
     stage.name: stage
     for stage in (
         check.GATE,
-        unscramble.STAGE,
-        covariance.STAGE,
-        scores.STAGE,
-        mix.STAGE,
-        match.STAGE,
         check.RECHECK,
-        pseudo_labels.STAGE,
+        *(m.STAGE for m in (covariance, match, mix, pseudo_labels, scores, unscramble)),
     )
 }
-_NEEDS = {"scores": "covariance", "mix": "scores", "match": "covariance", "pseudo_labels": "mix"}
-
-
-def plan(batch: Batch) -> list[str]:
-    """The stages between the gate and the result, in order."""
-    goal, options = batch.goal, batch.options
-    links = goal in ("link", "repair") and bool(options.feature_columns)
-    fills = goal in ("fill", "repair") and bool(options.feature_columns)
-    estimates = fills or (links and options.method == "paper")
-    needed = {
-        "unscramble": goal in ("unscramble", "repair") and bool(options.swap_columns),
-        "covariance": links or fills,
-        "scores": estimates,
-        "mix": estimates,
-        "match": links,
-        "recheck": goal == "repair",
-        "pseudo_labels": fills,
-    }
-    return [name for name in STAGES if needed.get(name)]
 
 
 def perform(run: Run, name: str) -> Run:
@@ -46,31 +22,27 @@ def perform(run: Run, name: str) -> Run:
         return run.after(STAGES[name], STAGES[name].work(run))
 
 
-def advance(run: Run, through: str = "pseudo_labels") -> Run:
+def advance(run: Run, through: str = stage_order.ORDER[-1]) -> Run:
     """Perform the planned stages that have not run yet, up to and including `through`."""
-    order = list(STAGES)
-    for name in plan(run.source):
-        if name not in run.artifacts and order.index(name) <= order.index(through):
-            run = perform(run, name)
+    reached = stage_order.ORDER[: stage_order.ORDER.index(through) + 1]
+    for name in _remaining(run):
+        run = perform(run, name) if name in reached else run
     return run
 
 
 def perform_with_needs(run: Run, name: str) -> Run:
     """Perform one stage, after those whose output it needs. A stage whose columns weren't given is passed over."""
-    options = run.source.options
-    if not (options.swap_columns if name == "unscramble" else options.feature_columns) or name in run.artifacts:
-        return run
-    need = _NEEDS.get(name) if name != "match" or options.method != "paper" else "mix"
-    return perform(perform_with_needs(run, need) if need else run, name)
+    for need in stage_order.needs_of(name, run.batch.options):
+        run = run if need in run.artifacts else perform(run, need)
+    return run
 
 
 def finish(run: Run) -> Run:
     """Perform the rest of the plan, or pass over it if the gate found nothing to repair."""
     if check.needs_repair(run):
         return advance(run)
-    for name in plan(run.source):
-        if name not in run.artifacts:
-            run = run.after(STAGES[name], None)
+    for name in _remaining(run):
+        run = run.after(STAGES[name], None)
     return run
 
 
@@ -81,6 +53,11 @@ def summarise(run: Run) -> dict[str, Any]:
     for artifact in run.artifacts.values():
         for name, value in artifact.summary.items():
             summary[name] = summary[name] + value if name in ("expected_wrong_changes", "warnings") else value
+    summary["warnings"] = list(dict.fromkeys(summary["warnings"]))
     if run.source.goal in ("check", "repair"):
         summary["outcome"] = check.outcome(run)
     return summary
+
+
+def _remaining(run: Run) -> list[str]:
+    return [name for name in stage_order.plan(run.source.goal, run.batch.options) if name not in run.artifacts]

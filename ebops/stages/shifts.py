@@ -1,14 +1,20 @@
 """A group's shifts and reversals, judged against what is normal for its source."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from ebops.matching.alignment import Alignment, Rule, Stretch, find_alignment
-from ebops.matching.relation import Sides
+from ebops.detection.evidence import Evidence, share_interval
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, Ints
-from ebops.stages.batch import Batch, Group
-from ebops.stages.sides import in_order, reference_sides
+from ebops.orders.alignment import Alignment, Rule, Stretch, find_alignment
+from ebops.relations.base import Relation
+from ebops.stages.batch import Batch
+from ebops.stages.groups import Group, fit_for
+from ebops.stages.run import stacked
+from ebops.stages.sides import in_order, reference_sides, sides_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +28,50 @@ class Shift:
     rows: Ints  # those whose label is to be fetched
     labels: Ints  # and the rows that hold it now
     probability: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Shifts:
+    """The faults of order in a batch. Positions are in the batch, and a label's is that of the row which holds it."""
+
+    shifted: pd.DataFrame  # row, label, probability: the labels to fetch
+    found: list[Evidence]  # the largest first
+    lags: dict[str, int]  # by group: the lags to leave in place
+    warnings: list[str]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What the matching stage needs."""
+        return {"shifted": self.shifted}
+
+    def undone(self, batch: Batch, group: Group) -> Sides:
+        """The group's sides, with the shifted labels back on their rows."""
+        rows, labels = (self.shifted[name].to_numpy() for name in ("row", "label"))
+        inside = np.isin(rows, group.rows)
+        return sides_of(batch, group).realigned(*(np.searchsorted(group.rows, at[inside]) for at in (rows, labels)))
+
+
+def find_shifts(batch: Batch, saved: Mapping[str, Relation] | None) -> Shifts:
+    """`saved` relations know their source's normal lag."""
+    shifted, found, lags, warnings = [], [], {}, []
+    sought = batch.options.method == "auto" and batch.goal != "fill" and batch.options.order_by
+    for group in batch.groups if sought else ():
+        relation, sides = fit_for(saved or {}, group), sides_of(batch, group)
+        if not sides.is_numeric or not (shift := find_shift(batch, group, sides, relation.lag if relation else None)):
+            continue
+        rows, labels, lags[group.key] = group.rows[shift.rows], group.rows[shift.labels], shift.lag
+        shifted.append({"row": rows, "label": labels, "probability": shift.probability})
+        if count := len(shift.affected):
+            words = f"The {shift.words}{batch.within(group)}"
+            message = f"{words}{'' if len(rows) else ', unless the source lags by nature'}."
+            interval, affected = share_interval(count, len(batch)), group.rows[shift.affected]
+            found.append(Evidence(True, count / len(batch), *interval, affected, message, shift.pattern))
+            if not len(rows):
+                warnings.append(
+                    f"{words}. A source can lag by nature, so nothing was moved. Give a reference to show the normal "
+                    "lag."
+                )
+    return Shifts(stacked(shifted, "probability"), sorted(found, key=lambda seen: -seen.share), lags, warnings)
 
 
 def find_shift(batch: Batch, group: Group, sides: Sides, normal: int | None = None) -> Shift | None:
@@ -49,13 +99,6 @@ def find_shift(batch: Batch, group: Group, sides: Sides, normal: int | None = No
     return Shift(
         pattern, words, order[affected], lag, order[rows[sure]], order[source[sure]], found.probability[rows[sure]]
     )
-
-
-def realigned(sides: Sides, rows: Ints, labels: Ints) -> Sides:
-    """`sides` with these labels standing on these rows, and on no other."""
-    own = np.where(np.isin(sides.own, labels), -1, sides.own)
-    own[rows] = labels
-    return Sides(sides.features, sides.labels, own, sides.variances, sides.exposure)
 
 
 def _search(batch: Batch, sides: Sides, order: Ints) -> Alignment | None:

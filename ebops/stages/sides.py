@@ -1,22 +1,32 @@
 """A batch as the arrays that the methods take, one group at a time."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ebops.bayes.counts import CountModel, Geometric, Poisson
 from ebops.columns.numbers import refuse_cells, spells_numbers
 from ebops.errors import InputError
-from ebops.matching.relation import Sides
-from ebops.numerics.arrays import Ints
-from ebops.stages.batch import Batch, Group
-
-POOLED = "*"  # the key of a fit to all groups together
+from ebops.matching.sides import Sides
+from ebops.numerics.arrays import Floats, Ints, has_any
+from ebops.stages.batch import Batch
+from ebops.stages.groups import POOLED, Group, split_by_size
 
 
 def whole(batch: Batch) -> Group:
     """All groups as one."""
     reference = np.arange(0 if batch.reference is None else len(batch.reference))
     return Group(POOLED, np.arange(len(batch)), np.arange(len(batch.label_ids)), reference)
+
+
+def plan_groups(batch: Batch) -> tuple[list[Group], list[Group]]:
+    """The groups with a relation of their own, and the small ones. A row counts if it has what a fit needs."""
+    options, usable = batch.options, has_any(batch.features)
+    if batch.labels is None and not (options.noise_covariance or options.error_columns or options.model != "gaussian"):
+        usable &= has_any(batch.standing_labels)
+    return split_by_size(batch.groups, usable, len(batch.label_columns))
 
 
 def sides_of(batch: Batch, group: Group) -> Sides:
@@ -29,21 +39,33 @@ def sides_of(batch: Batch, group: Group) -> Sides:
     if exposure is not None:
         features[~(exposure[rows] > 0)] = np.nan
         exposure = np.where(exposure[rows] > 0, exposure[rows], 1)
+    described: dict[str, Any] = {
+        "variances": variances,
+        "exposure": exposure,
+        "context": batch.context[rows],
+        "time": _ranks(in_order(batch.table, batch.options.order_by, rows), len(rows)),
+        "place": np.arange(len(rows)),
+        **{name: getattr(batch, name) for name in ("feature_kinds", "label_kinds", "context_kinds")},
+    }
     if batch.joins_two_tables:
-        return Sides(features, batch.unpaired_labels[group.labels], np.full(len(rows), -1), variances, exposure)
-    paired = Sides.paired(features, batch.standing_labels[rows], variances, exposure)
+        return Sides(features, batch.unpaired_labels[group.labels], np.full(len(rows), -1), **described)
+    paired = Sides.paired(features, batch.standing_labels[rows], **described)
     if not len(group.labels):
         return paired
-    return Sides(
-        features, np.vstack([paired.labels, batch.unpaired_labels[group.labels]]), paired.own, variances, exposure
-    )
+    return replace(paired, labels=np.vstack([paired.labels, batch.unpaired_labels[group.labels]]))
+
+
+def _ranks(order: Ints | None, count: int) -> Floats | None:
+    if order is None:
+        return None
+    ranks = np.full(count, np.nan)
+    ranks[order] = np.arange(len(order))
+    return ranks
 
 
 def reference_sides(batch: Batch, group: Group) -> Sides:
-    trusted = batch.trusted
-    if trusted is None:
-        return Sides.paired(batch.features[:0], batch.standing_labels[:0])
-    return sides_of(trusted, Group(group.key, group.reference, np.empty(0, np.intp), np.empty(0, np.intp)))
+    none = np.empty(0, np.intp)
+    return sides_of(batch if batch.trusted is None else batch.trusted, Group(group.key, group.reference, none, none))
 
 
 def in_order(frame: pd.DataFrame | None, column: str | None, rows: Ints) -> Ints | None:

@@ -12,10 +12,10 @@ from ebops.columns.cells import count_statuses, status_column
 from ebops.errors import InputError, suggestion
 from ebops.numerics.arrays import Floats, Ints, has_any
 from ebops.numerics.budget import within_budget
-from ebops.stages.batch import Batch, Group
+from ebops.stages.batch import Batch
 from ebops.stages.context import ContextColumn, context_matrix, describe_context
+from ebops.stages.groups import POOLED, Group
 from ebops.stages.run import Artifact, Edit, Run, Stage
-from ebops.stages.sides import POOLED
 from ebops.stages.value_moves import can_move, moved_columns
 from ebops.swaps.groups import learn_groups
 from ebops.swaps.learning import FEWEST_ROWS, Setting, learn_model
@@ -99,7 +99,7 @@ def fit_swaps(batch: Batch) -> SwapFit:
     _LOG.info("Learning what sound values of %s look like", ", ".join(options.swap_columns))
     allowed, context = (
         scrambles(options.swap_columns, options.permutations),
-        describe_context(batch.table, options.context_columns, batch.ids),
+        describe_context(batch.table, options.context_columns or (), batch.ids),
     )
     rows = _rows(batch, context)
     reference = rows[:0] if batch.trusted is None else _rows(batch.trusted, context)

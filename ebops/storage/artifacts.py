@@ -44,7 +44,7 @@ class _Manifest(msgspec.Struct, frozen=True):
     written_at: datetime
     digests: dict[str, str]  # of the folder's files
     steps: list[_Step]
-    origin: Origin | None  # if the batch is in this folder
+    origin: msgspec.Raw  # an `Origin` if the batch is in this folder. As written, since the fingerprint covers it
     earlier: list[tuple[str, str]]  # the folders that this one builds on, and their fingerprints
 
     @property
@@ -83,9 +83,9 @@ class Progress:
                 raise StorageError(
                     f"{place} was rewritten after {folder} was built on it. Clear the tasks downstream of it."
                 )
-            if manifest.origin:
+            if origin := msgspec.json.decode(manifest.origin, type=Origin | None):
                 names = [name for name in ("table", "labels", "reference") if f"{name}.parquet" in manifest.digests]
-                origin = msgspec.structs.replace(manifest.origin, options=manifest.origin.options.but(**changed))
+                origin = msgspec.structs.replace(origin, options=origin.options.but(**changed))
                 progress = cls.start(origin, {name: _read_table(place, manifest, name) for name in names})
             if progress is None:
                 raise StorageError(f"{folder} holds no batch to continue from.")
@@ -113,7 +113,9 @@ class Progress:
                     files[f"{name}.{table}.parquet"] = parquet_bytes(pa.Table.from_pandas(frame, preserve_index=False))
         files |= {} if report is None else {REPORT: report.encode()}
         save_files(
-            folder, files, _Manifest(datetime.now(UTC), {}, steps, None if self.folders else self.origin, self.folders)
+            folder,
+            files,
+            _Manifest(datetime.now(UTC), {}, steps, _raw(None if self.folders else self.origin), self.folders),
         )
 
 
@@ -125,7 +127,9 @@ def save_files(folder: AnyPath, files: Mapping[str, bytes], manifest: _Manifest 
     for name, content in files.items():
         (folder / name).write_bytes(content)
     digests = {name: _digest(content) for name, content in files.items()}
-    manifest = msgspec.structs.replace(manifest or _Manifest(datetime.now(UTC), {}, [], None, []), digests=digests)
+    manifest = msgspec.structs.replace(
+        manifest or _Manifest(datetime.now(UTC), {}, [], _raw(None), []), digests=digests
+    )
     (folder / MANIFEST).write_bytes(envelope.encode("manifest", manifest))
 
 
@@ -177,6 +181,10 @@ def _bytes(path: AnyPath) -> bytes:
 
 def _read_table(folder: AnyPath, manifest: _Manifest, name: str) -> pa.Table:
     return pq.read_table(pa.BufferReader(_read(folder, manifest, f"{name}.parquet")))
+
+
+def _raw(origin: Origin | None) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(origin))
 
 
 def _digest(content: bytes) -> str:

@@ -51,7 +51,7 @@ def test_history_tables_can_be_undone_from_and_written_to(connect, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 2}, "Upgrade ebops"), ({"format": "other"}, "not 'ebops.model'"), ({"content": 1}, "damaged")],
+    [({"version": 99}, "Upgrade ebops"), ({"format": "other"}, "not 'ebops.model'"), ({"content": 1}, "damaged")],
 )
 def test_other_documents_are_refused(change, message, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(json.loads((STORED / "auto.json").read_text()) | change))

@@ -119,7 +119,7 @@ def read_file(path: AnyPath, options: Options, reading: Reading) -> FileTable:
     """Read a table, parsing only the columns that `options` model. Context columns are numbers if they can be."""
     single = [column for column in (options.exposure_column, options.order_by) if column]
     numbers = [*options.feature_columns, *options.label_columns, *options.swap_columns, *options.error_columns, *single]
-    loose, others = options.context_columns, [*options.id_column, *options.label_id_column, *options.group_by]
+    loose, others = options.context_columns or (), [*options.id_column, *options.label_id_column, *options.group_by]
     suffix, wanted = require_known_kind(path), [*numbers, *loose, *others, *options.carry_columns]
     try:
         content = path.read_bytes()

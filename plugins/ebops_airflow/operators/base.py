@@ -109,6 +109,8 @@ class BatchOperator(EbopsOperator):
         max_error_rate: float | None = None,
         method: str | None = None,
         seed: int | None = None,
+        bounds: Mapping[str, Any] | None = None,
+        pseudo_labels: bool | None = None,
         **kwargs: Any,
     ) -> None:
         given = locals()

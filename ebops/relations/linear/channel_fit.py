@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ebops.bayes.noise import Channel, log_joint_with_errors
-from ebops.matching.relation import Sides
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, has_all, robust_scale, rounding_step
 from ebops.numerics.gaussians import completed
 from ebops.numerics.linalg import positive_definite, whitener

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.stats import chi2
 
 from ebops.bayes.counts import CountModel, exposure_of
-from ebops.matching.likelihood import Space
-from ebops.matching.relation import Sides
+from ebops.matching.candidates import find_candidates
+from ebops.matching.likelihood import Candidates, Space
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.gaussians import completed
 from ebops.numerics.mixtures import Mixture, fit_mixture, normalise
@@ -30,6 +31,9 @@ class CountLikelihood:
     def log_ratio(self, rows: Ints, labels: Ints) -> Floats:
         blocks = map_blocks(lambda part: self._log_likelihood(rows[part], labels[part]), len(rows), _BLOCK_CELLS)
         return np.concatenate([np.empty(0), *blocks]) - self._log_chance[rows]
+
+    def candidates(self, looseness: Floats | None = None) -> Candidates:
+        return find_candidates(self, looseness)
 
     def kinds(self) -> tuple[list[Ints], list[Ints]]:
         return [np.arange(len(self._counts))], [np.arange(len(self._labels))]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ebops.bayes.noise import Channel
-from ebops.matching.channel_fit import ChannelFit, Form
-from ebops.matching.likelihood import GaussianLikelihood, informative_columns
 from ebops.matching.posterior import misfit_probability
-from ebops.matching.relation import Relation, Sides
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, has_any, robust_scale, rounding_step, sample_rows
 from ebops.numerics.gaussians import completed
 from ebops.numerics.mixtures import Mixture, fit_mixture
+from ebops.relations.linear.channel_fit import ChannelFit, Form
+from ebops.relations.linear.likelihood import GaussianLikelihood, informative_columns
 
 FEWEST_PAIRS = 5
 _MOST_PAIRS = 4000
@@ -35,7 +35,7 @@ def fit_standing_pairs(
     columns, everyone = informative_columns(pairs), np.arange(len(pairs.features))
 
     def assess(fit: ChannelFit) -> StandingFit:
-        likelihood = GaussianLikelihood(Relation(fit.channel, "standing pairs", prior), pairs, columns)
+        likelihood = GaussianLikelihood(fit.channel, prior, None, pairs, columns)
         log_ratio = likelihood.log_ratio(everyone, everyone)
         doubt = misfit_probability(log_ratio)
         share = np.clip(doubt.mean(), 1e-9, 1 - 1e-9)

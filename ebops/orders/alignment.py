@@ -1,17 +1,17 @@
 """Shifts and reversals: damage that moves many labels by one rule, and so shows even where single rows can't tell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
 from scipy.special import chdtri
 
-from ebops.matching.likelihood import GaussianLikelihood
 from ebops.matching.posterior import misfit_probability
-from ebops.matching.relation import Relation, Sides
-from ebops.matching.standing import fit_density, fit_standing_pairs, sample_pairs
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, Ints, robust_scale
 from ebops.numerics.threads import kernel
+from ebops.relations.linear.likelihood import GaussianLikelihood
+from ebops.relations.linear.standing import fit_density, fit_standing_pairs, sample_pairs
 
 FEWEST_ROWS = 20
 _SHORTEST_STRETCH = 5
@@ -63,7 +63,7 @@ def find_alignment(ordered: Sides, known: Floats | None, rng: np.random.Generato
         fit = max(fit, fit_standing_pairs(sample_pairs(moved, rng), prior, known), key=lambda state: state.evidence)
     if not fit.is_related:
         return None
-    likelihood = GaussianLikelihood(Relation(fit.fit.channel, "standing pairs", prior), ordered)
+    likelihood = GaussianLikelihood(fit.fit.channel, prior, None, ordered)
     in_place = _log_ratios(likelihood, IN_PLACE)
     # A short stretch is lost in the whole batch's correlation, but stands out among the rows that don't fit.
     doubt = misfit_probability(in_place)[:, None]
@@ -98,7 +98,7 @@ def follow(ordered: Sides, rule: Rule) -> Sides:
     """The table with each row holding the label that `rule` gives it."""
     partner = rule.partners(len(ordered.features))
     own = np.where((partner >= 0) & ordered.usable_labels[partner], partner, -1)
-    return Sides(ordered.features, ordered.labels, own, ordered.variances, ordered.exposure)
+    return replace(ordered, own=own)
 
 
 def _log_ratios(likelihood: GaussianLikelihood, rule: Rule) -> Floats:

@@ -1,12 +1,18 @@
 """Learn a group's relation from the best source that it has: standing pairs, a reference, or the links themselves."""
 
+from typing import NamedTuple
+
 import numpy as np
-from msgspec.structs import replace
 
 from ebops.bayes.noise import Channel
-from ebops.matching.channel_fit import ChannelFit
-from ebops.matching.relation import Relation, Sides
-from ebops.matching.standing import (
+from ebops.matching.sides import Sides
+from ebops.numerics.arrays import Floats, robust_scale
+from ebops.numerics.gaussians import completed
+from ebops.numerics.linalg import positive_definite
+from ebops.numerics.mixtures import Mixture
+from ebops.relations.base import Source
+from ebops.relations.linear.channel_fit import ChannelFit
+from ebops.relations.linear.standing import (
     FEWEST_PAIRS,
     StandingFit,
     fit_density,
@@ -14,16 +20,20 @@ from ebops.matching.standing import (
     regress,
     sample_pairs,
 )
-from ebops.matching.unpaired import fit_without_pairs
-from ebops.numerics.arrays import Floats, robust_scale
-from ebops.numerics.gaussians import completed
-from ebops.numerics.linalg import positive_definite
-from ebops.numerics.mixtures import Mixture
+from ebops.relations.linear.unpaired import fit_without_pairs
 
 _ENOUGH_PAIRS_PER_COLUMN = 25
 
 
-def learn_relation(
+class LearntChannel(NamedTuple):
+    channel: Channel
+    source: Source
+    label_density: Mixture | None = None
+    feature_density: Mixture | None = None
+    overlap: float = 0.5
+
+
+def learn_channel(
     sides: Sides,
     reference: Sides,
     known: Floats | None,
@@ -31,20 +41,18 @@ def learn_relation(
     rng: np.random.Generator,
     *,
     search: bool,
-) -> Relation | None:
+) -> LearntChannel | None:
     """The relation, or None if nothing identifies the noise. With `search`, pairs may be sought where none stand."""
     sides = sides.select(np.flatnonzero(sides.usable_rows), np.flatnonzero(sides.usable_labels))
     assumed = _assumed_channel(sides, known)
     if not len(sides.features) or not (len(sides.labels) or len(reference.standing)):
-        return Relation(assumed, "given") if assumed else None
+        return LearntChannel(assumed, "given") if assumed else None
     # Where every row has a partner, a row's own density is the same in every matching, and hardly matters.
     rough = overlap == 1 and len(sides.features) == len(sides.labels) and not len(sides.standing)
     prior = fit_density(
         sides.labels if len(sides.labels) >= 50 else np.vstack([sides.labels, reference.labels]), rng, rough=rough
     )
-    base = Relation(
-        None, "nothing", prior, fit_density(sides.features, rng, rough=rough) if (sides.own < 0).any() else None
-    )
+    densities = prior, fit_density(sides.features, rng, rough=rough) if (sides.own < 0).any() else None
 
     start = None
     if len(reference.standing):
@@ -53,25 +61,25 @@ def learn_relation(
     standing = _from_pairs(sides, prior, known, start, rng)
     enough = _ENOUGH_PAIRS_PER_COLUMN * sum(values.shape[1] for values in (sides.features, sides.labels))
     if standing and standing.sound.sum() >= min(enough, len(reference.standing) if start else len(standing.sound) / 2):
-        return replace(base, channel=standing.fit.channel, source="standing pairs")
+        return LearntChannel(standing.fit.channel, "standing pairs", *densities)
     if start:
-        return replace(base, channel=start.channel, source="reference")
+        return LearntChannel(start.channel, "reference", *densities)
     weak = standing.fit if standing else None
     if (
         search
         and len(sides.labels)
-        and (linked := fit_without_pairs(sides.unpaired(), base, known, overlap, weak, rng))
+        and (linked := fit_without_pairs(sides.unpaired(), *densities, known, overlap, weak, rng))
     ):
-        return linked
+        return LearntChannel(*linked[:2], *densities, linked[2])
     if weak:
-        return replace(base, channel=weak.channel, source="standing pairs")
+        return LearntChannel(weak.channel, "standing pairs", *densities)
     if assumed:
-        return replace(base, channel=assumed, source="given")
+        return LearntChannel(assumed, "given", *densities)
     for pairs in (sides, reference):
         if len(pairs.standing) >= FEWEST_PAIRS:
-            return replace(base, channel=regress(sample_pairs(pairs, rng), known).channel)
+            return LearntChannel(regress(sample_pairs(pairs, rng), known).channel, "nothing", *densities)
     moments = _from_moments(sides)
-    return replace(base, channel=moments, source="moments") if moments else None
+    return LearntChannel(moments, "moments", *densities) if moments else None
 
 
 def _assumed_channel(sides: Sides, known: Floats | None) -> Channel | None:

@@ -10,15 +10,17 @@ import numpy as np
 
 from ebops.bayes.noise import Channel
 from ebops.matching.candidates import find_candidates
-from ebops.matching.channel_fit import ChannelFit, Form
-from ebops.matching.likelihood import GaussianLikelihood, informative_columns
 from ebops.matching.posterior import next_overlap, weigh_two_tables
-from ebops.matching.relation import Relation, Sides
-from ebops.matching.standing import corresponding_maps, fit_density
-from ebops.matching.twins import Twins, find_twins
+from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints, robust_scale
 from ebops.numerics.gaussians import completed
 from ebops.numerics.linalg import whitener
+from ebops.numerics.mixtures import Mixture
+from ebops.relations.base import Source
+from ebops.relations.linear.channel_fit import ChannelFit, Form
+from ebops.relations.linear.likelihood import GaussianLikelihood, informative_columns
+from ebops.relations.linear.standing import corresponding_maps, fit_density
+from ebops.relations.linear.twins import Twins, find_twins
 
 _SAMPLE = 3000
 _WHOLE_TABLE = 20_000
@@ -38,13 +40,14 @@ class _Start:
 
 def fit_without_pairs(
     sides: Sides,
-    densities: Relation,
+    prior: Mixture,
+    feature_density: Mixture | None,
     known: Floats | None,
     overlap: float | None,
     trusted: ChannelFit | None,
     rng: np.random.Generator,
-) -> Relation | None:
-    """The relation, or None if the tables look unrelated under the `trusted` channel and every guessed one."""
+) -> tuple[Channel, Source, float] | None:
+    """The channel, its source and the overlap, or None if the tables look unrelated under every channel tried."""
     start = _best_start(sides, known, trusted, rng)
     if start is None:
         return None
@@ -54,13 +57,12 @@ def fit_without_pairs(
     if trusted is None:
         fit = fit.select(sample.pairs(twins.rows, twins.labels), np.ones(len(twins.rows)), tails=False)
     if fit.known and fit.form == "identity" and overlap is not None:
-        return Relation(fit.channel, "given", densities.label_density, densities.feature_density, overlap)
-    feature_density = densities.feature_density or fit_density(sides.features, rng)
+        return fit.channel, "given", overlap
+    feature_density = feature_density or fit_density(sides.features, rng)
     share = float(np.clip(twins.excess, 0.02, 0.98)) if overlap is None else overlap
     columns, calm = informative_columns(sample), 0
     for step in range(_MOST_STEPS):
-        relation = Relation(fit.channel, "links", densities.label_density, feature_density)
-        candidates = find_candidates(GaussianLikelihood(relation, sample, columns), most=32)
+        candidates = find_candidates(GaussianLikelihood(fit.channel, prior, feature_density, sample, columns), most=32)
         # In a sample, rows are as crowded as in the table, so the ratios are scaled to the sample's size.
         candidates = replace(candidates, log_ratio=candidates.log_ratio + np.log(count / len(sides.features)))
         sample_share = min(1, share / rows_per_pair * count / min(count, label_count))
@@ -78,7 +80,7 @@ def fit_without_pairs(
         calm = calm + 1 if settled else 0
         if (calm >= 1 and step >= _SELECTING_STEPS[0] and fit.known) or (calm >= 2 and step > _SELECTING_STEPS[2]):
             break
-    return Relation(fit.channel, "links", densities.label_density, densities.feature_density, share)
+    return fit.channel, "links", share
 
 
 def _best_start(

@@ -1,0 +1,1 @@
+"""One cause that moves many rows: shifts, dropped rows and sorts."""

@@ -1,0 +1,1 @@
+"""Features are a linear function of the labels, plus noise."""
