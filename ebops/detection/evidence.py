@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scipy.special import betaincinv
 
-from ebops.numerics.arrays import Ints
+from ebops.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,7 @@ class Evidence:
     message: str
     pattern: str | None = None
     columns: tuple[str, ...] = ()  # those at fault
+    suspicion: Floats | None = None  # for each row of the batch, the chance that it has the fault
     others: tuple["Evidence", ...] = ()  # further faults of this kind, the largest first
 
 
