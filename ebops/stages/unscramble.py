@@ -52,16 +52,22 @@ class Judged:
 
 
 def unscramble_columns(run: Run) -> Artifact:
-    """Table `swaps`: each row's `status` and `probability`, and the column that value k is to come `from_k`."""
+    """Table `swaps`: each row's `status` and `probability`, and the column that value k is to come `from_k`.
+
+    `best_k` is the same for the likeliest repair of a row that was moved or is in doubt, and `best_probability` is
+    that repair's. A source of −1 leaves the cell empty. `value_moves.moved_columns` carries out either.
+    """
     batch, columns = run.batch, run.batch.options.swap_columns
     fit = run.fitted.get("unscramble") or fit_swaps(batch)
     status, probability = np.full(len(batch), KEPT), np.full(len(batch), np.nan)
     source = np.tile(np.arange(len(columns), dtype=np.int8), (len(batch), 1))
+    best, best_probability = source.copy(), np.full(len(batch), np.nan)
     judged = judge_groups(batch, fit)
     for part in judged:
         rows, verdicts = part.rows, part.verdicts
         undo, moves = np.argsort(part.model.scrambles, axis=1)[verdicts.best], verdicts.best > 0
         moves[moves] = can_move(batch.table, columns, rows[moves], undo[moves])
+        best[rows[moves]], best_probability[rows[moves]] = undo[moves], verdicts.probability[moves]
         if batch.options.method == "auto":
             moves = within_budget(np.where(moves, verdicts.probability, 0), batch.options.max_error_rate)
         conditions = [moves, verdicts.sound >= 0.5, part.scrambled >= 0.2]
@@ -76,6 +82,7 @@ def unscramble_columns(run: Run) -> Artifact:
         "warnings": _warnings(batch, judged)[:10],
     }
     table = pd.DataFrame(source).add_prefix("from_").assign(status=status, probability=probability)
+    table = table.join(pd.DataFrame(best).add_prefix("best_")).assign(best_probability=best_probability)
     return Artifact(fit, {"swaps": table}, summary)
 
 
