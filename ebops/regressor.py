@@ -71,7 +71,7 @@ class EmpiricalBayesRegressor(RegressorMixin, BaseEstimator):
         options = Options.of(**self.get_params(), feature_columns=features, label_columns=labels)
         batch = Batch.of("fill", options, pd.concat([table, targets.set_axis(labels, axis=1)], axis=1))
         run = pipeline.advance(Run(batch), through="mix")
-        if not run.artifacts["scores"].fit.groups:
+        if not run.artifacts["covariance"].fit:
             raise NotIdentifiedError("There are too few rows with features and labels to fit.")
         return self._holding(Model.of(run))
 
@@ -101,11 +101,9 @@ class EmpiricalBayesRegressor(RegressorMixin, BaseEstimator):
 
     def _holding(self, model: Model) -> Self:
         self.model_, self.n_features_in_ = model, len(model.options.feature_columns)
-        self.gamma_ = (
-            {key: mix.gamma for key, mix in model.fits["mix"].items()}
-            if self.group_by
-            else model.fits["mix"]["[]"].gamma
-        )
+        # A relation that predicts without priors has no γ.
+        gammas = {key: getattr(model.fits["mix"].get(key), "gamma", np.nan) for key in model.fits["covariance"]}
+        self.gamma_ = gammas if self.group_by else gammas["[]"]
         return self
 
     def _columns(self, X: Any, part: int) -> Floats:

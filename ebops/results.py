@@ -17,7 +17,7 @@ from ebops.report.page import render_report
 from ebops.stages import pipeline
 from ebops.stages.batch import Batch
 from ebops.stages.changes import change_log
-from ebops.stages.check import GATE, Finding, examine, gate_artifact, needs_repair
+from ebops.stages.check import GATE, Finding, examine, needs_repair
 from ebops.stages.explain import explain_link
 from ebops.stages.label_moves import leftover
 from ebops.stages.run import Run
@@ -105,7 +105,9 @@ class Result(_Reportable):
     def model(self) -> Model:
         """What was fitted. A clean batch needed no fit, so its model is fitted when it is first asked for."""
         run = self._run
-        return Model.of(run if needs_repair(run) else pipeline.advance(Run(run.source, run.fitted), through="mix"))
+        return Model.of(
+            run if needs_repair(run) else pipeline.advance(Run(run.source, run.fitted, run.artifacts), through="mix")
+        )
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -130,18 +132,22 @@ class CheckResult(_Reportable):
         findings: The faults found, keyed "unlabeled", "shuffled", "scrambled" or "invalid": the largest of each kind.
         all_findings: Every fault found.
         summary: Ready for JSON. Its "check" holds every test's answer.
+        suspicion: For each row, in the input's order and index, the chance that its label is wrong; NaN if it has none.
+            With no labels, the chance that its values are swapped.
     """
 
     findings: dict[str, Finding]
     all_findings: list[Finding] = field(repr=False)
     summary: dict[str, Any] = field(repr=False)
+    suspicion: pd.Series = field(repr=False)
     _run: Run = field(repr=False)
 
     @classmethod
     def of(cls, batch: Batch) -> "CheckResult":
         examination = examine(batch)
-        run = Run(batch).after(GATE, gate_artifact(examination.verdicts, examination.positions))
-        return cls(examination.findings, examination.all_findings, pipeline.summarise(run), run)
+        run = Run(batch).after(GATE, examination.artifact)
+        suspicion = pd.Series(examination.suspicion[batch.arrival.argsort()], batch.index, name="suspicion")
+        return cls(examination.findings, examination.all_findings, pipeline.summarise(run), suspicion, run)
 
     @property
     def untested(self) -> dict[str, str]:

@@ -15,6 +15,7 @@ from ebops.numerics.arrays import Floats
 
 Kind = Literal["number", "count", "time", "category", "text"]
 
+_BOOLEANS = {"False": False, "True": True}
 _PROBED_CELLS = 2000
 _LEAST_NUMERIC_SHARE = 0.9  # a column of text with this share of numbers is one of numbers, with stray cells
 _ALWAYS_CLASSES = 12  # so few distinct values are classes, however short the column
@@ -87,6 +88,23 @@ def spell_levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if types.infer_dtype(distinct) == "string":
         return codes, pd.Index(distinct).astype(str)
     return codes, pd.Index([str(value) for value in distinct], dtype=str)
+
+
+def from_levels(spellings: pd.Series, sources: Sequence[pd.Series]) -> pd.Series:
+    """The values that these levels spell, as the first of the `sources` to have each holds it; or else as text."""
+    values: dict[str, object] = {} if any(source.notna().any() for source in sources) else dict(_BOOLEANS)
+    for source in reversed(sources):
+        codes, levels = spell_levels(source)
+        seen, first = np.unique(codes, return_index=True)
+        values |= dict(zip(levels, source.take(first[seen >= 0]), strict=True))
+        values |= _BOOLEANS if types.infer_dtype(source) == "boolean" else {}
+    return pd.Series([values.get(spelling, spelling) for spelling in spellings], dtype=object).infer_objects()
+
+
+def levels_as_numbers(levels: Sequence[str]) -> Floats | None:
+    """The numbers that classes stand for, such as 0 and 1 for booleans, or None if some class is no number."""
+    numbers = pd.to_numeric(pd.Series(levels, dtype=object).replace({"False": "0", "True": "1"}), errors="coerce")
+    return None if numbers.isna().any() else numbers.to_numpy(float)
 
 
 def _has_plain_values(column: pd.Series) -> bool:

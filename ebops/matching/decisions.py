@@ -29,15 +29,17 @@ class Links:
         return cls(status, np.full(shape, -1), np.full(shape, np.nan), np.zeros(len(status)))
 
 
-def decide(posterior: Posterior, own: Ints, own_fits: Bools, max_error_rate: float, *, two_tables: bool) -> Links:
-    """`own_fits` tells the rows whose label, taken alone, gives no cause for doubt."""
+def decide(
+    posterior: Posterior, own: Ints, own_fits: Bools, movable: Bools, max_error_rate: float, *, two_tables: bool
+) -> Links:
+    """`own_fits` tells the rows whose label, taken alone, gives no cause for doubt. Only `movable` rows are linked."""
     shortlist, probability = _most_probable(posterior.rows, posterior.labels, posterior.probability, len(own))
     best, has_label = shortlist[:, 0], own >= 0
     stays = posterior.labels == own[posterior.rows]
     staying = np.bincount(posterior.rows[stays], posterior.probability[stays], len(own))
     displaced = posterior.matched() - staying + posterior.unseen
 
-    eligible = (best >= 0) & (best != own)
+    eligible = (best >= 0) & (best != own) & movable
     while True:
         linked = within_budget(np.where(eligible, probability[:, 0], 0), max_error_rate)
         # A label that fits gives way only when it is wanted elsewhere. Otherwise the newcomer may be its duplicate.

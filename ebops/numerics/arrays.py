@@ -46,6 +46,17 @@ def sample_rows(count: int, most: int, rng: np.random.Generator) -> Ints:
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
 
 
+def random_partners(blocks: Ints, rng: np.random.Generator) -> Ints:
+    """A permutation that sends each position to another of the same block, or to itself if it is alone there."""
+    order = np.lexsort((rng.random(len(blocks)), blocks))
+    starts = np.flatnonzero(np.diff(blocks[order], prepend=-1 - np.abs(blocks).max(initial=0)))
+    following = np.arange(1, len(order) + 1)
+    following[np.append(starts[1:], len(order))[: len(starts)] - 1] = starts
+    partners = np.empty_like(order)
+    partners[order] = order[following]
+    return partners
+
+
 def robust_scale(values: Floats) -> Floats:
     """Each column's standard deviation as its quantiles imply it; 1 for a constant or empty column."""
     scales = np.ones(values.shape[1])

@@ -24,6 +24,7 @@ class Task:
     options: Options
     noise_covariance: Floats | None
     links: bool  # whether rows are to be matched, and not only filled
+    fills: bool = False  # whether some labels are to be filled
     weights: Floats | None = None  # for each row, the chance that the label on it is its own
 
     def rng(self) -> np.random.Generator:
@@ -64,6 +65,10 @@ class Relation(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     def predict(self, sides: Sides, level: float) -> Prediction:
         """The labels of the rows of one table, with intervals that hold the truth with probability `level`."""
         return Prediction.empty(len(sides.features), sides.labels.shape[1])
+
+    def without_misplaced(self, task: Task) -> "Relation":
+        """The relation as it is once `task.weights` tell the misplaced labels, for a kind that needs telling."""
+        return self
 
     @property
     def has_likelihood(self) -> bool:

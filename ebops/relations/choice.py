@@ -5,17 +5,26 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
+import numpy as np
+
+from ebops.matching.posterior import misfit_probability
+from ebops.matching.sides import Sides
+from ebops.numerics.arrays import Floats, random_partners, robust_scale, sample_rows
 from ebops.options import Options
 from ebops.relations.base import Relation, Task
 from ebops.relations.counts import Counts
+from ebops.relations.learned.relation import Learned
 from ebops.relations.linear.relation import Linear
 from ebops.relations.paper import fit_as_published
 
 Learner = Callable[[Task], Relation | None]
 
 # The simplest first, since it wins a tie.
-KINDS: tuple[type[Relation], ...] = (Counts, Linear)
+KINDS: tuple[type[Relation], ...] = (Counts, Linear, Learned)
 StoredRelation: Any = reduce(or_, KINDS)
+_SCORED_PAIRS = 6000
+_RANDOM_PAIRS = 4  # for each of those
+_CLEARLY = 1.0  # standard errors of the difference in loss
 
 
 def learners_for(options: Options) -> list[Learner]:
@@ -28,4 +37,44 @@ def learners_for(options: Options) -> list[Learner]:
 
 
 def choose_relation(task: Task) -> Relation | None:
-    return next(filter(None, (learn(task) for learn in learners_for(task.options))), None)
+    """The relation that does best on rows it was not fitted to. A later kind has to do clearly better."""
+    fits = [relation for learn in learners_for(task.options) if (relation := learn(task))]
+    if len(fits) < 2:
+        return next(iter(fits), None)
+    if task.links and (linking := [relation for relation in fits if relation.has_likelihood]):
+        return _least_loss(linking, task, _pair_losses)
+    # A relation learnt from its own links says that the standing pairs are wrong, and so no test of it.
+    return next((relation for relation in fits if relation.source == "links"), None) or _least_loss(fits, task, _errors)
+
+
+def _least_loss(fits: list[Relation], task: Task, loss: Callable[[Relation, Sides, Task], Floats]) -> Relation:
+    """`loss` is for each pair. They are the batch's own, unless only the reference showed a relation."""
+    from_reference = all(relation.source != "standing pairs" for relation in fits)
+    sides = task.reference if from_reference and len(task.reference.standing) else task.sides
+    rows = sides.standing[sample_rows(len(sides.standing), _SCORED_PAIRS, task.rng())]
+    if len(fits) < 2 or len(rows) < 2:
+        return fits[0]
+    pairs = sides.pairs(rows, sides.own[rows])
+    best, least = fits[0], loss(fits[0], pairs, task)
+    for relation in fits[1:]:
+        losses = loss(relation, pairs, task)
+        if (least - losses).mean() > _CLEARLY * (least - losses).std() / np.sqrt(len(rows)):
+            best, least = relation, losses
+    return best
+
+
+def _pair_losses(relation: Relation, pairs: Sides, task: Task) -> Floats:
+    """The logistic loss of telling each standing pair from random ones, given that some share of them is misplaced."""
+    likelihood, rows, rng = relation.likelihood(pairs), np.arange(len(pairs.own)), task.rng()
+    own = likelihood.log_ratio(rows, rows)
+    random = [likelihood.log_ratio(rows, random_partners(0 * rows, rng)) for _ in range(_RANDOM_PAIRS)]
+    share = np.clip(misfit_probability(own).mean(), 1e-6, 1 - 1e-6)
+    own, random = (np.logaddexp(np.log(share), np.log1p(-share) + np.asarray(ratios)) for ratios in (own, random))
+    return np.logaddexp(0, -own) + np.logaddexp(0, random).mean(axis=0)
+
+
+def _errors(relation: Relation, pairs: Sides, task: Task) -> Floats:
+    """The squared error of each pair's predicted labels, in units of the columns' spread."""
+    scale = robust_scale(pairs.labels)
+    errors = (relation.predict(pairs, task.options.level).value - pairs.labels) / scale
+    return np.where(np.isnan(pairs.labels), 0, np.nan_to_num(np.square(errors), nan=1e6)).sum(axis=1)

@@ -40,6 +40,8 @@ class Batch:
     reference: pd.DataFrame | None
     is_sample: bool = False  # so a misplaced label's own row may be absent
     chose_features: bool = False  # the user named none, so a stray cell in one is no error
+    # What a test worked out along the way, for whoever asked for the test.
+    by_products: dict[str, Any] = field(default_factory=dict, repr=False)
     _kinds: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -9,10 +9,11 @@ import pandas as pd
 
 from ebops.detection.evidence import Evidence, Untestable
 from ebops.errors import WorseAfterRepairError
-from ebops.numerics.arrays import Ints
+from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import serial_blas
 from ebops.stages.batch import Batch
-from ebops.stages.faults import find_shuffled, find_unlabeled
+from ebops.stages.covariance import find_shuffled
+from ebops.stages.faults import find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import require_sound_noise
 from ebops.stages.swap_faults import find_scrambled
@@ -60,6 +61,12 @@ class Examination:
     all_findings: list[Finding]  # within a kind of fault, the largest first
     verdicts: dict[str, Verdict]
     positions: dict[str, Ints]  # of the suspect rows of each kind of fault
+    suspicion: Floats  # for each row, the chance that its label, or else its swap columns, are wrong
+    handed_on: dict[str, Artifact]  # the output of later stages, which the tests made on their way
+
+    @property
+    def artifact(self) -> Artifact:
+        return replace(gate_artifact(self.verdicts, self.positions), handed_on=self.handed_on)
 
     @property
     def findings(self) -> dict[str, Finding]:
@@ -98,20 +105,29 @@ def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
     findings, verdicts, positions = list[Finding](), dict[str, Verdict](), {}
     if batch.options.feature_columns:
         require_sound_noise(batch)
+    alone, suspicion = (
+        replace(batch, labels=None, label_ids=pd.RangeIndex(0), by_products={}),
+        np.full(len(batch), np.nan),
+    )
     for fault in faults_of(batch, faults):
         try:
             if not len(batch):
                 raise Untestable(NO_ROWS)
             with serial_blas():
-                seen = _TESTS[fault](replace(batch, labels=None, label_ids=pd.RangeIndex(0)))
+                seen = _TESTS[fault](alone)
         except Untestable as reason:
             verdicts[fault] = plain_verdict("untested", str(reason))
             continue
         verdicts[fault] = verdict_of(seen)
+        suspicion = suspicion if seen.suspicion is None else np.fmax(suspicion, seen.suspicion)
         if seen.found:
             positions[fault] = np.unique(np.concatenate([part.rows for part in (seen, *seen.others)]))
             findings += [Finding.of(fault, part, batch.ids) for part in (seen, *seen.others)]
-    return Examination(findings, verdicts, positions)
+    suspicion = alone.by_products.pop("suspicion", suspicion)
+    # A relation must be fitted again if there is a second table, or once values have moved into its columns.
+    evidence = {*batch.options.feature_columns, *batch.label_columns}
+    is_stale = batch.labels is not None or ("scrambled" in positions and evidence & set(batch.options.swap_columns))
+    return Examination(findings, verdicts, positions, suspicion, {} if is_stale else alone.by_products)
 
 
 def gate_artifact(verdicts: Mapping[str, Verdict], positions: Mapping[str, Ints]) -> Artifact:
@@ -127,7 +143,7 @@ def suspects(run: Run, fault: str) -> Ints:
 
 def _gate(run: Run) -> Artifact:
     examination = examine(run.batch)
-    return gate_artifact(examination.verdicts, examination.positions)
+    return examination.artifact
 
 
 def recheck_artifact(run: Run, verdicts: Mapping[str, Verdict]) -> Artifact:

@@ -14,7 +14,7 @@ from ebops.errors import LimitError
 from ebops.matching.decisions import AMBIGUOUS, KEPT, LINKED, NO_PARTNER, SHORTLIST, STATUSES, UNLABELED, Links, decide
 from ebops.matching.posterior import Posterior, join_tables, reorder_table
 from ebops.matching.sides import Sides
-from ebops.numerics.arrays import Ints
+from ebops.numerics.arrays import Bools, Ints
 from ebops.numerics.gaussians import completed
 from ebops.numerics.neighbours import spatial_order
 from ebops.relations.base import Relation
@@ -34,13 +34,17 @@ def match_rows(run: Run) -> Artifact:
     """Table `links`: each row's status, and its most probable labels (`best_k`) with their `probability_k`."""
     batch, fitted = run.batch, run.artifacts["covariance"]
     links, warnings, overlaps = Links.undecided(np.full(len(batch), KEPT)), [], {}
+    # In one table, single labels move only where a test found a shuffle. Version 1 stored no such table.
+    movable = np.full(len(batch), batch.joins_two_tables or "movable" not in fitted.tables)
+    movable[fitted.tables.get("movable", fitted.tables["shifted"])["row"]] = True
+    movable[fitted.tables["shifted"]["row"]] = True
     for group, shifted in zip(batch.groups, within_group(fitted.tables["shifted"], batch), strict=True):
         _LOG.info("Matching %s rows%s", f"{len(group.rows):,}", batch.within(group))
         sides, relation = sides_of(batch, group), fit_for(fitted.fit, group)
         if relation and batch.options.method == "paper":
             found = _assign_densely(run, group, sides)
         elif relation and (relation.can_link or relation.lag):
-            found, overlaps[group.key] = _weigh(batch, sides, relation, shifted)
+            found, overlaps[group.key] = _weigh(batch, sides, relation, shifted, movable[group.rows])
         else:
             found = _as_it_stands(batch, sides)
             if sides.usable_rows.any() and sides.usable_labels.any():
@@ -64,7 +68,9 @@ def _as_it_stands(batch: Batch, sides: Sides) -> Links:
     return links
 
 
-def _weigh(batch: Batch, sides: Sides, relation: Relation, shifted: pd.DataFrame) -> tuple[Links, float | None]:
+def _weigh(
+    batch: Batch, sides: Sides, relation: Relation, shifted: pd.DataFrame, movable: Bools
+) -> tuple[Links, float | None]:
     options, count = batch.options, len(sides.own)
     fetched, sources = shifted["row"].to_numpy(), shifted["label"].to_numpy()
     # A label on a row without features can't be judged, and so stays.
@@ -83,7 +89,7 @@ def _weigh(batch: Batch, sides: Sides, relation: Relation, shifted: pd.DataFrame
         else:
             loose, own_fits[rows] = reorder_table(likelihood, batch.rng())
         posterior = posterior.with_part(loose, rows, labels)
-    links = decide(posterior, sides.own, own_fits, options.max_error_rate, two_tables=batch.joins_two_tables)
+    links = decide(posterior, sides.own, own_fits, movable, options.max_error_rate, two_tables=batch.joins_two_tables)
     unjudged = ~loose_rows & (sides.own >= 0) & ~np.isin(sides.own, links.shortlist[links.status == LINKED, 0])
     unjudged[fetched] = False
     links.status[unjudged], links.shortlist[unjudged, 0] = KEPT, sides.own[unjudged]

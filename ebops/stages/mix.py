@@ -9,20 +9,28 @@ import pandas as pd
 
 from ebops.bayes.estimates import Estimate
 from ebops.bayes.mixing import gamma_by_error, gamma_by_likelihood, interval_stretch
-from ebops.numerics.arrays import Floats, Ints
+from ebops.columns.support import Support
+from ebops.numerics.arrays import Floats, Ints, has_any, sample_rows
 from ebops.options import Options
+from ebops.relations.base import Prediction
 from ebops.relations.estimators import Estimators
+from ebops.relations.noisy import NoisyRelation
+from ebops.stages.batch import Batch
 from ebops.stages.context import context_matrix
-from ebops.stages.groups import POOLED, Group
+from ebops.stages.groups import POOLED, Group, fit_for
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.scores import Scores, observations
+from ebops.stages.sides import sides_of
 
+_SCORED_ROWS = 3000
+_SCORED_GROUPS = 50
 _CURVE = np.linspace(0, 1, 21)
 
 
 class Mix(msgspec.Struct, frozen=True, eq=False):
     gamma: float
     stretch: Floats  # of each column's interval
+    supports: list[Support] = []  # of each label column; the paper's estimates have none
 
 
 def mix_estimators(run: Run) -> Artifact:
@@ -33,7 +41,7 @@ def mix_estimators(run: Run) -> Artifact:
         dict(list(scores.tables[name].groupby("group"))) if name in scores.tables else {}
         for name in ("held_out", "densities")
     )
-    mixed = []
+    mixed, supports = [], _supports(batch) if batch.options.method == "auto" and scores.fit.groups else []
     for index, (key, fit) in enumerate(scores.fit.groups.items() if not mixes else ()):
         gamma, stretch = (
             _gamma(batch.options, fit, held_out.get(index), densities.get(index)),
@@ -43,10 +51,10 @@ def mix_estimators(run: Run) -> Artifact:
             mixed.append(_held(held_out[index], "features").mixed(_held(held_out[index], "labels"), gamma))
             if fit.missing_at_random:
                 stretch = interval_stretch(mixed[-1], _cells(held_out[index], "truth"), batch.options.level)
-        mixes[key] = Mix(gamma, stretch)
+        mixes[key] = Mix(gamma, stretch, supports)
     summary: dict[str, Any] = {"gamma": batch.per_group({key: mix.gamma for key, mix in mixes.items()})}
     if not mixed:
-        return Artifact(mixes, {}, summary)
+        return Artifact(mixes, {}, summary | _direct_error(run))
     table = scores.tables["held_out"]
     truth, raw = _cells(table, "truth"), _cells(table, "raw")
     summary["held_out"] = {
@@ -57,6 +65,22 @@ def mix_estimators(run: Run) -> Artifact:
     from_features, from_labels = _held(table, "features"), _held(table, "labels")
     risk = [_error(from_features.mixed(from_labels, gamma).mean, truth) for gamma in _CURVE]
     return Artifact(mixes, {"risk": pd.DataFrame({"gamma": _CURVE, "risk": risk})}, summary)
+
+
+def predict(run: Run, group: Group, rows: Ints) -> Prediction:
+    """The labels of `rows` of a group: from the mixed priors if its relation has them, or else from the relation."""
+    batch, relation = run.batch, fit_for(run.artifacts["covariance"].fit, group)
+    prediction = Prediction.empty(len(rows), len(batch.label_columns))
+    if relation is None or not len(rows):
+        return prediction
+    if not isinstance(relation, NoisyRelation):
+        sides = sides_of(replace(batch, labels=None), replace(group, labels=group.labels[:0]))
+        return relation.predict(sides.select(rows, rows), batch.options.level)
+    mean, low, high = estimate(run, group, rows, given_labels=True)
+    mix: Mix | None = fit_for(run.artifacts["mix"].fit, group)
+    for index, support in enumerate(mix.supports if mix else ()):
+        mean[:, index], low[:, index], high[:, index] = support.confine(mean[:, index], low[:, index], high[:, index])
+    return prediction._replace(value=mean, low=low, high=high)
 
 
 def estimate(run: Run, group: Group, rows: Ints, *, given_labels: bool) -> Estimate:
@@ -84,6 +108,30 @@ def estimate(run: Run, group: Group, rows: Ints, *, given_labels: bool) -> Estim
     return (
         fit.from_features.estimate(seen, level).mixed(from_labels, mix.gamma) if mix.gamma else from_labels
     ).stretched(mix.stretch)
+
+
+def _supports(batch: Batch) -> list[Support]:
+    known = [batch.standing_labels, batch.unpaired_labels, *([batch.trusted.standing_labels] if batch.trusted else [])]
+    return [Support.of(values) for values in np.vstack(known).T]
+
+
+def _direct_error(run: Run) -> dict[str, Any]:
+    """The out-of-fold error of the relations that predict without priors, if there are numbers to fill."""
+    batch, truths, values = run.batch, [], []
+    if not np.isnan(batch.standing_labels).any() or not any(kind.is_numeric for kind in batch.label_kinds):
+        return {}
+    labelled = np.zeros(len(batch), bool)
+    known = np.flatnonzero(has_any(batch.standing_labels) & has_any(batch.features))
+    labelled[known[sample_rows(len(known), _SCORED_ROWS, batch.rng())]] = True
+    for group in batch.groups[:_SCORED_GROUPS]:
+        if not isinstance(fit_for(run.artifacts["covariance"].fit, group), NoisyRelation | None):
+            rows = np.flatnonzero(labelled[group.rows])
+            truths.append(batch.standing_labels[group.rows[rows]])
+            values.append(predict(run, group, rows).value)
+    if not (count := sum(map(len, truths))):
+        return {}
+    error = _error(np.vstack(values), np.vstack(truths))
+    return {"held_out": {"rows": count, "mean_squared_error": error, "raw_features_mean_squared_error": None}}
 
 
 def _gamma(options: Options, fit: Estimators, held_out: pd.DataFrame | None, densities: pd.DataFrame | None) -> float:

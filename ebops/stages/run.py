@@ -18,6 +18,7 @@ class Artifact:
     fit: Any = None  # of the stage's `fit_type`; stored as JSON, and kept in the model
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # numbers only; stored as Parquet
     summary: Mapping[str, Any] = field(default_factory=dict)  # small and JSON-ready
+    handed_on: Mapping[str, "Artifact"] = field(default_factory=dict)  # of later stages, whose work this one did
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,9 @@ class Run:
 
     def after(self, stage: Stage, artifact: Artifact | None) -> "Run":
         """The run with a stage's output taken in, or with the stage passed over."""
-        artifacts = self.artifacts if artifact is None else {**self.artifacts, stage.name: artifact}
+        artifacts = (
+            self.artifacts if artifact is None else {**self.artifacts, stage.name: artifact, **artifact.handed_on}
+        )
         edits = self.edits if stage.edit is None else {**self.edits, stage.name: stage.edit(self.batch, artifact)}
         return replace(self, artifacts=artifacts, edits=edits)
 

@@ -12,7 +12,7 @@ from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats
 from ebops.numerics.gaussians import completed
 from ebops.numerics.mixtures import Mixture
-from ebops.relations.base import Task
+from ebops.relations.base import Prediction, Task
 from ebops.relations.linear.channel_fit import ChannelFit
 from ebops.relations.linear.learning import learn_channel
 from ebops.relations.linear.likelihood import GaussianLikelihood
@@ -44,6 +44,15 @@ class Linear(NoisyRelation, frozen=True, eq=False, tag="linear"):
     def likelihood(self, sides: Sides, columns: Bools | None = None) -> GaussianLikelihood:
         assert self.label_density is not None
         return GaussianLikelihood(self.channel, self.label_density, self.feature_density, sides, columns)
+
+    def predict(self, sides: Sides, level: float) -> Prediction:
+        """The posterior under the labels' density, which is quick. Pseudo-labels come from the mixed priors."""
+        prediction, count = Prediction.empty(len(sides.own), sides.labels.shape[1]), len(sides.own)
+        if self.label_density is None:
+            return prediction
+        prior = GaussianPrior(self.channel, self.label_density, np.zeros((0, sides.labels.shape[1])))
+        mean, low, high = prior.estimate(Observations(sides.features, np.empty((count, 0)), sides.variances), level)
+        return prediction._replace(value=mean, low=low, high=high)
 
     def prior_from_features(self, rows: Observations, rng: np.random.Generator) -> Prior:
         learnt = self.source != "given" and not np.array_equal(self.channel.matrix, np.eye(rows.features.shape[1]))

@@ -1,0 +1,118 @@
+"""One label column's log likelihood ratio for any pair of a row and a value, from its out-of-fold model."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from ebops.numerics.arrays import Floats, Ints
+
+_KNOTS = np.array([0.004, 0.015, 0.04, 0.08, 0.14, 0.22, 0.31, 0.4, 0.47])  # quantiles, mirrored about the median
+_ROWS_PER_KNOT = 4
+_TAIL_POWER = 2.5  # beyond the outermost knots, a density falls as this power of the distance
+_AVERAGED_ROWS = 2000
+_NEIGHBOURS = 3  # on either side in time, whose median error is the drift
+
+
+class Curve(msgspec.Struct, frozen=True, eq=False):
+    """A log density, linear between the `points`."""
+
+    points: Floats
+    logs: Floats
+
+    @classmethod
+    def of(cls, edges: Floats, masses: Floats) -> "Curve":
+        return cls((edges[1:] + edges[:-1]) / 2, np.log(np.maximum(masses, 1e-6) / np.diff(edges)))
+
+    def __call__(self, values: Floats) -> Floats:
+        beyond = np.maximum(np.maximum(self.points[0] - values, values - self.points[-1]), 0)
+        reach = (self.points[-1] - self.points[0]) / 2 + 1e-300
+        return np.interp(values, self.points, self.logs) - _TAIL_POWER * np.log1p(beyond / reach)
+
+
+class Noise(msgspec.Struct, frozen=True, eq=False):
+    """For a numeric label, log ratio = log g(z) − log spread − log f(y), where z = (y − centre) / spread.
+
+    g is a histogram of the held-out z. f is the mean of p(y | x) over the rows, so that the ratio averages 1.
+    """
+
+    errors: Curve  # g
+    marginal: Curve  # f
+    drifts: bool  # whether neighbouring rows in time share their errors
+
+    @classmethod
+    def fit(
+        cls, centre: Floats, spread: Floats, values: Floats, blur: Floats, weights: Floats, drifts: bool
+    ) -> "Noise":
+        """`blur` is a uniform error as wide as the values' rounding, which gives ties a finite density."""
+        z, some = (values + blur - centre) / spread, slice(None, None, max(1, len(values) // _AVERAGED_ROWS))
+        z_edges, z_levels = _quantiles(z, weights)
+        edges = _quantiles(values + blur, np.ones(len(values)))[0]
+        below = np.interp((edges[:, None] - centre[some]) / spread[some], z_edges, z_levels).mean(axis=1)
+        return cls(Curve.of(z_edges, np.diff(z_levels)), Curve.of(edges, np.diff(below)), drifts)
+
+
+@dataclass(frozen=True, eq=False)
+class NumberEvidence:
+    centre: Floats  # of each row
+    spread: Floats
+    values: Floats  # of each label; NaN if it is empty or wild
+    noise: Noise
+
+    def describe(self, rows: Ints, labels: Ints) -> list[Floats]:
+        """The pairs' log ratio, and then what else tells a real pair from a random one."""
+        centre, spread, values = self.centre[rows], self.spread[rows], self.values[labels]
+        z = (values - centre) / spread
+        ratio = self.noise.errors(z) - np.log(spread) - self.noise.marginal(values)
+        middle, width = np.median(self.noise.marginal.points), np.ptp(self.noise.marginal.points) or 1.0
+        return [np.nan_to_num(ratio), z, (centre - middle) / width, (values - middle) / width]
+
+    def coordinates(self) -> tuple[Floats, Floats]:
+        """On a scale that stretches where the noise is small, so that near means probable."""
+        order = np.argsort(self.centre)
+        centres = self.centre[order]
+        smooth = pd.Series(self.spread[order]).rolling(max(len(order) // 20, 1), min_periods=1, center=True).median()
+        places = np.concatenate([[0], np.cumsum(np.diff(centres) / smooth.to_numpy()[1:])])
+        values = np.where(np.isnan(self.values), np.median(centres), self.values)
+        beyond = (values - np.clip(values, centres[0], centres[-1])) / np.median(self.spread)
+        return np.interp(self.centre, centres, places)[:, None], (np.interp(values, centres, places) + beyond)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class ClassEvidence:
+    log_probabilities: Floats  # (rows, classes)
+    shares: Floats
+    codes: Floats  # of each label; NaN if it is empty
+
+    def describe(self, rows: Ints, labels: Ints) -> list[Floats]:
+        codes = self.codes[labels]
+        known = codes < len(self.shares)
+        classes = np.where(known, codes, 0).astype(np.intp)
+        own = self.log_probabilities[rows, classes]
+        return [np.where(known, own - np.log(self.shares)[classes], 0), np.where(known, own, np.nan), codes]
+
+    def coordinates(self) -> tuple[Floats, Floats]:
+        """Classes lie far apart on a line, and a row lies at its likeliest."""
+        return 10.0 * self.log_probabilities.argmax(axis=1)[:, None], 10 * np.nan_to_num(self.codes)[:, None]
+
+
+def drift_of(errors: Floats, time: Floats) -> Floats:
+    """For each row, the median error of its neighbours in time. Its own is left out, or it would vouch for itself."""
+    known = np.flatnonzero(~np.isnan(errors + time))
+    known = known[np.argsort(time[known])]
+    if len(known) <= 2 * _NEIGHBOURS:
+        return np.zeros(len(errors))
+    padded, steps = np.pad(errors[known], _NEIGHBOURS, "reflect"), np.arange(_NEIGHBOURS)
+    before, after = (np.searchsorted(time[known], time, side) for side in ("left", "right"))
+    around = np.hstack([before[:, None] + steps, after[:, None] + _NEIGHBOURS + steps])
+    return np.where(np.isnan(time), 0, np.median(padded[around], axis=1))
+
+
+def _quantiles(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Distinct quantiles from the least value to the greatest, and their levels."""
+    inner = _KNOTS[np.diff(_KNOTS, prepend=0) * weights.sum() >= _ROWS_PER_KNOT]
+    outer = min(0.5 / weights.sum(), 0.002)
+    levels = np.concatenate([[outer], inner, [0.5] * (len(inner) < 2), 1 - inner[::-1], [1 - outer]])
+    edges, first = np.unique(np.quantile(values, levels, weights=weights, method="inverted_cdf"), return_index=True)
+    return (edges, levels[first]) if len(edges) > 1 else (edges[0] + np.array([-1, 1]), np.array([0.0, 1]))

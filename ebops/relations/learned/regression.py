@@ -1,0 +1,175 @@
+"""A label that is a number: y = centre(x) + spread(x) × z, where z follows the held-out rows' own distribution.
+
+The centre is a stack (Breiman, 1996) of linear fits and boosted trees. An interval takes its ends from the quantiles
+of z over every labelled row, as in normalised conformal prediction, so that no trimming can narrow it.
+"""
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from scipy.optimize import nnls
+
+from ebops.bayes.estimates import interval_tails
+from ebops.columns.support import Support
+from ebops.numerics.arrays import Floats, rounding_step
+from ebops.numerics.boosting import Trees, boost
+from ebops.relations.learned.inputs import Numbers
+from ebops.relations.learned.lines import fit_ridge, predict_lines, robust_weights
+from ebops.relations.learned.rows import Rows
+
+_EXACT = 1e-7  # of the label's spread: a smaller error is rounding in the arithmetic
+_QUANTILES = np.linspace(0, 1, 401)
+_STACK_TOLERANCE = 0.03  # in mean log error: a member that is sharper than the stack by more is used alone
+_SPREAD_POWERS = (0.0, 0.5, 1.0)
+_LEAST_WEIGHT = 0.01  # of a member of the stack
+
+
+class Member(msgspec.Struct, frozen=True, eq=False):
+    """A linear fit and the trees that correct it, on the label's standard scale or on its logarithm."""
+
+    line: Floats  # (folds, terms, 1)
+    logarithmic: bool = False
+    exact: bool = False  # so it also holds for wild values
+    trees: Trees = Trees()
+
+    def predict(self, rows: Rows, label: Numbers) -> Floats:
+        linear = predict_lines(self.line, rows.exact_design if self.exact else rows.design, rows.folds)[:, 0]
+        scores = linear + self.trees.predict(rows.beside(linear), rows.folds)[:, 0] if self.trees.models else linear
+        values = np.expm1(np.minimum(scores, 50)) * label.centre / label.scale if self.logarithmic else scores
+        limits = (np.array([label.low, label.high]) - label.centre) / label.scale
+        return values if self.exact else np.clip(values, *limits)
+
+
+class Spread(msgspec.Struct, frozen=True, eq=False):
+    """The mean absolute error: `factor` × (|centre| + `offset`) ^ `power`, corrected by trees, and at least `least`."""
+
+    factor: float
+    offset: float
+    power: float
+    least: float
+    trees: Trees = Trees()
+
+    def predict(self, rows: Rows, centre: Floats) -> Floats:
+        correction = self.trees.predict(rows.beside(centre), rows.folds)[:, 0] if self.trees.models else 0
+        return np.maximum(self.factor * (np.abs(centre) + self.offset) ** self.power * np.exp(correction), self.least)
+
+
+class Regression(msgspec.Struct, frozen=True, eq=False, tag="regression"):
+    label: Numbers
+    members: list[Member]
+    weights: Floats
+    offset: float
+    spread: Spread
+    quantiles: Floats  # of z
+    count: int  # of the rows behind those
+    step: float  # the grid that the label's values lie on, or 0
+    support: Support
+
+    def locate(self, rows: Rows) -> tuple[Floats, Floats]:
+        """Each row's centre and spread, in the label's own unit."""
+        stacked = self.weights @ [member.predict(rows, self.label) for member in self.members] + self.offset
+        centre = self.label.centre + self.label.scale * stacked
+        return centre, self.spread.predict(rows, centre)
+
+    def estimate(self, rows: Rows, level: float) -> tuple[Floats, Floats, Floats]:
+        centre, spread = self.locate(rows)
+        # A new row is one more than the held-out ones, and may fall outside them all.
+        widened = min(1.0, level * (self.count + 1) / max(self.count - 1, 1))
+        low, high = np.interp(interval_tails(widened), _QUANTILES, self.quantiles)
+        return self.support.confine(centre, centre + low * spread, centre + high * spread)
+
+
+def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sharp: bool) -> Regression:
+    """Fit `values` (n,). A `sharp` fit prefers a small typical error, as linking needs, to a small squared one."""
+    label, step = Numbers.of(values), float(rounding_step(values[:, None])[0])
+    target = (values - label.centre) / label.scale
+    tame = weights * (rows.tame & ~label.is_wild(target))
+    tame = tame if tame.sum() >= weights.sum() / 2 else weights
+    resolution = max(step / label.scale / 4, _EXACT)
+
+    def roughness(predictions: Floats) -> float:
+        """The mean log error, which a few misplaced labels can't dominate."""
+        return float(np.average(np.log(np.abs(target - predictions) + resolution), weights=tame))
+
+    def squared_error(predictions: Floats) -> float:
+        return float(np.average(np.square(target - predictions), weights=tame))
+
+    members = _linear_members(rows, label, target, tame)
+    predictions = [member.predict(rows, label) for member in members]
+    base = int(np.argmin([(roughness if sharp else squared_error)(guess) for guess in predictions]))
+    if np.quantile(np.abs(target - predictions[base]), 0.5 if sharp else 0.99) <= max(2 * resolution, 10 * _EXACT):
+        members[base] = replace(members[base], exact=roughness(predictions[base]) < np.log(0.02))
+    if not members[base].exact:
+        level = Member(fit_ridge(rows.design[:, :1], target[:, None], tame, rows.folds))
+        for start, randomised in [(members[base], False), (level, True)][: 1 if sharp else 2]:
+            members.append(_boosted(start, rows, label, target, tame, seed, randomised=randomised))
+    predictions = [member.predict(rows, label) for member in members]
+    shares, offset = _stack(np.array(predictions), target, tame)
+    sharpest = int(np.argmin([roughness(guess) for guess in predictions]))
+    is_sharper = roughness(predictions[sharpest]) < roughness(shares @ predictions + offset) - _STACK_TOLERANCE
+    if members[base].exact or (sharp and is_sharper):
+        shares, offset = np.eye(len(members))[base if members[base].exact else sharpest], 0.0
+    centre = label.centre + label.scale * (shares @ predictions + offset)
+    spread = _fit_spread(rows, centre, np.abs(values - centre), tame, resolution * label.scale, seed)
+    z = (values - centre) / spread.predict(rows, centre)
+    quantiles = np.quantile(z, _QUANTILES, weights=weights, method="inverted_cdf")
+    used = [member for member, share in zip(members, shares, strict=True) if share]
+    return Regression(
+        label, used, shares[shares > 0], offset, spread, quantiles, round(weights.sum()), step, Support.of(values)
+    )
+
+
+def _on_scale(target: Floats, label: Numbers, *, logarithmic: bool) -> Floats:
+    if not logarithmic:
+        return target
+    return np.log(np.maximum(1 + target * label.scale / label.centre, label.least / label.centre))
+
+
+def _linear_members(rows: Rows, label: Numbers, target: Floats, weights: Floats) -> list[Member]:
+    """Least squares and a robust fit; and for a positive label the same on logarithms, which finds products."""
+    members = []
+    for logarithmic in (False, True)[: 1 + (label.least > 0)]:
+        design = rows.design if logarithmic else rows.design[:, : rows.plain_terms]
+        scaled = _on_scale(target, label, logarithmic=logarithmic)
+        for trust in (weights, robust_weights(design, scaled, weights)):
+            members.append(Member(fit_ridge(design, scaled[:, None], trust, rows.folds), logarithmic))
+    return members
+
+
+def _boosted(
+    start: Member, rows: Rows, label: Numbers, target: Floats, weights: Floats, seed: int, *, randomised: bool
+) -> Member:
+    linear = predict_lines(start.line, rows.design, rows.folds)[:, 0]
+    settings = {"extra_trees": True, "min_data_in_leaf": 3, "num_leaves": 31} if randomised else {}
+    scaled = _on_scale(target, label, logarithmic=start.logarithmic)
+    examples = rows.examples(linear, weights, seed)
+    return replace(start, trees=boost(examples, scaled, linear, 300, objective="l2", learning_rate=0.12, **settings))
+
+
+def _stack(predictions: Floats, target: Floats, weights: Floats) -> tuple[Floats, float]:
+    """Non-negative shares of the members, and a constant, that give the least held-out squared error."""
+    means, level, root = predictions @ weights / weights.sum(), np.average(target, weights=weights), np.sqrt(weights)
+    shares = nnls((predictions.T - means) * root[:, None], (target - level) * root)[0]
+    shares[shares < _LEAST_WEIGHT] = 0
+    shares[0] = shares[0] if shares.any() else _LEAST_WEIGHT
+    # Shares that add up to more than 1 stretch the members, which held-out noise alone can ask for.
+    shares /= max(shares.sum() / 1.1, 1)
+    return shares, float(level - shares @ means)
+
+
+def _fit_spread(rows: Rows, centre: Floats, errors: Floats, weights: Floats, least: float, seed: int) -> Spread:
+    """Maximum likelihood for errors that are exponential about the spread."""
+    errors, offset = np.maximum(errors, least), float(np.quantile(np.abs(centre), 0.1)) + least
+    shapes = [(np.abs(centre) + offset) ** power for power in _SPREAD_POWERS]
+    factors = [float(np.average(errors / shape, weights=weights)) for shape in shapes]
+    best = np.argmin([weights @ np.log(factor * shape) for factor, shape in zip(factors, shapes, strict=True)])
+    relative, start = errors / (factors[best] * shapes[best]), np.zeros(len(errors))
+    settings = {
+        "objective": "gamma",
+        "learning_rate": 0.2,
+        "num_leaves": 6,
+        "min_data_in_leaf": 20,
+        "max_delta_step": 2,
+    }
+    trees = boost(rows.examples(centre, weights, seed), relative, start, 60, **settings)
+    return Spread(factors[best], offset, _SPREAD_POWERS[best], least, trees)

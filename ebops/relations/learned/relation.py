@@ -1,0 +1,254 @@
+"""A model of each label column given the features, fitted out of fold, and the evidence for pairs that they give."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ebops.columns.kinds import Column
+from ebops.matching.sides import Sides
+from ebops.numerics.arrays import Bools, Floats, Ints, sample_rows
+from ebops.numerics.threads import map_blocks
+from ebops.relations.base import Prediction, Relation, Source, Task
+from ebops.relations.learned.classification import Classification, fit_classification
+from ebops.relations.learned.evidence import ClassEvidence, Noise, NumberEvidence, drift_of
+from ebops.relations.learned.inputs import Inputs, Levels, folds_of
+from ebops.relations.learned.likelihood import Critic, Evidence, LearnedLikelihood, fit_critic
+from ebops.relations.learned.regression import Regression, fit_regression
+from ebops.relations.learned.rows import Rows
+from ebops.relations.scoring import Ranking
+
+Model = Regression | Classification
+
+FEWEST_PAIRS = 20
+_ENOUGH_PAIRS = 200  # to do without the reference, which may have drifted
+_MOST_PAIRS = {True: 12_000, False: 60_000}  # for linking, and for filling alone
+_MOST_CELLS = 2_000_000  # of the rows that are fitted
+_MOST_LINKED_NUMBERS = 8  # with more numeric labels than this, their joint noise matters more than any curve
+_MOST_CLASSES = {True: 30, False: 120}  # for linking, and for filling alone
+_FOLDS = ((4000, 5), (20_000, 3), (np.inf, 2))  # up to so many pairs, so many folds
+_NEGLIGIBLE = 0.02  # a pair's weight
+_HIDDEN_SHARE = 0.2  # of the other labels' cells, so that a model also works without them
+_DRIFT_GAIN = 0.9  # allowing for drift must bring the median error below this share of what it was
+_EXPLAINED = 0.7  # and the features must first have brought it below this, since sorted labels also look like drift
+_BLOCK_CELLS = 1_000_000
+
+
+class Learned(Relation, frozen=True, eq=False, tag="learned"):
+    inputs: Inputs  # the features, the context and, if there are so many, the labels
+    models: list[Model | None]  # for each label column
+    fold_count: int
+    seed: int
+    noises: tuple[Noise | None, ...] = ()  # for each numeric label column
+    critic: Critic | None = None
+
+    @classmethod
+    def fit(cls, task: Task) -> "Learned | None":
+        sides, reference = task.sides, task.reference
+        if task.links and sides.is_numeric and sides.labels.shape[1] > _MOST_LINKED_NUMBERS:
+            return None
+        own = sides.standing_pairs(), np.ones(len(sides.standing))
+        own = own if task.weights is None else (own[0], task.weights[sides.standing])
+        trusted = reference.standing_pairs(), np.ones(len(reference.standing))
+        if not task.links or own[1].sum() < min(_ENOUGH_PAIRS, len(trusted[1])):
+            both = _joined(own[0], trusted[0]), np.concatenate([own[1], trusted[1]])
+            return cls._from_pairs(*both, task, "standing pairs" if own[1].sum() >= len(trusted[1]) else "reference")
+        fitted = cls._from_pairs(*own, task, "standing pairs")
+        if fitted and fitted.has_likelihood:
+            return fitted
+        return cls._from_pairs(*trusted, task, "reference") or fitted
+
+    @classmethod
+    def _from_pairs(cls, pairs: Sides, weights: Floats, task: Task, source: Source) -> "Learned | None":
+        usable = np.flatnonzero(weights > _NEGLIGIBLE)
+        if weights.sum() < FEWEST_PAIRS:
+            return None
+        seed, rng = task.options.seed, task.rng()
+        most = min(_MOST_PAIRS[task.links], _MOST_CELLS // pairs.features.shape[1])
+        chosen = usable[sample_rows(len(usable), most, rng)]
+        pairs, weights = pairs.pairs(chosen, chosen), weights[chosen]
+        # Where a row lacks only some of its labels, the others are evidence too.
+        shown = None if task.links else _shown_labels(task.sides, pairs, rng)
+        values, kinds = _input_columns(pairs, shown)
+        inputs, fold_count = Inputs.of(values, kinds), next(count for most, count in _FOLDS if len(weights) <= most)
+        read, folds = inputs.read(values, kinds), _folds(pairs, fold_count, seed)
+        models = []
+        for index, (cells, kind) in enumerate(zip(pairs.labels.T, _label_kinds(pairs), strict=True)):
+            rows = Rows.of(inputs, _without_label(read, pairs, index), folds)
+            models.append(_fit_label(rows, cells, kind, weights, task))
+        if not any(models):
+            return None
+        relation = cls(inputs, models, fold_count, seed, source=source)
+        return relation._with_likelihood(pairs, weights, rng) if task.links else relation
+
+    def without_misplaced(self, task: Task) -> "Learned":
+        cleaned = Learned.fit(task)
+        return cleaned if cleaned and cleaned.has_likelihood else self
+
+    @property
+    def has_likelihood(self) -> bool:
+        return self.critic is not None and self.source != "nothing"
+
+    def likelihood(self, sides: Sides, columns: Bools | None = None) -> LearnedLikelihood:
+        assert self.critic is not None
+        if columns is not None:
+            sides = replace(sides, features=np.where(columns, sides.features, np.nan))
+        folds = _folds(sides, self.fold_count, self.seed)
+        return LearnedLikelihood(
+            sides, self._evidence(sides, self._outputs(sides, folds), self.noises), folds, self.critic
+        )
+
+    def predict(self, sides: Sides, level: float) -> Prediction:
+        """A labelled row is predicted out of fold. Any other gets the mean of the folds, unless they are large."""
+        count, prediction = len(sides.features), Prediction.empty(len(sides.features), len(self.models))
+        own = np.vstack([sides.labels, np.full((1, len(self.models)), np.nan)])[sides.own]
+        folds = _folds(sides, self.fold_count, self.seed)
+
+        def fill(block: slice) -> None:
+            for index, model in enumerate(self.models):
+                unseen = np.isnan(own[block, index]) & (self.fold_count > _FOLDS[-1][1])
+                rows = self._rows(sides, block, np.where(unseen, -1, folds[block]), own[block], index)
+                if isinstance(model, Regression):
+                    for part, cells in zip(prediction, model.estimate(rows, level), strict=False):
+                        part[block, index] = cells
+                elif model and not model.is_text:
+                    estimate = model.estimate(rows, level)
+                    for part, cells in zip(prediction[1:], estimate, strict=True):
+                        part[block, index] = cells
+
+        map_blocks(fill, count, self._block_size)
+        return prediction
+
+    @property
+    def _block_size(self) -> int:
+        return max(1000, _BLOCK_CELLS // len(self.inputs.columns) // 4)
+
+    def _rows(self, sides: Sides, block: slice, folds: Ints, labels: Floats | None = None, index: int = 0) -> Rows:
+        part = sides.select(np.arange(len(sides.own))[block], np.empty(0, np.intp))
+        takes_labels = len(self.inputs.columns) > part.features.shape[1] + len(part.context_kinds)
+        read = self.inputs.read(*_input_columns(part, labels if takes_labels else None))
+        return Rows.of(self.inputs, _without_label(read, part, index), folds)
+
+    def _outputs(self, sides: Sides, folds: Ints) -> list[Floats]:
+        """For each label column and row: the centre and spread of a number, or the log probabilities of classes."""
+
+        def evaluate(block: slice) -> list[Floats]:
+            rows = self._rows(sides, block, folds[block])
+            return [
+                np.column_stack(model.locate(rows)) if isinstance(model, Regression) else model.log_probabilities(rows)
+                for model in self.models
+                if model
+            ]
+
+        return [np.vstack(parts) for parts in zip(*map_blocks(evaluate, len(folds), self._block_size), strict=True)]
+
+    def _columns(self, sides: Sides) -> list[tuple[Model, Floats]]:
+        """The label columns that have a model, with their cells as it reads them. A wild number counts as empty."""
+        columns: list[tuple[Model, Floats]] = []
+        for model, cells, kind in zip(self.models, sides.labels.T, _label_kinds(sides), strict=True):
+            if isinstance(model, Regression):
+                tame = (cells >= model.label.low) & (cells <= model.label.high) & kind.is_numeric
+                columns.append((model, np.where(tame, cells, np.nan)))
+            elif model:
+                columns.append((model, model.label.read(cells, kind)))
+        return columns
+
+    def _evidence(self, sides: Sides, outputs: list[Floats], noises: tuple[Noise | None, ...]) -> list[Evidence]:
+        evidence: list[Evidence] = []
+        for (model, cells), output, noise in zip(self._columns(sides), outputs, noises, strict=True):
+            if isinstance(model, Classification):
+                evidence.append(ClassEvidence(output, model.shares, cells))
+            elif noise:
+                centre, spread = output.T
+                if noise.drifts and sides.time is not None:
+                    centre = centre + drift_of(np.append(cells, np.nan)[sides.own] - centre, sides.time)
+                evidence.append(NumberEvidence(centre, spread, cells, noise))
+        return evidence
+
+    def _with_likelihood(self, pairs: Sides, weights: Floats, rng: np.random.Generator) -> "Learned":
+        folds = _folds(pairs, self.fold_count, self.seed)
+        outputs = self._outputs(pairs, folds)
+        noises = tuple(
+            _fit_noise(model, output, cells, weights, pairs.time, rng) if isinstance(model, Regression) else None
+            for (model, cells), output in zip(self._columns(pairs), outputs, strict=True)
+        )
+        evidence = self._evidence(pairs, outputs, noises)
+        critic = fit_critic(pairs, evidence, folds, weights, self.seed)
+        related = Ranking.of(LearnedLikelihood(pairs, evidence, folds, critic), rng).shows_relation
+        fitted = self.inputs, self.models, self.fold_count, self.seed, noises, critic
+        return Learned(*fitted, source=self.source if related else "nothing")
+
+
+def _fit_label(rows: Rows, cells: Floats, kind: Column, weights: Floats, task: Task) -> Model | None:
+    known = ~np.isnan(cells)
+    if known.sum() < FEWEST_PAIRS or not np.bincount(rows.folds[known], minlength=rows.folds.max() + 1).all():
+        return None
+    rows, cells, weights, seed = rows[known], cells[known], weights[known], task.options.seed
+    if kind.is_numeric:
+        return fit_regression(rows, cells, weights, seed, sharp=task.links)
+    label = Levels.of(cells, kind, _MOST_CLASSES[task.links and not task.fills], 5 if kind.kind == "text" else 1)
+    if not label.levels or (kind.kind == "text" and not task.links):
+        return None
+    return fit_classification(rows, label.read(cells, kind), label, weights, seed, is_text=kind.kind == "text")
+
+
+def _fit_noise(
+    model: Regression,
+    located: Floats,
+    cells: Floats,
+    weights: Floats,
+    time: Floats | None,
+    rng: np.random.Generator,
+) -> Noise:
+    centre, spread = located.T
+    errors, known, drifts = cells - centre, ~np.isnan(cells), False
+    if time is not None:
+        drift = drift_of(errors, time)
+        whole, left, local = (
+            np.nanmedian(np.abs(part)) for part in (cells - np.nanmedian(cells), errors, errors - drift)
+        )
+        drifts = bool(left < _EXPLAINED * whole and local < _DRIFT_GAIN * left)
+        centre = centre + drift * drifts
+    blur = max(model.step, 4 * model.spread.least) * rng.uniform(-0.5, 0.5, known.sum())
+    return Noise.fit(centre[known], spread[known], cells[known], blur, weights[known], drifts)
+
+
+def _label_kinds(sides: Sides) -> tuple[Column, ...]:
+    return sides.label_kinds or (Column(""),) * sides.labels.shape[1]
+
+
+def _input_columns(sides: Sides, labels: Floats | None) -> tuple[Floats, tuple[Column, ...]]:
+    kinds = sides.feature_kinds or (Column(""),) * sides.features.shape[1]
+    parts = [part for part in (sides.features, sides.context, labels) if part is not None]
+    return np.hstack(parts), (*kinds, *sides.context_kinds, *(() if labels is None else _label_kinds(sides)))
+
+
+def _without_label(inputs: Floats, sides: Sides, index: int) -> Floats:
+    """The inputs with label column `index` emptied, if the labels are among them."""
+    place = sides.features.shape[1] + len(sides.context_kinds) + index
+    return np.where(np.arange(inputs.shape[1]) == place, np.nan, inputs) if place < inputs.shape[1] else inputs
+
+
+def _shown_labels(sides: Sides, pairs: Sides, rng: np.random.Generator) -> Floats | None:
+    """The pairs' labels, hidden as often as in the rows to be filled. None if no row lacks only some of them."""
+    empty = np.isnan(sides.labels[: len(sides.own)])
+    if not (empty.any(axis=1) & ~empty.all(axis=1)).any():
+        return None
+    share = max(_HIDDEN_SHARE, empty.all(axis=1).sum() / empty.any(axis=1).sum())
+    return np.where(rng.random((len(pairs.labels), 1)) < share, np.nan, pairs.labels)
+
+
+def _folds(sides: Sides, count: int, seed: int) -> Ints:
+    return folds_of(np.arange(len(sides.own)) if sides.place is None else sides.place, count, seed)
+
+
+def _joined(batch: Sides, reference: Sides) -> Sides:
+    """Both sets of pairs as one. They share no clock, so drift is not allowed for."""
+    if not len(reference.own):
+        return batch
+    both: dict[str, Any] = {
+        name: np.concatenate([mine, getattr(reference, name)])
+        for name in ("features", "labels", "context", "place")
+        if (mine := getattr(batch, name)) is not None
+    }
+    return replace(batch, **both, own=np.arange(len(both["labels"])), time=None)

@@ -1,0 +1,40 @@
+"""How well a relation tells a row's own label from the labels of other rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ebops.matching.likelihood import Likelihood
+from ebops.numerics.arrays import Floats, Ints, random_partners
+
+_RANDOM_PAIRS = (20_000, 400_000)  # at least, and at most
+_RANDOM_PAIRS_PER_ROW = 4
+_RELATED = 3.1  # standard deviations of the mean rank: one chance in a thousand
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The log ratios of a table's standing pairs, and of random pairs of the same rows and labels."""
+
+    own: Floats
+    random: Floats  # ascending
+    ranks: Floats  # for each pair, the share of random pairs that fit better. A misplaced label's is uniform
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, rng: np.random.Generator, blocks: Ints | None = None) -> "Ranking":
+        """Random pairs stay within the standing rows' `blocks`, as misplaced labels do."""
+        rows = likelihood.sides.standing
+        labels, blocks = likelihood.sides.own[rows], np.zeros(len(rows), np.intp) if blocks is None else blocks
+        wanted = min(int(np.clip(_RANDOM_PAIRS_PER_ROW * len(rows), *_RANDOM_PAIRS)), 3 * len(rows) ** 2)
+        partners = np.concatenate([random_partners(blocks, rng) for _ in range(-(-wanted // len(rows)))])
+        chosen = np.flatnonzero(rng.random(len(partners)) * len(partners) < wanted)
+        own = likelihood.log_ratio(rows, labels)
+        random = np.sort(likelihood.log_ratio(rows[chosen % len(rows)], labels[partners[chosen]]))
+        worse, no_better = (np.searchsorted(random, own, side) for side in ("left", "right"))
+        # Ties are broken at random, which keeps a misplaced label's rank uniform.
+        return cls(own, random, 1 - (worse + rng.random(len(own)) * (no_better - worse + 1)) / (len(random) + 1))
+
+    @property
+    def shows_relation(self) -> bool:
+        """Whether the pairs rank better than random ones do by chance."""
+        return bool((0.5 - self.ranks.mean()) * np.sqrt(12 * len(self.ranks)) > _RELATED)
