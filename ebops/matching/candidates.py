@@ -36,13 +36,7 @@ def find_candidates(
             found_rows.append(np.repeat(rows, nearest.shape[1]))
             found_labels.append(labels[nearest.ravel()])
             missed[rows] += beyond * looseness[labels].sum() / looseness.sum()
-    rows, labels = np.concatenate(found_rows), np.concatenate(found_labels)
-    if len(labelled := np.flatnonzero(sides.own >= 0)):
-        other = labels != sides.own[rows]
-        rows, labels = np.concatenate([labelled, rows[other]]), np.concatenate([sides.own[labelled], labels[other]])
-    if len(found_rows) > 2 or len(labelled):
-        order = np.argsort(rows, kind="stable")
-        rows, labels = rows[order], labels[order]
+    rows, labels = with_own_labels(np.concatenate(found_rows), np.concatenate(found_labels), sides.own)
     _LOG.log(
         logging.INFO if count > 50_000 else logging.DEBUG,
         "Weighing %s candidate pairs for %s rows",
@@ -50,6 +44,17 @@ def find_candidates(
         f"{count:,}",
     )
     return Candidates(rows, labels, likelihood.log_ratio(rows, labels), missed)
+
+
+def with_own_labels(rows: Ints, labels: Ints, own: Ints) -> tuple[Ints, Ints]:
+    """These pairs and the standing ones, each once and in the order of their rows."""
+    if len(labelled := np.flatnonzero(own >= 0)):
+        other = labels != own[rows]
+        rows, labels = np.concatenate([labelled, rows[other]]), np.concatenate([own[labelled], labels[other]])
+    if (rows[1:] >= rows[:-1]).all():
+        return rows, labels
+    order = np.argsort(rows, kind="stable")
+    return rows[order], labels[order]
 
 
 def _split(members: Ints, chosen: Bools) -> list[Ints]:

@@ -4,10 +4,11 @@ Leaving a row or a label single weighs 1. By counting the matchings of each size
 ratio × pairs / (single rows × single labels), with those three counts at their expected values.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ebops.matching.decoys import share_genuine
 from ebops.matching.likelihood import Candidates, Likelihood
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
@@ -46,7 +47,7 @@ class Posterior:
 
 
 def join_tables(
-    likelihood: Likelihood, overlap: float, rng: np.random.Generator, *, learn: bool
+    likelihood: Likelihood, overlap: float, rng: np.random.Generator, *, learn: bool, decoys: bool
 ) -> tuple[Posterior, float]:
     """The posterior for two tables, and their overlap: the one given, or with `learn` an estimate that starts there."""
     candidates, label_count = likelihood.candidates(), len(likelihood.sides.labels)
@@ -56,7 +57,8 @@ def join_tables(
         overlap, previous = next_overlap(overlap, (rough.matched() + rough.unseen).sum() / smaller, smaller), overlap
         if abs(_logit(overlap) - _logit(previous)) < 0.03:
             break
-    return weigh_two_tables(candidates, label_count, overlap, rng, _sweeps(candidates)), overlap
+    posterior = weigh_two_tables(candidates, label_count, overlap, rng, _sweeps(candidates))
+    return _checked_by_decoys(posterior, candidates, likelihood.sides) if decoys else posterior, overlap
 
 
 def weigh_two_tables(
@@ -89,7 +91,7 @@ class _Counts:
     lost: float  # labelled rows whose label is not in the table
 
 
-def reorder_table(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Posterior, Bools]:
+def reorder_table(likelihood: Likelihood, rng: np.random.Generator, *, decoys: bool) -> tuple[Posterior, Bools]:
     """The posterior for one table, where the standing pairing is the prior, and the rows whose own label fits."""
     sides = likelihood.sides
     labelled = np.flatnonzero(sides.own >= 0)
@@ -107,7 +109,16 @@ def reorder_table(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Pos
         if all(abs(now - vars(previous)[kind]) < 0.01 * now + 0.05 for kind, now in vars(counts).items()):
             break
     fits = (sides.own >= 0) & (looseness[sides.own] < 0.5)
-    return _weigh_one_table(candidates, sides, own_ratio, counts, rng, _sweeps(candidates))[0], fits
+    posterior = _weigh_one_table(candidates, sides, own_ratio, counts, rng, _sweeps(candidates))[0]
+    return _checked_by_decoys(posterior, candidates, sides) if decoys else posterior, fits
+
+
+def _checked_by_decoys(posterior: Posterior, candidates: Candidates, sides: Sides) -> Posterior:
+    """What the decoys take from a move is left in doubt: the row's label may be anywhere."""
+    genuine = share_genuine(candidates, posterior.probability, len(sides.labels))
+    taken = np.where(posterior.labels == sides.own[posterior.rows], 0, posterior.probability * (1 - genuine))
+    unseen = posterior.unseen + np.bincount(posterior.rows, taken, len(posterior.unseen))
+    return replace(posterior, probability=posterior.probability - taken, unseen=unseen)
 
 
 def misfit_probability(log_ratio: Floats) -> Floats:

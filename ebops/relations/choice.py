@@ -11,16 +11,18 @@ from ebops.matching.posterior import misfit_probability
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, random_partners, robust_scale, sample_rows
 from ebops.options import Options
+from ebops.relations.agreement.relation import Agreement
 from ebops.relations.base import Relation, Task
 from ebops.relations.counts import Counts
 from ebops.relations.learned.relation import Learned
 from ebops.relations.linear.relation import Linear
 from ebops.relations.paper import fit_as_published
+from ebops.relations.unpaired_choice import choose_without_pairs
 
 Learner = Callable[[Task], Relation | None]
 
 # The simplest first, since it wins a tie.
-KINDS: tuple[type[Relation], ...] = (Counts, Linear, Learned)
+KINDS: tuple[type[Relation], ...] = (Counts, Linear, Agreement, Learned)
 StoredRelation: Any = reduce(or_, KINDS)
 _SCORED_PAIRS = 6000
 _RANDOM_PAIRS = 4  # for each of those
@@ -42,6 +44,8 @@ def choose_relation(task: Task) -> Relation | None:
     if len(fits) < 2:
         return next(iter(fits), None)
     if task.links and (linking := [relation for relation in fits if relation.has_likelihood]):
+        if all(relation.source == "links" for relation in linking):
+            return choose_without_pairs(task, linking)
         return _least_loss(linking, task, _pair_losses)
     # A relation learnt from its own links says that the standing pairs are wrong, and so no test of it.
     return next((relation for relation in fits if relation.source == "links"), None) or _least_loss(fits, task, _errors)

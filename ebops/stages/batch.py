@@ -128,7 +128,7 @@ class Batch:
     @cached_property
     def features(self) -> Floats:
         """Numbers, times in seconds, and the codes of classes and text; NaN where a cell is empty."""
-        if self.chose_features:
+        if self.chose_features or self._compares_records:
             return encode(self.feature_kinds, self.table)
         return _encoded(self.feature_kinds, self.table, self.ids)
 
@@ -146,6 +146,8 @@ class Batch:
         """The labels of the second table."""
         if self.labels is None:
             return np.empty((0, len(self.label_columns)))
+        if self._compares_records:
+            return encode(self.label_kinds, self.labels)
         return _encoded(self.label_kinds, self.labels, self.label_ids)
 
     @cached_property
@@ -208,6 +210,11 @@ class Batch:
         position = np.empty_like(self.arrival)
         position[self.arrival] = np.arange(len(self))
         return self.table.take(position).set_axis(self.index)
+
+    @property
+    def _compares_records(self) -> bool:
+        """Exports have stray cells, such as "n/a" among numbers. A join only copies them, and weighs them as empty."""
+        return self.joins_two_tables and not self.options.states_noise
 
     def _evidence_kinds(self, columns: Sequence[str]) -> tuple[Column, ...]:
         """A stated noise model takes numbers only, and reads booleans as 0 and 1."""

@@ -83,11 +83,12 @@ def _weigh(
     if len(rows) and len(labels):
         rows, labels = rows[spatial_order(sides.features[rows])], labels[spatial_order(sides.labels[labels])]
         likelihood = relation.likelihood(sides.realigned(fetched, sources).select(rows, labels))
+        decoys = relation.source == "links"
         if batch.joins_two_tables:
             start = relation.overlap if options.overlap is None else options.overlap
-            loose, overlap = join_tables(likelihood, start, batch.rng(), learn=options.overlap is None)
+            loose, overlap = join_tables(likelihood, start, batch.rng(), learn=options.overlap is None, decoys=decoys)
         else:
-            loose, own_fits[rows] = reorder_table(likelihood, batch.rng())
+            loose, own_fits[rows] = reorder_table(likelihood, batch.rng(), decoys=decoys)
         posterior = posterior.with_part(loose, rows, labels)
     links = decide(posterior, sides.own, own_fits, movable, options.max_error_rate, two_tables=batch.joins_two_tables)
     unjudged = ~loose_rows & (sides.own >= 0) & ~np.isin(sides.own, links.shortlist[links.status == LINKED, 0])

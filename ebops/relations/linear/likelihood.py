@@ -16,6 +16,8 @@ from ebops.numerics.threads import map_blocks
 
 _BLOCK_CELLS = 150_000
 _COMMON_PATTERNS = 4
+_LONE_ERROR_RATE = 0.001  # too rare for a fit to give it a component
+_MOST_LONE_COLUMNS = 6
 
 
 class GaussianLikelihood:
@@ -30,7 +32,7 @@ class GaussianLikelihood:
         if columns is None:
             columns = informative_columns(sides)
         if len(channel.noise.weights) > 1 and not len(sides.standing):
-            channel = channel.with_far_tail()
+            channel = _with_lone_errors(channel).with_far_tail()
         self.sides, self._prior = sides, prior
         self._channel = Channel(channel.matrix[columns], channel.offset[columns], channel.noise.marginal(columns))
         self._density = None if density is None else density.marginal(columns)
@@ -137,6 +139,18 @@ class GaussianLikelihood:
             return noise
         unknown = matrix @ conditional(self._prior.covariance, observed)[1] @ matrix.T
         return Mixture(noise.weights, noise.means, noise.covariances + unknown)
+
+
+def _with_lone_errors(channel: Channel) -> Channel:
+    """The channel with a rare component for each column, in which that alone is as far off as any error gets."""
+    noise, width = channel.noise, len(channel.offset)
+    if not 1 < width <= _MOST_LONE_COLUMNS:
+        return channel
+    widest = np.diagonal(noise.covariances, axis1=1, axis2=2).max(axis=0)
+    lone = noise.covariances[noise.weights.argmax()] + np.array([np.diag(row) for row in np.diag(widest)])
+    weights = np.append(noise.weights * (1 - width * _LONE_ERROR_RATE), [_LONE_ERROR_RATE] * width)
+    mixture = Mixture(weights, np.zeros((len(weights), width)), np.concatenate([noise.covariances, lone]))
+    return Channel(channel.matrix, channel.offset, mixture)
 
 
 def informative_columns(sides: Sides) -> Bools:

@@ -1,0 +1,1 @@
+"""Two records of one thing: columns correspond in order, and agreement weighs more the rarer the value."""

@@ -1,0 +1,146 @@
+"""A feature column and its label column, coded by one vocabulary."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ebops.columns.kinds import Column
+from ebops.matching.sides import Sides
+from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.numerics.threads import kernel
+
+# Equality is judged on whole cells, and likeness on this many characters, so that long cells cost no more than short.
+COMPARED_CHARACTERS = 64
+_HASHED_BYTES = 32  # more would fill the word
+_SECONDS_IN_A_DAY = 86_400
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The distinct values of both columns, sorted. They are `numbers` if both columns are numeric, or else `texts`."""
+
+    numbers: Floats | None = None
+    texts: pa.Array | None = None
+    kind: str = "text"
+
+    def __len__(self) -> int:
+        return len(self.texts if self.numbers is None else self.numbers)  # type: ignore[arg-type]
+
+    @cached_property
+    def spellings(self) -> pa.Array:
+        """The start of each value as text. Numbers and dates have typing errors too."""
+        texts = self.texts if self.numbers is None else _spell(self.numbers, self.kind)
+        return pc.utf8_slice_codeunits(texts, 0, COMPARED_CHARACTERS)
+
+    @cached_property
+    def strings(self) -> np.ndarray:
+        return self.spellings.to_numpy(zero_copy_only=False)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return pc.utf8_length(self.spellings).to_numpy()
+
+    @cached_property
+    def has_words(self) -> Bools:
+        return pc.match_substring(self.spellings, " ").to_numpy(zero_copy_only=False)
+
+    @cached_property
+    def backwards(self) -> Ints:
+        """Each value's rank when all are spelled backwards."""
+        return np.argsort(pc.sort_indices(pc.utf8_reverse(self.spellings)).to_numpy())
+
+    @cached_property
+    def bigrams(self) -> NDArray[np.uint64]:
+        """Each value's pairs of adjacent bytes, hashed to the bits of one word. No value's word is 0."""
+        offsets, data = self.spellings.buffers()[1:]
+        starts = np.frombuffer(offsets, np.int64)[self.spellings.offset :][: len(self) + 1]
+        return _bigram_bits(starts, np.frombuffer(data or b"", np.uint8))
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Each row's and each label's place in the vocabulary, or −1 for an empty cell."""
+
+    rows: Ints
+    labels: Ints
+    vocabulary: Vocabulary
+
+    @classmethod
+    def of(cls, sides: Sides, index: int) -> "Field":
+        cells = sides.features[:, index], sides.labels[:, index]
+        kinds = [kinds[index] if kinds else Column("") for kinds in (sides.feature_kinds, sides.label_kinds)]
+        if all(kind.is_numeric for kind in kinds):
+            numbers, codes = _coded(np.concatenate(cells))
+            kind = kinds[0].kind if kinds[0].kind == kinds[1].kind else "number"
+            return cls(codes[: len(cells[0])], codes[len(cells[0]) :], Vocabulary(numbers=numbers, kind=kind))
+        (row_values, rows), (label_values, labels) = map(_coded, cells)
+        texts = pa.concat_arrays([_folded(row_values, kinds[0]), _folded(label_values, kinds[1])])
+        coded = pc.dictionary_encode(texts)
+        order = pc.sort_indices(coded.dictionary).to_numpy().astype(np.intp)
+        place = np.append(np.argsort(order), -1)[coded.indices.fill_null(-1).to_numpy()]
+        of_rows, of_labels = (np.append(part, -1) for part in np.split(place, [len(row_values)]))
+        return cls(of_rows[rows], of_labels[labels], Vocabulary(texts=coded.dictionary.take(order)))
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How many labels hold each value."""
+        return np.bincount(self.labels[self.labels >= 0], minlength=len(self.vocabulary))
+
+    @cached_property
+    def total(self) -> int:
+        """How many labels hold any value; at least 1."""
+        return max(int(self.counts.sum()), 1)
+
+    def with_rows(self, rows: Ints) -> "Field":
+        return replace(self, rows=self.rows[rows])
+
+    def pooled(self) -> "Field":
+        """The rows followed by the labels, on both sides."""
+        both = np.concatenate([self.rows, self.labels])
+        return replace(self, rows=both, labels=both)
+
+
+def fields_of(sides: Sides) -> list[Field]:
+    return [Field.of(sides, index) for index in range(sides.features.shape[1])]
+
+
+def _coded(cells: Floats) -> tuple[Floats, Ints]:
+    present, codes = ~np.isnan(cells), np.full(len(cells), -1)
+    distinct, codes[present] = np.unique(cells[present], return_inverse=True)
+    return distinct, codes
+
+
+def _folded(values: Floats, kind: Column) -> pa.Array:
+    """The values as text without case, accents or extra spaces. Null where nothing is left."""
+    if kind.is_numeric:
+        return _spell(values, kind.kind)
+    texts = pa.table({"": kind.levels.take(values.astype(np.intp))})[0].cast(pa.large_string()).combine_chunks()
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFKD"), "[\u0300-\u036f]", "")
+    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(pc.utf8_lower(texts)), r"\s\s+", " ")
+    return pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def _spell(numbers: Floats, kind: str) -> pa.Array:
+    if kind == "time":
+        times = numbers.astype("datetime64[s]")
+        times = times if (numbers % _SECONDS_IN_A_DAY).any() else times.astype("datetime64[D]")
+        return pa.array(np.datetime_as_string(times), pa.large_string())
+    whole = ((numbers % 1 == 0) & (np.abs(numbers) < 2.0**63)).all()
+    return pa.array(numbers.astype(np.int64) if whole else numbers).cast(pa.large_string())
+
+
+@kernel
+def _bigram_bits(starts: NDArray[np.int64], data: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    words, space = np.zeros(len(starts) - 1, np.uint64), 32
+    for value in range(len(words)):
+        previous, stop = space, min(starts[value + 1], starts[value] + _HASHED_BYTES)
+        for at in range(starts[value], stop + 1):
+            byte = int(data[at]) if at < stop else space
+            words[value] |= np.uint64(1) << np.uint64(((previous * 256 + byte) * 0x9E3779B1 >> 26) & 63)
+            previous = byte
+    return words

@@ -1,0 +1,43 @@
+"""The evidence that two records are of one thing: the sum of their columns' log ratios."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ebops.matching.candidates import with_own_labels
+from ebops.matching.likelihood import Candidates
+from ebops.matching.sides import Sides
+from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.threads import map_blocks
+from ebops.relations.agreement.blocking import shortlist
+from ebops.relations.agreement.comparisons import Comparison
+from ebops.relations.agreement.fields import Field
+
+_BLOCK_PAIRS = 100_000
+_AFFORDABLE_PAIRS = 200_000
+_FEWEST_CANDIDATES, _MOST_CANDIDATES = 4, 16
+_HOPELESS_ODDS = 1e-4  # a pair with a rough ratio below this for each label is not weighed
+_BLOCKING_MISSES = 0.002  # the share of partners that are taken to be out of any search's reach
+
+
+class AgreementLikelihood:
+    def __init__(self, comparisons: Sequence[Comparison], fields: Sequence[Field], sides: Sides) -> None:
+        self.sides, self._columns = sides, list(zip(comparisons, fields, strict=True))
+        self._scorers = [comparison.scorer(field) for comparison, field in self._columns]
+
+    def log_ratio(self, rows: Ints, labels: Ints) -> Floats:
+        def add_up(block: slice) -> Floats:
+            return np.sum([score(rows[block], labels[block]) for score in self._scorers], axis=0)
+
+        return np.concatenate([np.empty(0), *map_blocks(add_up, len(rows), _BLOCK_PAIRS)])
+
+    def candidates(self, looseness: Floats | None = None) -> Candidates:
+        count, label_count = len(self.sides.features), len(self.sides.labels)
+        sketches = [comparison.sketch(field) for comparison, field in self._columns]
+        size = int(np.clip(_AFFORDABLE_PAIRS // max(count, 1), _FEWEST_CANDIDATES, _MOST_CANDIDATES))
+        found, scores = shortlist(sketches, size, np.arange(count), np.arange(label_count))
+        rows, places = np.nonzero(scores > np.log(_HOPELESS_ODDS * max(label_count, 1)))
+        # A full list is taken to leave out as many labels again that are as good as its last.
+        beyond = np.exp(np.minimum(scores[:, -1] + np.log(size / max(label_count, 1)), 0)) * (label_count > size)
+        rows, labels = with_own_labels(rows, found[rows, places], self.sides.own)
+        return Candidates(rows, labels, self.log_ratio(rows, labels), np.maximum(beyond, _BLOCKING_MISSES))

@@ -1,0 +1,81 @@
+"""The relation between two records of one thing."""
+
+import numpy as np
+import pandas as pd
+
+from ebops.errors import LimitError
+from ebops.matching.sides import Sides
+from ebops.numerics.arrays import Bools
+from ebops.relations.agreement.comparisons import Distance, Spelling
+from ebops.relations.agreement.fields import Field, fields_of
+from ebops.relations.agreement.learning import Fit, first_guess, fit_to_links, fit_to_pairs
+from ebops.relations.agreement.likelihood import AgreementLikelihood
+from ebops.relations.base import Relation, Task
+
+MOST_ROWS = 5_000_000  # on either side of a group
+MOST_COLUMNS = 50
+_FEWEST_PAIRS = 5
+_ENOUGH_PAIRS = 50  # so many right pairs teach the relation, however many others are wrong
+_PRICE_OF_A_COLUMN = 1.5  # in log(pairs): BIC's for three weights, which is about as many as a column uses
+_LEAST_EVIDENCE = 3.0
+_PROBED_ROWS = 2000
+_LEAST_REPEATED_SHARE = 0.2
+
+
+class Agreement(Relation, frozen=True, eq=False, tag="agreement"):
+    """Feature j and label j are copies of one value, but for typing errors, rounding and the like."""
+
+    comparisons: list[Spelling | Distance]
+
+    @classmethod
+    def fit(cls, task: Task) -> "Agreement | None":
+        sides, rng = task.sides, task.rng()
+        sides = sides.select(np.flatnonzero(sides.usable_rows), np.flatnonzero(sides.usable_labels))
+        if not task.links or not _is_suited(sides):
+            return None
+        fields = fields_of(sides)
+        start = first_guess(fields, rng)
+        standing = _from_pairs(sides, fields, rng)
+        if standing and standing.pairs >= min(_ENOUGH_PAIRS, len(sides.standing) / 2):
+            return cls(standing.comparisons, source="standing pairs")
+        if trusted := _from_pairs(task.reference, fields_of(task.reference), rng):
+            return cls(trusted.comparisons, source="reference")
+        # In one table, a column that holds another's values in another order is common: mentors, opponents, next stops.
+        may_search = len(fields) > 1 or not len(sides.standing)
+        if may_search and (linked := fit_to_links(sides, fields, start, task.options.overlap, rng)):
+            overlap = min(linked.pairs / min(len(sides.features), len(sides.labels)), 1)
+            return cls(linked.comparisons, source="links", overlap=float(overlap))
+        return None
+
+    def likelihood(self, sides: Sides, columns: Bools | None = None) -> AgreementLikelihood:
+        chosen = range(len(self.comparisons)) if columns is None else np.flatnonzero(columns).tolist()
+        return AgreementLikelihood([self.comparisons[j] for j in chosen], [Field.of(sides, j) for j in chosen], sides)
+
+
+def _is_suited(sides: Sides) -> bool:
+    """Whether the columns could correspond. Numbers that never recur are measurements, for the linear relation."""
+    (count, width), (label_count, label_width) = sides.features.shape, sides.labels.shape
+    if width != label_width or not count or not label_count:
+        return False
+    if max(count, label_count) > MOST_ROWS or width > MOST_COLUMNS:
+        if sides.is_numeric or len(sides.standing):
+            return False
+        raise LimitError(
+            f"Tables with text are joined on at most {MOST_COLUMNS} columns, and {MOST_ROWS:,} rows in a group. "
+            "Name fewer columns, or use group_by."
+        )
+    probes = sides.features[:: max(1, count // _PROBED_ROWS)]
+    return not sides.is_numeric or any(
+        pd.Series(theirs).isin(ours[~np.isnan(ours)]).sum()
+        >= _LEAST_REPEATED_SHARE * len(ours) * min(1, label_count / count)
+        for ours, theirs in zip(probes.T, sides.labels.T, strict=True)
+    )
+
+
+def _from_pairs(sides: Sides, fields: list[Field], rng: np.random.Generator) -> Fit | None:
+    """The fit to the standing pairs, if they show a relation."""
+    if len(sides.standing) < _FEWEST_PAIRS:
+        return None
+    fit = fit_to_pairs(sides, fields, first_guess(fields, rng), rng)
+    price = _PRICE_OF_A_COLUMN * len(fields) * np.log(len(sides.standing))
+    return fit if fit.pairs >= _FEWEST_PAIRS - 0.5 and fit.evidence - price > _LEAST_EVIDENCE else None
