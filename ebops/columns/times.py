@@ -31,7 +31,11 @@ def seconds_of(column: pd.Series) -> Floats:
         return pd.to_timedelta(column).dt.total_seconds().to_numpy(float, na_value=np.nan)
     cells = column if column.dtype.kind == "M" else column.astype(object)
     times = pd.to_datetime(cells, utc=True, errors="coerce", format="ISO8601" if spells_times(column) else None)
-    return (times - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(float, na_value=np.nan)
+    # Arrow refuses to round nanoseconds to a float, and numpy doesn't.
+    elapsed = (times - pd.Timestamp(0, unit="s", tz="UTC")).to_numpy(
+        f"m8[{times.dt.unit}]", na_value=np.timedelta64("NaT")
+    )
+    return elapsed / np.timedelta64(1, "s")
 
 
 def from_seconds(seconds: Floats, like: pd.Series) -> pd.Series:
