@@ -46,7 +46,7 @@ def server():
 
 
 @pytest.fixture
-def connect(server, tmp_path, monkeypatch):
+def connect(server, tmp_path, monkeypatch, request):
     """Point the connection `warehouse` at an empty database of some kind."""
     from tests.support.tasks import Database
 
@@ -56,6 +56,9 @@ def connect(server, tmp_path, monkeypatch):
     def connect(kind):
         if kind in ("duckdb", "sqlite"):
             use({"conn_type": kind, "host": str(tmp_path / f"warehouse.{kind}")})
+            return Database(kind)
+        if kind == "snowflake":
+            use(request.getfixturevalue("fake_snowflake"))
             return Database(kind)
         use(connection := server(kind))
         name = f"test_{next(_NUMBERS)}"
@@ -79,7 +82,17 @@ def connect(server, tmp_path, monkeypatch):
     return connect
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgres", "mariadb"])
+@pytest.fixture
+def fake_snowflake():
+    """The connector is replaced by an emulator in this process, whose only time zone is the machine's."""
+    import fakesnow
+
+    with fakesnow.patch(nop_regexes=["ALTER SESSION SET TIMEZONE"]):
+        extra = {"account": "none", "database": "warehouse"}
+        yield {"conn_type": "snowflake", "login": "ebops", "password": "none", "schema": "public", "extra": extra}
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgres", "mariadb", pytest.param("snowflake", marks=pytest.mark.slow)])
 def database(request, connect):
     return connect(request.param)
 

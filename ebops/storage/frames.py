@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 
 import pandas as pd
 import pyarrow as pa
@@ -34,13 +35,11 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def from_text(text: pa.Array, like: pa.DataType) -> pa.Array:
-    if pa.types.is_null(like):
-        return text
-    try:
-        return text.cast(pa.int64()).cast(like) if pa.types.is_duration(like) else text.cast(like)
-    except pa.ArrowException:
-        # SQLite's columns have no one type, and it converts the text of a number by itself.
-        return text
+    """The values in the type `like`. SQLite's columns have no one type, so failing that as floats, or else as text."""
+    for arrow in [] if pa.types.is_null(like) else [like, *([pa.float64()] if pa.types.is_integer(like) else [])]:
+        with suppress(pa.ArrowException):
+            return text.cast(pa.int64()).cast(arrow) if pa.types.is_duration(arrow) else text.cast(arrow)
+    return text
 
 
 def ids_as_text(table: pa.Table, columns: Sequence[str]) -> pa.ChunkedArray:
@@ -50,6 +49,17 @@ def ids_as_text(table: pa.Table, columns: Sequence[str]) -> pa.ChunkedArray:
         return parts[0]
     lists = zip(*(part.to_pylist() for part in parts), strict=True)
     return pa.chunked_array([[json.dumps(texts, ensure_ascii=False) for texts in lists]], pa.string())
+
+
+def ids_from_text(texts: Sequence[str], fields: Sequence[pa.Field]) -> pa.Table:
+    """The reverse of `ids_as_text`."""
+    lists = [[text] if len(fields) == 1 else json.loads(text) for text in texts]
+    return pa.table(
+        {
+            field.name: from_text(pa.array([parts[place] for parts in lists], pa.string()), field.type)
+            for place, field in enumerate(fields)
+        }
+    )
 
 
 def parquet_bytes(table: pa.Table) -> bytes:

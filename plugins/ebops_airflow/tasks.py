@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from airflow.sdk import ObjectStoragePath
 
+from ebops.columns.names import companions_of
 from ebops.errors import InputError
 from ebops.options import Options, is_file
 from ebops.report.page import render_report
@@ -18,6 +19,7 @@ from ebops.storage.artifacts import Progress
 from ebops.storage.files.batches import FILE_TABLE, as_table, publish_files, without_sql_types
 from ebops.storage.history.outputs import Outputs, RunKey
 from ebops.storage.history.publishing import publish, read_history, record_check
+from ebops.storage.warehouses.dependencies import noted_tables, noting_tables
 from ebops.storage.warehouses.partitions import Partition
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sources import Source
@@ -26,29 +28,42 @@ from ebops_airflow.connections import warehouse_for
 
 @contextmanager
 def opened(
-    conn_id: str | None, table: str | None, query: str | None, partition: Partition, options: Options
+    conn_id: str | None,
+    table: str | None,
+    query: str | None,
+    partition: Partition,
+    options: Options,
+    parameters: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Session, Source]]:
-    """A table, a query or a file, ready to be read."""
+    """A table, a query with its `parameters` or a file, ready to be read."""
     if (table is None) == (query is None):
         raise InputError("Give one of table and query, or upstream to continue from another ebops task.")
     if table is not None and is_file(table):
         with as_table(ObjectStoragePath(table), options) as session:
-            yield session, Source(FILE_TABLE, None, partition)
+            yield session, Source(FILE_TABLE, None, partition, parameters)
     else:
+        named = _named_columns(options)
         with warehouse_for(conn_id).transaction() as session:
-            yield session, Source(table, query, partition)
+            spelled = [*named, *(companion for name in named for companion in companions_of(name))]
+            yield session, Source(table, query, partition, parameters, spelled)
 
 
 def read(
-    conn_id: str | None, table: str | None, query: str | None, partition: Partition, options: Options, sample: int = 0
+    conn_id: str | None,
+    table: str | None,
+    query: str | None,
+    partition: Partition,
+    options: Options,
+    sample: int = 0,
+    parameters: Mapping[str, Any] | None = None,
 ) -> pa.Table:
-    with opened(conn_id, table, query, partition, options) as (session, source):
+    with opened(conn_id, table, query, partition, options, parameters) as (session, source):
         rows = (
             source.sample(session, options.group_by, options.id_column, options.order_by, sample)
             if sample
             else source.read(session)
         )
-    return without_sql_types(rows) if table and is_file(table) else rows
+        return without_sql_types(rows) if table and is_file(table) else noting_tables(rows, session, source)
 
 
 def folder_of(artifact_path: str, ti: Any) -> Any:
@@ -57,14 +72,19 @@ def folder_of(artifact_path: str, ti: Any) -> Any:
     return ObjectStoragePath(artifact_path) / _safe(ti.dag_id) / _safe(ti.run_id) / _safe(task)
 
 
+def outputs_of(progress: Progress) -> Outputs:
+    labels = progress.inputs.get("labels")
+    return Outputs.of(progress.run, progress.inputs["table"].schema, None if labels is None else labels.schema)
+
+
 def publish_run(progress: Progress, key: RunKey, conn_id: str | None) -> pd.DataFrame | None:
     """Write the outputs, and return the history of runs like this one."""
-    labels = progress.inputs.get("labels")
-    outputs = Outputs.of(progress.run, progress.inputs["table"].schema, None if labels is None else labels.schema)
+    outputs = outputs_of(progress)
     if is_file(key.output_table):
         publish_files(ObjectStoragePath(key.output_table), key, outputs, progress.origin.options)
         return None
-    publish(warehouse := warehouse_for(conn_id), key, outputs)
+    inputs = [name for rows in progress.inputs.values() for name in noted_tables(rows)]
+    publish(warehouse := warehouse_for(conn_id), key, outputs, inputs)
     return read_history(warehouse, key)
 
 
@@ -77,6 +97,19 @@ def report_of(progress: Progress, key: RunKey, history: pd.DataFrame | None) -> 
     return render_report(
         progress.run, " · ".join([key.source_table, *([key.part] if key.partition else []), key.run_id]), history
     )
+
+
+def _named_columns(options: Options) -> list[str]:
+    sides = (options.feature_columns, options.label_columns, options.swap_columns, options.context_columns or ())
+    others = (
+        options.id_column,
+        options.label_id_column,
+        options.group_by,
+        options.carry_columns,
+        options.error_columns,
+    )
+    single = (options.order_by, options.exposure_column)
+    return [name for names in (*sides, *others, single, options.bounds or ()) for name in names if name]
 
 
 def _safe(name: str) -> str:

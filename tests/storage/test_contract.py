@@ -70,7 +70,12 @@ def test_apply_skips_a_whole_group_if_one_of_its_cells_has_changed(database, run
     assert patch(ApplyChangesOperator) == {"applied_groups": 14, "applied_cells": 28, "skipped_groups": 1}
     assert database.read("readings").loc[20, ["low", "high"]].tolist() == [999, GIVEN.loc[20, "high"]]
     database.run("UPDATE readings SET high = 555 WHERE id = 21")
-    assert patch(UndoChangesOperator) == {"undone_groups": 13, "undone_cells": 26, "skipped_groups": 1}
+    with pytest.raises(AirflowFailException, match=r"Restored 13 groups .* not 1 .* row 21 holds '555' in high"):
+        patch(UndoChangesOperator)
+    assert np.flatnonzero(database.read("readings")["low"] != GIVEN["low"]).tolist() == [20, 21]
+    assert set(database.read("repaired_applied", "row_id")["row_id"]) == {"21"}
+    database.run(f"UPDATE readings SET high = {GIVEN.loc[21, 'low']} WHERE id = 21")
+    assert patch(UndoChangesOperator) == {"undone_groups": 1, "undone_cells": 2, "skipped_groups": 0}
     with pytest.raises(AirflowFailException, match="no run 'dag/other'"):
         patch(ApplyChangesOperator, run_id="dag/other")
 
@@ -209,19 +214,25 @@ class Watched:
             session.insert = lambda table, rows: os._exit(9) if dies and table == "ebops_runs" else insert(table, rows)
             yield session
 
-rows = pa.table({"id": range(100 * day, 100 * day + 100), "day": [day] * 100, "value": [value] * 100})
+days = [int(digit) for digit in str(day)]
+ids = [100 * one + row for one in days for row in range(100)]
+rows = pa.table({"id": ids, "day": [row // 100 for row in ids], "value": [value] * len(ids)})
+log = rows.append_column("column_name", pa.repeat("value", len(ids)))
 for _ in range(times):
-    key = RunKey(f"run {day}", "readings", "repaired", {"day": day})
-    publish(Watched(), key, Outputs(rows, rows, None, {"rows": 100}))
+    key = RunKey(f"run {day}", "readings", "repaired", {"day": days})
+    publish(Watched(), key, Outputs(rows, log, None, {"rows": 100}))
 """
 
 
+@pytest.mark.parametrize("database", ["duckdb", "sqlite", "postgres", "mariadb"], indirect=True)
 def test_writers_at_once_and_one_killed_midway_leave_whole_partitions(database):
+    """A writer of day 1, and a backfill of days 1 and 2."""
+
     def writer(*arguments):
         connection = os.environ["AIRFLOW_CONN_WAREHOUSE"]
         return subprocess.Popen([sys.executable, "-c", _WRITER, connection, *map(str, arguments)])
 
-    assert [process.wait() for process in [writer(1, 7, 4, 0), writer(2, 7, 4, 0)]] == [0, 0]
+    assert [process.wait() for process in [writer(1, 7, 6, 0), writer(12, 7, 6, 0)]] == [0, 0]
     assert writer(1, 8, 1, 1).wait() == 9
-    for table in ("repaired", "repaired_changes"):
-        assert database.read(table)[["id", "value"]].to_numpy().tolist() == [[index, 7] for index in range(100, 300)]
+    assert database.read("repaired")[["id", "value"]].to_numpy().tolist() == [[index, 7] for index in range(100, 300)]
+    assert database.read("repaired_changes")["value"].tolist() == [7] * 300

@@ -112,8 +112,25 @@ def postgres():
 
 
 @contextmanager
+def pgbouncer(upstream):
+    """In front of a PostgreSQL connection, with one server connection that it hands to each transaction in turn."""
+    port = free_port()
+    with _folder() as (folder, as_user):
+        (folder / "users").write_text(f'"{upstream["login"]}" "{upstream["password"]}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={HOST} port={upstream['port']}\n"
+            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\nquery_wait_timeout = 20\n"
+        )
+        with running([program("pgbouncer"), "pgbouncer.ini"], folder / "log", **as_user):
+            wait_for(lambda: listens(port), "PgBouncer")
+            yield upstream | {"port": port}
+
+
+@contextmanager
 def mariadb():
-    port, password = free_port(), secrets.token_hex(8)
+    port, password = free_port(), secrets.token_hex(8) + " +%@/"
     with _folder() as (folder, as_user):
         shared = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
         _run(program("mariadb-install-db"), *shared, "--skip-test-db", **as_user)
@@ -125,6 +142,7 @@ def mariadb():
             f"--bind-address={HOST}",
             f"--port={port}",
             f"--socket={folder}/socket",
+            "--max-allowed-packet=1M",
             f"--init-file={folder}/start.sql",
         ]
         with running([program("mariadbd"), *shared, *own, "--skip-name-resolve"], folder / "log", **as_user):

@@ -64,5 +64,7 @@ def _place(path: AnyPath) -> str:
 def _holds_others(path: AnyPath, partition: Partition, options: Options) -> bool:
     with as_table(path, options) as session:
         everything = f"SELECT COUNT(*) FROM {FILE_TABLE}"
-        own = session.read([everything, *where(session, session.column_types(FILE_TABLE) or {}, partition)])
+        own = session.read(
+            [everything, *where(session, session.column_types(FILE_TABLE) or session.columns({}), partition)]
+        )
         return bool(own[0][0] != session.read([everything])[0][0])

@@ -1,7 +1,9 @@
 """What a run publishes: its rows, its change log, its leftover labels and a line of history."""
 
+import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,20 +11,23 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ebops.formats.envelope import FORMAT_VERSION
+from ebops.formats.history import HISTORY_VERSION, RUNS
+from ebops.options import is_file
 from ebops.results import Result
 from ebops.stages.batch import Batch
-from ebops.stages.check import FAULTS
 from ebops.stages.run import Run
 from ebops.storage.frames import as_text, ids_as_text, to_arrow
 from ebops.storage.warehouses.partitions import Partition, partition_key
 
-RUNS = pa.schema(
-    [(name, pa.string()) for name in ("run_id", "part", "source_table", "output_table", "recorded_at", "outcome")]
-    + [("row_count", pa.int64()), ("changed_cells", pa.int64())]
-    + [(f"{fault}_share", pa.float64()) for fault in FAULTS]
-    + [("summary", pa.string()), ("format_version", pa.int64())]
-)
+
+def source_name(table: str | None, query: str | None) -> str:
+    """What the history calls a source. Queries are told apart by a digest of their text."""
+    return table or f"(query {hashlib.sha256((query or '').encode()).hexdigest()[:8]})"
+
+
+def is_table(source: str) -> bool:
+    """Whether the history's name for a source or an output is that of a table."""
+    return not source.startswith("(") and not is_file(source)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class RunKey:
         return partition_key(self.partition)
 
     def stamped(self, table: pa.Table, prefix: str = "", **more: int) -> pa.Table:
-        stamps = {"run_id": self.run_id, "part": self.part, **more, "format_version": FORMAT_VERSION}
+        stamps = {"run_id": self.run_id, "part": self.part, **more, "format_version": HISTORY_VERSION}
         for name, value in stamps.items():
             table = table.append_column(prefix + name, pa.repeat(value, len(table)))
         return table
@@ -55,7 +60,7 @@ class RunKey:
             "row_count": summary["rows"],
             "changed_cells": changed_cells,
             "summary": json.dumps(summary, ensure_ascii=False),
-            "format_version": FORMAT_VERSION,
+            "format_version": HISTORY_VERSION,
         }
         shares = {f"{fault}_share": verdict["share"] for fault, verdict in summary.get("check", {}).items()}
         return pa.Table.from_pylist([line | shares], RUNS)
@@ -67,6 +72,9 @@ class Outputs:
     changes: pa.Table
     leftover: pa.Table | None  # None for a run without labels
     summary: dict[str, Any]
+    id_columns: Sequence[str] = ()
+    before: pa.Table = field(default_factory=lambda: pa.table({}))  # the source's columns that changed, row for row
+    proposals: pa.Table | None = None
 
     @classmethod
     def of(cls, run: Run, table: pa.Schema, labels: pa.Schema | None) -> "Outputs":
@@ -84,7 +92,15 @@ class Outputs:
         if batch.label_columns:
             left = result.leftover
             leftover = to_arrow(left.reset_index(drop=not id_columns), origin)
-        return cls(to_arrow(run.batch.table, fields), _as_log(result.changes, run), leftover, result.summary)
+        changed = [name for name in result.changes["column_name"].unique() if name in batch.table.columns]
+        return cls(
+            to_arrow(run.batch.table, fields),
+            _as_log(result.changes, run),
+            leftover,
+            result.summary,
+            batch.options.id_column,
+            to_arrow(batch.table[changed]),
+        )
 
 
 def _as_log(changes: pd.DataFrame, run: Run) -> pa.Table:

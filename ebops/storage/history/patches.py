@@ -1,166 +1,170 @@
-"""Patch a source table from a run's change log, and take that back.
+"""Patch a source table from a run's change log and its accepted proposals, and take that back.
 
 `<output>_applied` is the journal: it holds exactly the cells that were written, until they are restored.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from ebops.columns.names import marker_of
-from ebops.errors import InputError
-from ebops.storage.frames import as_text, from_text, ids_as_text
-from ebops.storage.history.publishing import create, delete, runs_table_beside, select
-from ebops.storage.warehouses.partitions import where
+from ebops.errors import InputError, suggestion
+from ebops.formats.history import APPLIED, CHANGES, HISTORY_VERSION, PROPOSALS, RUNS
+from ebops.storage.history.outputs import is_table
+from ebops.storage.history.plans import BY_A_PERSON, BY_EBOPS, GROUP, Plan, plan_apply, plan_undo
+from ebops.storage.history.proposals import ticked
+from ebops.storage.history.schemas import prepare
+from ebops.storage.history.snapshots import Snapshot, Target
+from ebops.storage.history.tables import Tables, delete, insert, select
 from ebops.storage.warehouses.session import Session, Warehouse
-
-_JOURNAL = pa.schema(
-    [(name, pa.string()) for name in ("run_id", "part", "row_id", "column_name", "old_value", "new_value")]
-    + [(name, pa.int64()) for name in ("change_group", "revision", "format_version")]
-)
-_GROUP = ["part", "revision", "change_group"]
 
 
 @dataclass(frozen=True)
 class Patch:
+    """`run_id` is as in `ebops_runs`, or as Airflow shows it, without the DAG's id."""
+
     warehouse: Warehouse
     table: str
     id_columns: Sequence[str]
     output_table: str
     run_id: str
 
-    def apply(self, *, pseudo_labels: bool) -> dict[str, int]:
-        """Write each group of changes whose cells all still hold their old values."""
-        create(self.warehouse, {self._journal: _JOURNAL})
+    def preview(self, *, pseudo_labels: bool) -> Plan:
+        """What `apply` would write now. It only reads."""
         with self.warehouse.transaction() as session:
-            ending, counts = self._begin(session), _Counts()
-            log = self._rows(session, f"{self.output_table}_changes")
-            if log.empty:
-                return counts.of("applied")
-            log = log[log["revision"] == log.groupby("part")["revision"].transform("max")]
-            done = self._rows(session, self._journal)
-            if not done.empty:
-                log = log[~pd.MultiIndex.from_frame(log[_GROUP]).isin(pd.MultiIndex.from_frame(done[_GROUP]))]
-            for part, cells in log.groupby("part"):
-                current = _Current(session, self, str(part), cells, ending)
-                written = current.write(current.with_markers(cells, pseudo_labels), "old_value", "new_value", counts)
-                session.insert(
-                    self._journal, pa.Table.from_pandas(written[_JOURNAL.names], _JOURNAL, preserve_index=False)
-                )
-            return counts.of("applied")
+            return _Job(self, session).apply(pseudo_labels, write=False)
 
-    def undo(self) -> dict[str, int]:
-        """Restore each group of changes whose cells all still hold what was written, the latest first."""
+    def apply(self, *, pseudo_labels: bool, approved: str | None = None) -> Plan:
+        """Write each group of changes whose cells all still hold their old values.
+
+        With the `digest` of an `approved` preview, write that or nothing.
+        """
+        self._migrate_journal()
         with self.warehouse.transaction() as session:
-            ending, counts = self._begin(session), _Counts()
-            journal = self._rows(session, self._journal)
-            if journal.empty:
-                return counts.of("undone")
-            for (part, _), cells in reversed(list(journal.groupby(["part", "revision"]))):
-                restored = _Current(session, self, str(part), cells, ending).write(
-                    cells, "new_value", "old_value", counts
-                )
-                journal = journal.drop(restored.index)
-            delete(session, self._journal, {"run_id": self.run_id})
-            session.insert(self._journal, pa.Table.from_pandas(journal, _JOURNAL, preserve_index=False))
-            return counts.of("undone")
-
-    @property
-    def _journal(self) -> str:
-        return f"{self.output_table}_applied"
-
-    def _begin(self, session: Session) -> str:
-        session.lock(self.table)
-        if session.column_types(self.table) is None:
-            raise InputError(f"There is no table {self.table!r} in the warehouse.")
-        runs = runs_table_beside(self.output_table)
-        if not len(select(session, runs, {"run_id": self.run_id, "output_table": self.output_table})):
-            raise InputError(f"{runs} has no run {self.run_id!r} that wrote {self.output_table!r}.")
-        return session.for_update(self.table)
-
-    def _rows(self, session: Session, table: str) -> pd.DataFrame:
-        frame = select(session, table, {"run_id": self.run_id}).replace_schema_metadata().to_pandas()
-        return frame.astype({name: object for name in ("row_id", "old_value", "new_value") if name in frame})
-
-
-@dataclass
-class _Counts:
-    groups: int = 0
-    cells: int = 0
-    skipped: int = 0
-
-    def of(self, verb: str) -> dict[str, int]:
-        return {f"{verb}_groups": self.groups, f"{verb}_cells": self.cells, "skipped_groups": self.skipped}
-
-
-class _Current:
-    """A partition's ids and the columns that some `cells` touch, as they are now."""
-
-    def __init__(self, session: Session, patch: Patch, part: str, cells: pd.DataFrame, ending: str) -> None:
-        self._session, self._patch = session, patch
-        types, touched = session.column_types(patch.table) or {}, sorted(set(cells["column_name"]))
-        # A pseudo-label's column may be one that the run created.
-        needed = cells["column_name"][cells["stage"] != "fill"] if "stage" in cells else touched
-        for column in {*patch.id_columns, *needed} - set(types):
-            raise InputError(f"Table {patch.table!r} has no column {column!r}, so the changes can't be written there.")
-        columns = dict.fromkeys(
-            name for name in (*patch.id_columns, *touched, *map(marker_of, touched)) if name in types
-        )
-        rows = where(session, types, json.loads(part))
-        self._rows = session.read([f"SELECT {session.names(columns)} FROM {session.name(patch.table)}", *rows, ending])
-        self._ids = pd.Index(ids_as_text(self._rows, patch.id_columns).to_numpy())
-        if self._ids.has_duplicates:
-            raise InputError(f"Several rows of {patch.table!r} have the id {self._ids[self._ids.duplicated()][0]!r}.")
-
-    def with_markers(self, cells: pd.DataFrame, pseudo_labels: bool) -> pd.DataFrame:
-        """The cells to write: pseudo-labels or the gaps that they fill, and the markers that must change with them."""
-        parts = []
-        for name, own in cells.groupby("column_name"):
-            column = str(name)
-            marker, filled = marker_of(column), (own["stage"] == "fill").to_numpy()
-            has_marker = marker in self._rows.column_names
-            if pseudo_labels and filled.any() and not (has_marker and column in self._rows.column_names):
+            session.lock(self.output_table)
+            plan = _Job(self, session).apply(pseudo_labels, write=True)
+            if approved not in (None, plan.digest) and (len(plan.cells) or not plan.is_repeat):
                 raise InputError(
-                    f"To take pseudo-labels, {self._patch.table!r} needs the columns {column!r} and {marker!r}."
+                    f"The patch is no longer the one that was approved: {self.table!r}, the change log or the ticked "
+                    "proposals have changed since. Nothing was written. Clear the preview, and review it again."
                 )
-            before = self._texts(marker, own["row_id"]) if has_marker else np.full(len(own), None)
-            marked = np.isin(before, ["true", "1"])
-            if not pseudo_labels:
-                # A label that moved away must still leave its row.
-                wanted = ~filled | (own["old_value"].notna().to_numpy() & ~marked)
-                own = own.assign(new_value=own["new_value"].mask(filled))[wanted]
-                filled, before, marked = np.zeros(len(own), bool), before[wanted], marked[wanted]
-            markers = own.assign(column_name=marker, old_value=before, new_value=np.where(filled, "1", "0"))
-            parts += [own, markers[marked != filled]]
-        return pd.concat(parts, ignore_index=True)
+            return plan
 
-    def write(self, cells: pd.DataFrame, expected: str, wanted: str, counts: _Counts) -> pd.DataFrame:
-        """Write the groups whose cells all hold the `expected` values, and return their cells."""
-        holds = pd.Series(self._ids.get_indexer(cells["row_id"]) >= 0, cells.index)
-        for column, own in cells.groupby("column_name"):
-            logged = as_text(self._typed(str(column), own[expected])).to_numpy()
-            now = self._texts(str(column), own["row_id"])
-            holds[own.index] &= (now == logged) | (pd.isna(logged) & ((now == "nan") | pd.isna(now)))
-        whole = holds.groupby(cells["change_group"]).transform("all").astype(bool)
-        for column, own in cells[whole].groupby("column_name"):
-            keys = self._rows.select(self._patch.id_columns).take(self._ids.get_indexer(own["row_id"]))
-            self._session.update(
-                self._patch.table,
-                keys.column_names,
-                keys.append_column(str(column), self._typed(str(column), own[wanted])),
+    def undo(self) -> Plan:
+        """Restore each group of changes whose cells all still hold what was written, the latest first."""
+        self._migrate_journal()
+        with self.warehouse.transaction() as session:
+            session.lock(self.output_table)
+            return _Job(self, session).undo()
+
+    def _migrate_journal(self) -> None:
+        with self.warehouse.transaction() as session:
+            session.require_transactions(self.table)
+            session.lock(self.output_table)
+            prepare(session, _Job(self, session).tables.applied, APPLIED.empty_table())
+
+
+class _Job:
+    """A patch within one transaction."""
+
+    def __init__(self, patch: Patch, session: Session) -> None:
+        self._patch, self._session = patch, session
+        if session.column_types(patch.table) is None:
+            raise InputError(f"There is no table {patch.table!r} in the warehouse.")
+        self.tables, self._identity = Tables.of(session, patch.output_table), session.identity(patch.table)
+        self._run_id, self._source = self._find_run()
+
+    def apply(self, pseudo_labels: bool, *, write: bool) -> Plan:
+        own = {"run_id": self._run_id}
+        log = select(self._session, self.tables.changes, CHANGES, own).assign(chosen_by=BY_EBOPS)
+        log = log[log["revision"] == log.groupby("part")["revision"].transform("max")]
+        chosen = ticked(select(self._session, self.tables.proposals, PROPOSALS, own)).assign(chosen_by=BY_A_PERSON)
+        cells, journal = pd.concat([log, chosen], ignore_index=True), self._journal()[0]
+        cells = cells[~pd.MultiIndex.from_frame(cells[GROUP]).isin(pd.MultiIndex.from_frame(journal[GROUP]))]
+        plans, step = [], int(max(journal["step"], default=0))
+        for part, wanted in cells.groupby("part"):
+            done = journal[journal["part"] == part]
+            snapshot = self._snapshot(str(part), pd.concat([wanted, done]), done, hold=write)
+            snapshot.require_exact()
+            snapshot.require_unique(wanted)
+            plans.append(plan := plan_apply(snapshot, wanted, self._patch.table, pseudo_labels))
+            if write and len(plan.cells):
+                written = plan.cells.assign(
+                    step=step + 1 + (plan.cells["chosen_by"] == BY_A_PERSON),
+                    patched_table=self._identity,
+                    format_version=HISTORY_VERSION,
+                )
+                after = snapshot.write(self.tables.output, pd.concat([done, written]))
+                after.require_exact()
+                after.require_unique(written)
+                insert(self._session, self.tables.applied, APPLIED, written)
+                step += 2
+        return Plan.joined(plans, is_repeat=len(journal) > 0)
+
+    def undo(self) -> Plan:
+        journal, others = self._journal()
+        if journal.empty and not others.empty:
+            raise InputError(
+                f"Run {self._run_id!r} patched {others['patched_table'].fillna(self._source).iloc[0]!r}, "
+                f"not {self._patch.table!r}."
             )
-        counts.groups += cells["change_group"][whole].nunique()
-        counts.cells += int(whole.sum())
-        counts.skipped += cells["change_group"][~whole].nunique()
-        return cells[whole]
+        plans, kept = [], [others]
+        for part, cells in journal.sort_values("step", ascending=False).groupby("part", sort=False):
+            snapshot = self._snapshot(str(part), cells, cells, hold=True)
+            plans.append(plan := plan_undo(snapshot, cells))
+            kept.append(cells.loc[plan.skipped.index])
+            snapshot.write(self.tables.output, kept[-1])
+        delete(self._session, self.tables.applied, {"run_id": self._run_id})
+        insert(self._session, self.tables.applied, APPLIED, pd.concat(kept))
+        return Plan.joined(plans)
 
-    def _typed(self, column: str, texts: pd.Series) -> pa.Array:
-        return from_text(pa.array(texts, pa.string(), from_pandas=True), self._rows[column].type)
+    def _snapshot(self, part: str, cells: pd.DataFrame, journal: pd.DataFrame, *, hold: bool) -> Snapshot:
+        target = Target(self._session, self._patch.table, self._patch.id_columns, part)
+        snapshot = Snapshot(target, sorted(set(cells["column_name"])), journal, hold=hold)
+        # A pseudo-label's column may be one that the run created.
+        needed = cells["column_name"][cells["stage"] != "fill"] if "stage" in cells else cells["column_name"]
+        for column in sorted(set(needed) - set(snapshot.columns)):
+            raise InputError(f"Table {target.table!r} has no column {column!r}, so the changes can't be written there.")
+        return snapshot
 
-    def _texts(self, column: str, ids: pd.Series) -> np.ndarray:
-        places = self._ids.get_indexer(ids)
-        return as_text(self._rows[column].take(pa.array(places, mask=places < 0))).to_numpy()
+    def _journal(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The run's cells that were written to this table, and those written to others."""
+        journal = select(self._session, self.tables.applied, APPLIED, {"run_id": self._run_id})
+        journal = journal.fillna({"chosen_by": BY_EBOPS, "step": 0})
+        unnamed = journal["patched_table"].isna()
+        here = journal["patched_table"] == self._identity
+        if unnamed.any() and not self._went_to_the_source(journal[unnamed]):
+            here |= unnamed
+        return journal[here], journal[~here]
+
+    def _went_to_the_source(self, cells: pd.DataFrame) -> bool:
+        """Format 1 doesn't name the patched table. If the source is another table and holds the patch, it is that."""
+        session = self._session
+        columns = session.column_types(self._source) if is_table(self._source) else None
+        if columns is None or session.identity(self._source) == self._identity:
+            return False
+        for part, own in cells[cells["column_name"].isin(list(columns))].groupby("part"):
+            target = Target(session, self._source, self._patch.id_columns, str(part))
+            if len(Snapshot(target, sorted(set(own["column_name"])), own).obstacles(own, "new_value")) < len(own):
+                return True
+        return False
+
+    def _find_run(self) -> tuple[str, str]:
+        """The run's full id, and its source."""
+        session, given, output = self._session, self._patch.run_id, self.tables.output
+        runs = select(session, self.tables.runs, RUNS, {}, ["run_id", "source_table", "output_table"])
+        named = runs[(runs["run_id"] == given) | (runs["run_id"].map(lambda full: full.partition("/")[2]) == given)]
+        same = [
+            name
+            for name in set(named["output_table"])
+            if name and is_table(name) and session.identity(name) == session.identity(output)
+        ]
+        sources = named[named["output_table"].isin(same)].set_index("run_id")["source_table"].to_dict()
+        if given in sources:
+            return given, sources[given]
+        if len(sources) > 1:
+            raise InputError(f"Several DAGs have a run {given!r}. Give one of {', '.join(map(repr, sorted(sources)))}.")
+        if not sources:
+            hint = suggestion(given, runs["run_id"][runs["output_table"] == output])
+            raise InputError(f"{self.tables.runs} has no run {given!r} that wrote {output!r}.{hint}")
+        return sources.popitem()

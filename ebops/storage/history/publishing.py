@@ -1,100 +1,124 @@
 """Write a run's outputs to a warehouse: all of them or none."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 import pyarrow as pa
 
 from ebops.errors import InputError, StorageError
-from ebops.formats.envelope import FORMAT_VERSION
-from ebops.storage.history.outputs import RUNS, Outputs, RunKey
-from ebops.storage.warehouses.partitions import Partition, where
-from ebops.storage.warehouses.session import Session, Sql, Warehouse
+from ebops.formats.history import APPLIED, PROPOSALS, RUNS
+from ebops.storage.history import displaced
+from ebops.storage.history.outputs import Outputs, RunKey, is_table
+from ebops.storage.history.proposals import with_ticks
+from ebops.storage.history.schemas import conformed, prepare, require_same_source
+from ebops.storage.history.tables import Tables, delete, runs_table_beside, select
+from ebops.storage.warehouses.dependencies import tables_behind
+from ebops.storage.warehouses.partitions import Partition
+from ebops.storage.warehouses.session import Session, Warehouse
 
 _RUNS_IN_A_TREND = 60
 
 
-def publish(warehouse: Warehouse, key: RunKey, outputs: Outputs) -> None:
-    """Replace the partition in the output table, and this run's own rows in the history tables."""
-    output, log = key.output_table, f"{key.output_table}_changes"
-    if output.casefold() == key.source_table.casefold():
-        raise InputError(
-            "output_table must not be the source. ApplyChangesOperator patches a source, and can be undone."
-        )
-    tables = {output: outputs.rows, log: key.stamped(outputs.changes, revision=1)}
-    if outputs.leftover is not None:
-        tables[f"{output}_leftover"] = key.stamped(outputs.leftover, "ebops_")
-    create(warehouse, {name: rows.schema for name, rows in tables.items()} | {_runs_table(key): RUNS})
-    own = {"run_id": key.run_id, "part": key.part}
+def publish(warehouse: Warehouse, key: RunKey, outputs: Outputs, inputs: Iterable[str] = ()) -> None:
+    """Replace the partition in the output table, and this run's own rows in the history tables.
+
+    `inputs` are the tables that the run read. None of them is written to.
+    """
+    # In a transaction of its own, because some databases commit whatever came before a CREATE or an ALTER.
     with warehouse.transaction() as session:
-        session.lock(f"{output} {key.part}")
+        tables = Tables.of(session, key.output_table)
+        _refuse_inputs(session, tables, [key.source_table, *inputs])
+        _lock_to_prepare(session, tables.output)
+        require_same_source(session, tables, outputs.rows.schema)
+        for table, rows in _contents(session, tables, key, outputs, 1).items():
+            prepare(session, table, rows)
+    with warehouse.transaction() as session:
+        session.lock(tables.output)
+        own = {"run_id": key.run_id, "part": key.part}
         # A log that was applied stays, and this try's becomes the next revision.
-        applied = max(
-            select(session, f"{output}_applied", own, "DISTINCT revision").to_pydict().get("revision", []), default=0
-        )
-        tables[log] = key.stamped(outputs.changes, revision=applied + 1)
-        replaced: dict[str, Partition] = {
-            output: key.partition,
-            log: own | {"revision": {"start": applied + 1}},
-            f"{output}_leftover": {f"ebops_{name}": value for name, value in own.items()},
-        }
-        for name, rows in tables.items():
-            delete(session, name, replaced[name])
-            session.insert(name, rows)
-        _record(session, key, key.history_line(outputs.summary, len(outputs.changes)))
+        revision = 1 + int(max(select(session, tables.applied, APPLIED, own, ["revision"])["revision"], default=0))
+        contents = _contents(session, tables, key, outputs, revision)
+        _replace_partition(session, tables, key.partition, outputs, contents.pop(tables.output))
+        delete(session, tables.changes, own | {"revision": {"start": revision}})
+        delete(session, tables.leftover, {f"ebops_{name}": value for name, value in own.items()})
+        delete(session, tables.proposals, own)
+        delete(session, tables.runs, _line_of(key))
+        for table, rows in contents.items():
+            session.insert(table, conformed(session, table, rows))
 
 
 def record_check(warehouse: Warehouse, key: RunKey, summary: dict[str, object]) -> None:
     create(warehouse, {_runs_table(key): RUNS})
     with warehouse.transaction() as session:
-        session.lock(f"{key.source_table} {key.part}")
-        _record(session, key, key.history_line(summary, 0))
+        session.lock(_runs_table(key))
+        delete(session, _runs_table(key), _line_of(key))
+        session.insert(_runs_table(key), key.history_line(summary, 0))
 
 
 def read_history(warehouse: Warehouse, key: RunKey) -> pd.DataFrame:
     """The latest runs on the same tables, the oldest first."""
     same = {"source_table": key.source_table, "output_table": key.output_table}
-    columns = [name for name in RUNS.names if name != "summary"]
     with warehouse.transaction() as session:
-        lines = select(session, _runs_table(key), same, session.names(columns))
-    return lines.to_pandas().reindex(columns=columns).sort_values("recorded_at").tail(_RUNS_IN_A_TREND)
+        lines = select(session, _runs_table(key), RUNS, same, [name for name in RUNS.names if name != "summary"])
+    return lines.sort_values("recorded_at").tail(_RUNS_IN_A_TREND)
 
 
 def create(warehouse: Warehouse, schemas: Mapping[str, pa.Schema]) -> None:
-    """In a transaction of its own, because some databases commit whatever came before a CREATE."""
-    with warehouse.transaction() as session:
-        session.lock("create")
-        for name, schema in schemas.items():
-            session.create(name, schema)
+    """Create or migrate tables, in a transaction of their own."""
+    for table, schema in schemas.items():
+        with warehouse.transaction() as session:
+            _lock_to_prepare(session, table)
+            prepare(session, table, schema.empty_table())
 
 
-def select(session: Session, table: str, rows: Partition, what: str = "*") -> pa.Table:
-    """Rows of a history table; no columns if there is no such table."""
-    if (types := session.column_types(table)) is None:
-        return pa.table({})
-    found = session.read([f"SELECT {what} FROM {session.name(table)}", *where(session, types, rows)])
-    if (
-        "format_version" in found.column_names
-        and max(found["format_version"].unique().to_pylist(), default=0) > FORMAT_VERSION
-    ):
-        raise StorageError(f"Table {table!r} has rows in a later format. Upgrade ebops to read them.")
-    return found
+def _lock_to_prepare(session: Session, table: str) -> None:
+    """Outputs share `ebops_runs`, so whoever may create or alter a table holds that name too."""
+    session.require_transactions(table)
+    session.lock(table)
+    session.lock(runs_table_beside(table))
 
 
-def delete(session: Session, table: str, rows: Partition) -> None:
-    sql: Sql = [f"DELETE FROM {session.name(table)}", *where(session, session.column_types(table) or {}, rows)]
-    session.execute(sql)
+def _refuse_inputs(session: Session, tables: Tables, inputs: Iterable[str]) -> None:
+    read = {identity.casefold() for identity in tables_behind(session, filter(is_table, inputs))}
+    for table in tables.all:
+        if session.identity(table).casefold() in read:
+            raise InputError(
+                f"The run reads {table!r} and would write it: output_table must not be the source or any other input. "
+                "ApplyChangesOperator patches a source, and can be undone."
+            )
 
 
-def runs_table_beside(table: str) -> str:
-    return ".".join([*table.split(".")[:-1], "ebops_runs"])
+def _contents(session: Session, tables: Tables, key: RunKey, outputs: Outputs, revision: int) -> dict[str, pa.Table]:
+    contents = {
+        tables.output: displaced.with_source_values(session, tables, key.partition, outputs),
+        tables.changes: key.stamped(outputs.changes, revision=revision),
+        tables.runs: key.history_line(outputs.summary, len(outputs.changes)),
+    }
+    if outputs.leftover is not None:
+        contents[tables.leftover] = key.stamped(outputs.leftover, "ebops_")
+    if outputs.proposals is not None:
+        earlier = select(session, tables.proposals, PROPOSALS, {"run_id": key.run_id, "part": key.part})
+        contents[tables.proposals] = key.stamped(with_ticks(outputs.proposals, earlier), revision=revision)
+    return contents
+
+
+def _replace_partition(
+    session: Session, tables: Tables, partition: Partition, outputs: Outputs, rows: pa.Table
+) -> None:
+    displaced.backfill(session, tables, outputs, rows)
+    own = [f" FROM {session.name(tables.output)} WHERE ", *displaced.own_rows(session, tables.output, partition, rows)]
+    session.execute(["DELETE", *own])
+    session.insert(tables.output, conformed(session, tables.output, rows))
+    if (found := session.read(["SELECT COUNT(*) AS counted", *own])[0][0].as_py()) != len(rows):
+        raise StorageError(
+            f"The partition has {len(rows):,} rows in the source and would have {found:,} in {tables.output!r}, so a "
+            "retry could not replace them. Do both tables store its columns in the same type and collation?"
+        )
 
 
 def _runs_table(key: RunKey) -> str:
     return runs_table_beside(key.output_table or key.source_table)
 
 
-def _record(session: Session, key: RunKey, line: pa.Table) -> None:
-    same = {"run_id": key.run_id, "part": key.part, "source_table": key.source_table, "output_table": key.output_table}
-    delete(session, _runs_table(key), same)
-    session.insert(_runs_table(key), line)
+def _line_of(key: RunKey) -> Partition:
+    return {"run_id": key.run_id, "part": key.part, "source_table": key.source_table, "output_table": key.output_table}

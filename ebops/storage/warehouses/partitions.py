@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ebops.errors import InputError, suggestion
-from ebops.storage.warehouses.session import Session, Sql, joined
+from ebops.storage.warehouses.session import Session
+from ebops.storage.warehouses.sql import Columns, Sql, all_of, any_of
+from ebops.storage.warehouses.types import family
 
 # For each column: a value, None for NULL, a list of either, or {"start": ..., "end": ...} without its end.
 Partition = Mapping[str, Any]
@@ -13,26 +15,42 @@ Partition = Mapping[str, Any]
 _BOUNDS = {"start": ">=", "end": "<"}
 
 
+def partition_of(given: object) -> dict[str, Any]:
+    """An operator's argument as a partition."""
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    raise InputError(f"A partition names its column, as in {{'day': {given!r}}}, and can't be just {given!r}.")
+
+
 def partition_key(partition: Partition) -> str:
     return json.dumps(partition, sort_keys=True, default=str, ensure_ascii=False)
 
 
-def where(session: Session, types: Mapping[str, str], partition: Partition) -> Sql:
-    """The WHERE clause, or nothing for the whole table. `types` are the table's columns."""
-    conditions = []
-    for column, wanted in partition.items():
-        if column not in types:
-            raise InputError(f"The partition names {column!r}, which is not a column.{suggestion(column, types)}")
-        if isinstance(wanted, Mapping):
-            if not wanted or not set(wanted) <= set(_BOUNDS):
-                raise InputError(f"The range for {column!r} must have a 'start', an 'end' or both, not {list(wanted)}.")
-            conditions += [session.compare(column, types[column], _BOUNDS[end], value) for end, value in wanted.items()]
-            continue
-        choices: list[Sql] = [
-            [f"{session.quote(column)} IS NULL"]
-            if value is None
-            else session.compare(column, types[column], "=", value)
-            for value in (wanted if isinstance(wanted, list | tuple) else [wanted])
-        ]
-        conditions.append(joined("OR", choices) or ["1 = 0"])
-    return [" WHERE ", *joined("AND", conditions)] if conditions else []
+def values_of(wanted: Any) -> list[Any]:
+    """The values that a partition allows in a column for which it gives no range."""
+    return list(wanted) if isinstance(wanted, list | tuple) else [wanted]
+
+
+def where(session: Session, columns: Columns, partition: Partition, *, exact: bool = False) -> Sql:
+    """The WHERE clause, or nothing for the whole table."""
+    return [" WHERE ", *condition(session, columns, partition, exact=exact)] if partition else []
+
+
+def condition(session: Session, columns: Columns, partition: Partition, *, exact: bool = False) -> Sql:
+    """Whether a row is in the partition. Text is compared under the column's collation, unless `exact`."""
+    return all_of(_on_column(session, columns, name, wanted, exact) for name, wanted in partition.items())
+
+
+def _on_column(session: Session, columns: Columns, name: str, wanted: Any, exact: bool) -> Sql:
+    if name not in columns:
+        raise InputError(f"The partition names {name!r}, which is not a column.{suggestion(name, columns)}")
+    column, sql_type = columns.quoted[name], columns[name]
+    if isinstance(wanted, Mapping):
+        if not wanted or not set(wanted) <= set(_BOUNDS) or None in wanted.values():
+            raise InputError(f"The range for {name!r} must have a 'start', an 'end' or both, not {dict(wanted)}.")
+        return all_of(session.compare(column, sql_type, _BOUNDS[end], value) for end, value in wanted.items())
+    values = [value for value in values_of(wanted) if value is not None]
+    # The plain comparison stays beside the exact one, since only it can use an index.
+    sides = dict.fromkeys([column, session.exactly(column) if exact and family(sql_type) == "text" else column])
+    choices: list[Sql] = [all_of(session.among(side, sql_type, values) for side in sides)] if values else []
+    return any_of([*choices, [f"{column} IS NULL"]] if None in values_of(wanted) else choices)

@@ -1,25 +1,39 @@
-"""PostgreSQL, through ADBC, which moves Arrow with COPY."""
+"""PostgreSQL, through ADBC, which moves Arrow with COPY.
+
+A read creates nothing, so it works on a replica and for a read-only role. No setting or table outlives its
+transaction, so everything works behind a pooler in transaction mode.
+"""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
+import psycopg
 import pyarrow as pa
+import pyarrow.compute as pc
 from adbc_driver_manager.dbapi import Cursor
 from adbc_driver_postgresql import dbapi
+from psycopg.sql import Literal
 from sqlalchemy import URL
 
-from ebops.storage.warehouses.session import Bound, Session, Sql, StagingSession, render, with_sql_types
+from ebops.errors import InputError
+from ebops.storage.frames import as_text
+from ebops.storage.warehouses.session import LASTING_STATES, Session, StagingSession, lasting_errors
+from ebops.storage.warehouses.sql import Bound, Columns, Sql, inlined
+from ebops.storage.warehouses.types import family, parsed_or_text, table_of
 
-_ARROW_HOLDS = re.compile(
-    r"boolean|smallint|integer|bigint|real|double precision|text|date|timestamp(\(\d\))? with(out)? time zone"
+# Under a stricter level, a writer that waited for the lock would not see the rows of the one before it.
+_SETTINGS = (
+    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
+    "SET LOCAL TIME ZONE 'UTC'",
+    "SET LOCAL DateStyle = 'ISO'",
+    "SET LOCAL extra_float_digits = 3",
 )
+_NAME_BYTES = 63
+_ARROW_HOLDS = re.compile(r"boolean|smallint|integer|bigint|real|double precision|text")
 _FIXED_POINT = re.compile(r"numeric\((\d+),(\d+)\)")
-_COLUMNS = (
-    "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute "
-    "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-)
 _TYPES = (
     (pa.types.is_boolean, "boolean"),
     (pa.types.is_integer, "bigint"),
@@ -44,82 +58,137 @@ class PostgresWarehouse:
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
-        with dbapi.connect(self._settings) as connection, connection.cursor() as cursor:
-            cursor.execute("SET TIME ZONE 'UTC'")
-            yield PostgresSession(cursor)
+        with lasting_errors(_lasting), dbapi.connect(self._settings) as connection, connection.cursor() as cursor:
+            yield PostgresSession(cursor, self._settings)
             connection.commit()
 
 
 class PostgresSession(StagingSession):
-    def __init__(self, cursor: Cursor) -> None:
-        self._cursor, self._temporaries = cursor, 0
+    dialect = "postgres"
 
-    def execute(self, sql: Sql) -> None:
-        text, values = render(sql, lambda number: f"${number}")
-        self._cursor.execute(text, values or None)
+    def __init__(self, cursor: Cursor, settings: str) -> None:
+        self._idle_cursor, self._settings = cursor, settings
+
+    def execute(self, sql: Sql) -> int:
+        # ADBC uses COPY only for a statement without parameters.
+        self._cursor.execute(inlined(sql, _literal))
+        return self._cursor.rowcount
 
     def read(self, sql: Sql) -> pa.Table:
-        # ADBC uses COPY only for a statement without parameters, so the values go into settings that it reads back.
-        query = "".join(part if isinstance(part, str) else self._setting(part.value) for part in sql)
-        types = self._result_types(query)
-        columns = (
-            self.quote(name) + ("" if _ARROW_HOLDS.fullmatch(sql_type) else "::text")
-            for name, sql_type in types.items()
-        )
-        self._cursor.execute(f"SELECT {', '.join(columns)} FROM ({query}) AS batch")
-        table = self._cursor.fetch_arrow_table()
-        for index, (name, sql_type) in enumerate(types.items()):
-            if (digits := _FIXED_POINT.fullmatch(sql_type)) and int(digits[2]) <= int(digits[1]) <= 38:
-                # NUMERIC can also hold NaN. Such a column stays text.
-                with suppress(pa.ArrowInvalid):
-                    table = table.set_column(
-                        index, name, table[name].cast(pa.decimal128(int(digits[1]), int(digits[2])))
-                    )
-        return with_sql_types(table, types)
+        self.execute(sql)
+        return self._cursor.fetch_arrow_table()
 
-    def column_types(self, table: str) -> dict[str, str] | None:
-        self._cursor.execute(_COLUMNS, [self.name(table)])
-        return dict(self._cursor.fetchall()) or None
+    def select(self, columns: Columns, rest: Sql) -> pa.Table:
+        wanted = [part for name in columns for part in _expressions(columns.quoted[name], columns[name])]
+        named = ", ".join(f"{part} AS ebops_{number}" for number, part in enumerate(wanted))
+        parts, values = iter(self.read([f"SELECT {named}", *rest]).columns), {}
+        for name, sql_type in columns.items():
+            values[name] = next(parts)
+            if family(sql_type) in ("date", "timestamp") and (infinite := next(parts)).null_count < len(infinite):
+                values[name] = pc.coalesce(infinite, as_text(values[name]))
+            elif (digits := _FIXED_POINT.fullmatch(sql_type)) and int(digits[2]) <= int(digits[1]) <= 38:
+                values[name] = parsed_or_text(values[name], pa.decimal128(int(digits[1]), int(digits[2])))
+        return table_of(values, columns)
+
+    def column_types(self, table: str, spelled: Iterable[str] = ()) -> Columns | None:
+        found = self._about(
+            table,
+            "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = ",
+            " AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+        )
+        return self.columns(dict(found)) if found else None
+
+    def describe(self, query: Sql, spelled: Iterable[str] = ()) -> Columns:
+        """ADBC doesn't tell a result's lengths and scales, so psycopg asks, on a short connection of its own."""
+        with psycopg.connect(self._settings, prepare_threshold=None) as connection:
+            result = connection.execute(inlined([*query, " LIMIT 0"], _literal).encode())
+            assert result.pgresult is not None
+            fields = [
+                (result.pgresult.ftype(place), result.pgresult.fmod(place)) for place in range(result.pgresult.nfields)
+            ]
+            types = connection.execute(
+                "SELECT format_type(kind, modifier) FROM unnest(%s::oid[], %s::int[]) WITH ORDINALITY "
+                "AS field (kind, modifier, place) ORDER BY place",
+                [list(part) for part in zip(*fields, strict=True)],
+            )
+            names = [column.name for column in result.description or ()]
+            if twice := [name for name in names if names.count(name) > 1]:
+                raise InputError(f"Two columns of the query are named {twice[0]!r}.")
+            return self.columns({name: sql_type for name, (sql_type,) in zip(names, types, strict=True)})
+
+    def identity(self, table: str) -> str:
+        found = self._about(
+            table,
+            "SELECT nspname || '.' || relname FROM pg_class c, pg_namespace n WHERE n.oid = relnamespace AND c.oid = ",
+        )
+        if found:
+            return found[0][0]
+        return ".".join([self.read(["SELECT current_schema()::text"])[0][0].as_py() or "", *table.split(".")][-2:])
+
+    def view_definition(self, table: str) -> str | None:
+        return self._about(table, "SELECT pg_get_viewdef(", ")")[0][0]
 
     def type_for(self, arrow: pa.DataType) -> str:
         if pa.types.is_timestamp(arrow):
             return "timestamp with time zone" if arrow.tz else "timestamp without time zone"
         return next((name for matches, name in _TYPES if matches(arrow)), "text")
 
-    def stage(self, rows: pa.Table) -> str:
+    @contextmanager
+    def staged(self, rows: pa.Table) -> Iterator[str]:
         as_text = (pa.types.is_decimal, pa.types.is_null, pa.types.is_unsigned_integer, pa.types.is_time)
         fields = [
             (field.name, pa.string() if any(test(field.type) for test in as_text) else field.type)
             for field in rows.schema
         ]
-        name = self._temporary()
-        self._cursor.adbc_ingest(name, rows.cast(pa.schema(fields)), temporary=True)
-        return f"pg_temp.{name}"
+        self._cursor.adbc_ingest("ebops_rows", rows.cast(pa.schema(fields)), temporary=True)
+        yield "pg_temp.ebops_rows"
+        self.execute(["DROP TABLE pg_temp.ebops_rows"])
 
-    def compare(self, column: str, sql_type: str, operator: str, value: Any) -> Sql:
-        # A cast to varchar(3) would cut a longer value down to a match.
-        unbounded = re.sub(r"\([\d,]+\)", "", sql_type.replace("character(", "bpchar("))
-        return [f"{self.quote(column)} {operator} CAST(", Bound(str(value)), f" AS {unbounded})"]
+    def exactly(self, text: str) -> str:
+        return f'{text}::text COLLATE "C"'
 
-    def lock(self, name: str) -> None:
-        self._cursor.execute("SELECT pg_advisory_xact_lock(hashtext($1))::text", [f"ebops {name}"])
-        self._cursor.fetchall()
+    def shortened(self, name: str) -> str:
+        return name.encode()[:_NAME_BYTES].decode(errors="ignore")
 
-    def for_update(self, table: str) -> str:
+    def lock(self, table: str) -> None:
+        name = Bound(f"ebops {table.rpartition('.')[2].casefold()}")
+        self.read(["SELECT pg_advisory_xact_lock(hashtext(", name, "))::text"])
+
+    def hold(self, table: str, rows: Sql) -> bool:
         self.execute([f"LOCK TABLE {self.name(table)} IN SHARE ROW EXCLUSIVE MODE"])
-        return ""
+        return True
 
-    def _result_types(self, query: str) -> dict[str, str]:
-        name = self._temporary()
-        self.execute([f"CREATE TEMPORARY TABLE {name} AS SELECT * FROM ({query}) AS batch WITH NO DATA"])
-        return self.column_types(f"pg_temp.{name}") or {}
+    @cached_property
+    def _cursor(self) -> Cursor:
+        """Begun on first use, so that `describe` doesn't wait for a second of a pool's connections."""
+        for setting in _SETTINGS:
+            self._idle_cursor.execute(setting)
+        return self._idle_cursor
 
-    def _setting(self, value: Any) -> str:
-        name = f"ebops.{self._temporary()}"
-        self._cursor.execute("SELECT set_config($1, $2, true)", [name, str(value)])
-        self._cursor.fetchall()
-        return f"current_setting('{name}')"
+    def _about(self, table: str, before: str, after: str = "") -> list[tuple[Any, ...]]:
+        self.execute([before, "to_regclass(", Bound(self.name(table)), ")", after])
+        return self._cursor.fetchall()
 
-    def _temporary(self) -> str:
-        self._temporaries += 1
-        return f"ebops_staged_{self._temporaries}"
+
+def libpq_options() -> set[str]:
+    """The names of all connection settings, as the installed client library lists them."""
+    return {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
+
+
+def _expressions(column: str, sql_type: str) -> list[str]:
+    """A time is read as two columns, since Arrow has no infinite ones: the finite values, and the others as text."""
+    if family(sql_type) in ("date", "timestamp"):
+        return [
+            f"CASE WHEN isfinite({column}) THEN {column} END",
+            f"CASE WHEN NOT isfinite({column}) THEN {column}::text END",
+        ]
+    return [column if _ARROW_HOLDS.fullmatch(sql_type) else f"{column}::text"]
+
+
+def _literal(value: Any) -> str:
+    return Literal(value).as_string()
+
+
+def _lasting(error: Exception) -> Exception | None:
+    state = getattr(error, "sqlstate", None) or ""
+    return error if state.startswith(LASTING_STATES) or "invalid connection option" in str(error) else None

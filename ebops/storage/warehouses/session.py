@@ -1,41 +1,55 @@
-"""The small interface that every warehouse implements. SQL is built from quoted names and bound values only."""
+"""The interface that every warehouse implements."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, ClassVar, Protocol
 
 import pyarrow as pa
 
-from ebops.errors import StorageError
+from ebops.errors import InputError
+from ebops.storage.warehouses.sql import Bound, Columns, Sql, all_of, listed
+from ebops.storage.warehouses.types import family, moment_of, sql_type_of, typed
 
-_SQL_TYPE = b"ebops.sql_type"
-
-
-@dataclass(frozen=True)
-class Bound:
-    """A value that reaches the database apart from the statement."""
-
-    value: Any
-
-
-Sql = list[str | Bound]
+# SQLSTATE classes that no retry will change: unsupported, bad data, constraints, a read-only server, unknown names.
+LASTING_STATES = ("0A", "21", "22", "23", "25006", "3D", "3F", "42")
+_LOCKS = "ebops_locks"
 
 
 class Session(ABC):
     """One transaction. Tables are named as `table` or `schema.table`."""
 
+    dialect: ClassVar[str] = ""  # as sqlglot names it
+    enforces_types: ClassVar[bool] = True
+
     @abstractmethod
-    def execute(self, sql: Sql) -> None: ...
+    def execute(self, sql: Sql) -> int:
+        """Returns the number of rows that a write matched, or −1 if the driver doesn't tell."""
 
     @abstractmethod
     def read(self, sql: Sql) -> pa.Table:
-        """A query's rows. A type that Arrow would alter comes as text, and `sql_type_of` tells what it was."""
+        """A query's rows as the driver gives them. For values that will be written back, use `select`."""
 
     @abstractmethod
-    def column_types(self, table: str) -> dict[str, str] | None:
-        """Each column's SQL type, or None if there is no such table."""
+    def select(self, columns: Columns, rest: Sql) -> pa.Table:
+        """`SELECT <columns> <rest>`, with the SQL types noted. A type that Arrow would alter comes as text."""
+
+    @abstractmethod
+    def column_types(self, table: str, spelled: Iterable[str] = ()) -> Columns | None:
+        """None if there is no such table. Where letter case doesn't count, columns take the names in `spelled`."""
+
+    @abstractmethod
+    def describe(self, query: Sql, spelled: Iterable[str] = ()) -> Columns:
+        """The columns of a query."""
+
+    @abstractmethod
+    def identity(self, table: str) -> str:
+        """A name that is the same for every spelling of a table, whether it exists or not."""
+
+    @abstractmethod
+    def view_definition(self, table: str) -> str | None:
+        """None for anything but a view."""
 
     @abstractmethod
     def type_for(self, arrow: pa.DataType) -> str:
@@ -45,20 +59,44 @@ class Session(ABC):
     def insert(self, table: str, rows: pa.Table) -> None: ...
 
     @abstractmethod
-    def update(self, table: str, keys: Sequence[str], rows: pa.Table) -> None:
-        """Set the other columns of `rows` where the `keys` match."""
+    def update(self, table: str, keys: pa.Table, values: pa.Table, within: Sql) -> int:
+        """Among the rows `within` a condition, set `values` where the `keys` match exactly. NULL matches NULL."""
 
-    @abstractmethod
     def compare(self, column: str, sql_type: str, operator: str, value: Any) -> Sql:
-        """`column <operator> value`, where the value may be text for a number or a time."""
+        return [f"{column} {operator} ", *self.value(sql_type, value)]
 
-    @abstractmethod
-    def lock(self, name: str) -> None:
-        """Wait until no other ebops transaction holds this name, and hold it to the end of this one."""
+    def among(self, column: str, sql_type: str, values: Sequence[Any]) -> Sql:
+        return [f"{column} IN (", *listed(self.value(sql_type, value) for value in values), ")"]
 
-    def for_update(self, table: str) -> str:
-        """Keep others from changing `table`, now or through the returned ending of a SELECT."""
-        return ""
+    def value(self, sql_type: str, value: Any) -> Sql:
+        return [Bound(typed(value, sql_type))]
+
+    def exactly(self, text: str) -> str:
+        """A text expression that equals only the very same characters, whatever its collation."""
+        return text
+
+    def lock(self, table: str) -> None:
+        """Wait until no other ebops transaction holds this name, and hold it to the end of this one.
+
+        A database with no named locks gets a table of one row, which a writer updates before anything else.
+        """
+        locks = beside(table, _LOCKS)
+        if (columns := self.column_types(locks)) is None:
+            self.create(locks, (row := pa.table({"taken": [0]})).schema)
+            self.insert(locks, row)
+        else:
+            self.execute([f"UPDATE {self.name(locks)} SET {columns.quoted['taken']} = {columns.quoted['taken']} + 1"])
+
+    def hold(self, table: str, rows: Sql) -> bool:
+        """Keep everyone else from changing these rows, or return False if the database offers no way."""
+        return False
+
+    def require_transactions(self, table: str) -> None:  # noqa: B027
+        """Refuse a table, existing or not, whose writes could not be rolled back."""
+
+    def shortened(self, name: str) -> str:
+        """As much of a name as the database keeps."""
+        return name
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -66,25 +104,33 @@ class Session(ABC):
     def name(self, table: str) -> str:
         return ".".join(map(self.quote, table.split(".")))
 
-    def names(self, columns: Iterable[str]) -> str:
-        return ", ".join(map(self.quote, columns))
+    def columns(self, types: Mapping[str, str]) -> Columns:
+        return Columns(types, {name: self.quote(name) for name in types})
+
+    def columns_of(self, table: str, names: Iterable[str]) -> Columns:
+        """The columns of a table that must exist and have these."""
+        columns = self.column_types(table, names := list(names))
+        if columns is None:
+            raise InputError(f"There is no table {table!r} in the warehouse.")
+        columns.require(names, repr(table))
+        return columns
 
     def create(self, table: str, schema: pa.Schema) -> None:
-        """Create the table if it is missing. If it is there, it must have these columns, with their SQL types."""
-        found = self.column_types(table)
-        if found is None:
-            columns = ", ".join(f"{self.quote(f.name)} {sql_type_of(f) or self.type_for(f.type)}" for f in schema)
-            self.execute([f"CREATE TABLE {self.name(table)} ({columns})"])
-            return
-        problems = [f"has no column {name!r}" for name in schema.names if name not in found]
-        problems += [f"has a column {name!r} that the batch lacks" for name in found if name not in schema.names]
-        problems += [
-            f"stores {field.name!r} as {found[field.name]}, not {sql_type_of(field)}"
-            for field in schema
-            if field.name in found and sql_type_of(field) not in ("", found[field.name])
-        ]
-        if problems:
-            raise StorageError(f"Table {table!r} {problems[0]}. Alter it to match, or write to a new table.")
+        if self.column_types(table) is None:
+            self.execute([self._creation(table, ", ".join(map(self._definition, schema)))])
+
+    def add_column(self, table: str, field: pa.Field) -> None:
+        self.execute([f"ALTER TABLE {self.name(table)} ADD {self._definition(field)}"])
+
+    def widen_to_text(self, table: str, column: str) -> None:
+        """`column` is quoted."""
+        self.execute([f"ALTER TABLE {self.name(table)} ALTER COLUMN {column} TYPE {self.type_for(pa.string())}"])
+
+    def _creation(self, table: str, definitions: str) -> str:
+        return f"CREATE TABLE {self.name(table)} ({definitions})"
+
+    def _definition(self, field: pa.Field) -> str:
+        return f"{self.quote(field.name)} {sql_type_of(field) or self.type_for(field.type)}"
 
 
 class Warehouse(Protocol):
@@ -96,52 +142,68 @@ class StagingSession(Session):
     """For databases that load Arrow into a temporary table, from which one statement casts and writes it."""
 
     @abstractmethod
-    def stage(self, rows: pa.Table) -> str:
-        """The quoted name of a temporary table that holds `rows`."""
+    def staged(self, rows: pa.Table) -> AbstractContextManager[str]:
+        """What to write after FROM to read `rows`, whose columns are named `ebops_0`, `ebops_1` and so on."""
+
+    def cast(self, expression: str, sql_type: str) -> str:
+        # A cast to varchar(3) would cut a longer value short, where an assignment refuses it.
+        return expression if family(sql_type) == "text" else f"CAST({expression} AS {sql_type})"
+
+    def value(self, sql_type: str, value: Any) -> Sql:
+        if family(sql_type) in ("exact", "text"):
+            return super().value(sql_type, value)
+        if family(sql_type) in ("date", "timestamp") and (moment := moment_of(value)) is not None:
+            value = moment
+        return ["CAST(", Bound(str(value)), f" AS {self._unbounded(sql_type)})"]
 
     def insert(self, table: str, rows: pa.Table) -> None:
-        casts, target = (
-            ", ".join(self._casts(table, rows).values()),
-            f"{self.name(table)} ({self.names(rows.column_names)})",
-        )
-        self.execute([f"INSERT INTO {target} SELECT {casts} FROM {self.stage(rows)} AS staged"])
+        columns = self.columns_of(table, rows.column_names)
+        target = f"{self.name(table)} ({columns.listed(rows.column_names)})"
+        if len(rows):
+            with self.staged(_numbered(rows.columns)) as staged:
+                casts = ", ".join(self._casts(columns, rows, 0).values())
+                self.execute([f"INSERT INTO {target} SELECT {casts} FROM {staged} AS ebops_staged"])
 
-    def update(self, table: str, keys: Sequence[str], rows: pa.Table) -> None:
-        casts = self._casts(table, rows)
-        sets = ", ".join(f"{self.quote(name)} = {cast}" for name, cast in casts.items() if name not in keys)
-        match = " AND ".join(f"target.{self.quote(name)} = {casts[name]}" for name in keys)
-        self.execute(
-            [f"UPDATE {self.name(table)} AS target SET {sets} FROM {self.stage(rows)} AS staged WHERE {match}"]
-        )
+    def update(self, table: str, keys: pa.Table, values: pa.Table, within: Sql) -> int:
+        columns = self.columns_of(table, [*keys.column_names, *values.column_names])
+        sets = self._casts(columns, values, keys.num_columns)
+        matches = [within]
+        for name, cast in self._casts(columns, keys, 0).items():
+            column = columns.quoted[name]
+            match = f"{column} = {cast}"
+            if family(columns[name]) == "text":
+                match += f" AND {self.exactly(column)} = {cast}"
+            matches.append([match + (f" OR {column} IS NULL AND {cast} IS NULL" if keys[name].null_count else "")])
+        head = f"UPDATE {self.name(table)} SET " + ", ".join(f"{columns.quoted[name]} = {sets[name]}" for name in sets)
+        with self.staged(_numbered([*keys.columns, *values.columns])) as staged:
+            return self.execute([f"{head} FROM {staged} AS ebops_staged WHERE ", *all_of(matches)])
 
-    def _casts(self, table: str, rows: pa.Table) -> dict[str, str]:
-        types = self.column_types(table) or {}
-        return {name: f"CAST(staged.{self.quote(name)} AS {types[name]})" for name in rows.column_names}
+    def _casts(self, columns: Columns, rows: pa.Table, first: int) -> dict[str, str]:
+        return {
+            name: self.cast(f"ebops_staged.ebops_{number}", columns[name])
+            for number, name in enumerate(rows.column_names, first)
+        }
 
-
-def render(sql: Sql, placeholder: Callable[[int], str]) -> tuple[str, list[Any]]:
-    """The statement's text with a placeholder for each value, numbered from 1, and the values."""
-    text, values = "", []
-    for part in sql:
-        if isinstance(part, Bound):
-            values.append(part.value)
-        text += placeholder(len(values)) if isinstance(part, Bound) else part
-    return text, values
-
-
-def joined(word: str, parts: Iterable[Sql]) -> Sql:
-    sql: Sql = []
-    for part in parts:
-        sql += [f" {word} " if sql else "", "(", *part, ")"]
-    return sql
+    def _unbounded(self, sql_type: str) -> str:
+        """A cast to a bounded type would round a value to a match."""
+        return re.sub(r"\([\d, ]+\)", "", sql_type) if family(sql_type) != "other" else sql_type
 
 
-def sql_type_of(field: pa.Field) -> str:
-    return (field.metadata or {}).get(_SQL_TYPE, b"").decode()
+def beside(table: str, name: str) -> str:
+    """The table `name` in the schema of `table`."""
+    return ".".join([*table.split(".")[:-1], name])
 
 
-def with_sql_types(table: pa.Table, types: Mapping[str, str]) -> pa.Table:
-    fields = [
-        pa.field(field.name, field.type, metadata={_SQL_TYPE: types.get(field.name, "")}) for field in table.schema
-    ]
-    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
+@contextmanager
+def lasting_errors(message_of: Callable[[Exception], object | None]) -> Iterator[None]:
+    """Turn the driver's errors that `message_of` knows into `InputError`, so that no retry is spent on them."""
+    try:
+        yield
+    except Exception as error:
+        if (message := message_of(error)) is None:
+            raise
+        raise InputError(f"The warehouse refused a statement: {str(message).strip()[:1000]}") from None
+
+
+def _numbered(columns: Sequence[pa.ChunkedArray]) -> pa.Table:
+    return pa.table({f"ebops_{number}": column for number, column in enumerate(columns)})

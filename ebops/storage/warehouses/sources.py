@@ -1,15 +1,17 @@
 """Read a batch from a table or a query."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 
-from ebops.errors import InputError, LimitError, suggestion
+from ebops.errors import InputError, LimitError
 from ebops.stages.batch import MOST_ROWS
 from ebops.storage.frames import as_text
-from ebops.storage.warehouses.partitions import Partition, where
-from ebops.storage.warehouses.session import Session, Sql, sql_type_of, with_sql_types
+from ebops.storage.warehouses.partitions import Partition, condition, partition_of
+from ebops.storage.warehouses.session import Session
+from ebops.storage.warehouses.sql import Columns, Sql, with_parameters
 
 
 @dataclass(frozen=True)
@@ -17,63 +19,93 @@ class Source:
     table: str | None = None
     query: str | None = None
     partition: Partition = field(default_factory=dict)
+    parameters: Mapping[str, Any] | None = None  # of the query
+    spelled: Sequence[str] = ()  # the names by which the user calls columns
+
+    def open(self, session: Session) -> "Rows":
+        partition = partition_of(self.partition)
+        spelled = [*self.spelled, *partition]
+        if self.table is None:
+            query = with_parameters((self.query or "").strip().rstrip(";"), self.parameters or {})
+            origin: Sql = ["(", *query, "\n) ebops_query"]
+            return Rows(session, origin, session.describe(["SELECT * FROM ", *origin], spelled), partition)
+        if self.parameters:
+            raise InputError("parameters belong to a query. Choose a table's rows with partition.")
+        if (columns := session.column_types(self.table, spelled)) is None:
+            raise InputError(f"There is no table {self.table!r} in the warehouse.")
+        return Rows(session, [session.name(self.table)], columns, partition)
 
     def read(self, session: Session) -> pa.Table:
-        rows, types = self._rows(session)
-        count = session.read(["SELECT COUNT(*) AS n", *rows])[0][0].as_py()
-        if count > MOST_ROWS:
-            raise LimitError(f"The batch has {count:,} rows; the limit is {MOST_ROWS:,}. Partition it.")
-        return with_sql_types(session.read(["SELECT *", *rows]), types)
+        rows = self.open(session)
+        return rows.read(rows.within(rows.partition))
 
     def sample(
         self, session: Session, groups: Sequence[str], ids: Sequence[str], order_by: str | None, size: int
     ) -> pa.Table:
         """About `size` rows, and 100 to 5,000 of a group: evenly spread, or the first by `order_by` if given."""
-        rows, types = self._rows(session, [*groups, *ids, *filter(None, [order_by])])
-        window = f"PARTITION BY {session.names(groups)} " if groups else ""
-        count = len(self._group_sizes(session, groups)) if groups else 1
-        each = min(5000, max(100, size // max(count, 1)))
+        rows, order = self.open(session), [*filter(None, [order_by]), *ids]
+        columns = rows.columns
+        columns.require([*groups, *order], "the table")
+        window = f"PARTITION BY {columns.listed(groups)} " if groups else ""
+        each = min(5000, max(100, size // max(len(rows.group_sizes(groups)) if groups else 1, 1)))
         numbered: Sql = [
-            f"SELECT {session.names(types)}, COUNT(*) OVER ({window}) AS ebops_size, "
-            f"ROW_NUMBER() OVER ({window}ORDER BY {session.names([*filter(None, [order_by]), *ids])}) AS ebops_place",
-            *rows,
+            f"SELECT {columns.listed(columns)}, COUNT(*) OVER ({window}) AS ebops_size, "
+            f"ROW_NUMBER() OVER ({window}ORDER BY {columns.listed(order)}) AS ebops_place",
+            *rows.clauses(rows.within(rows.partition)),
         ]
         chosen = f"ebops_place <= {each}" if order_by else f"MOD(ebops_place * {each}, ebops_size) < {each}"
-        return with_sql_types(
-            session.read([f"SELECT {session.names(types)} FROM (", *numbered, f") AS numbered WHERE {chosen}"]), types
-        )
+        return session.select(columns, [" FROM (", *numbered, f") numbered WHERE {chosen}"])
 
     def buckets(self, session: Session, column: str, size: int) -> list[Partition]:
         """Partitions of at most `size` rows, unless one value of `column` has more, that together hold all rows."""
-        values, counts = self._group_sizes(session, [column]).sort_by(column).columns
+        rows = self.open(session)
+        rows.columns.require([column], "the table")
+        values, counts = rows.group_sizes([column]).sort_by(column).columns
         buckets: list[list[str | None]] = []
         room = 0
         for value, count in zip(as_text(values).to_pylist(), counts.to_pylist(), strict=True):
             if count > room:
-                buckets, room = [*buckets, []], size
+                buckets.append([])
+                room = size
             buckets[-1].append(value)
             room -= count
-        return [{**self.partition, column: bucket} for bucket in buckets]
+        return [{**rows.partition, column: bucket} for bucket in buckets]
 
-    def _group_sizes(self, session: Session, columns: Sequence[str]) -> pa.Table:
-        """The distinct values of `columns`, and then their counts of rows."""
-        names = session.names(columns)
-        return session.read(
-            [f"SELECT {names}, COUNT(*) AS ebops_size", *self._rows(session, columns)[0], f" GROUP BY {names}"]
+
+class Rows:
+    """A table or a query whose columns are known, in one session."""
+
+    def __init__(self, session: Session, origin: Sql, columns: Columns, partition: Partition) -> None:
+        self.columns, self.partition = columns, partition
+        self._session, self._origin, self._compared_as = session, origin, columns.only(columns)
+
+    def within(self, partition: Partition) -> Sql:
+        """Where the database doesn't tell a column's type, one of its values shows how to bind a bound."""
+        for name in (name for name in partition if self._compared_as.get(name) == ""):
+            least = self._session.read([f"SELECT MIN({self.columns.quoted[name]}) AS least_value FROM ", *self._origin])
+            self._compared_as[name] = "?" if least[0].null_count else self._session.type_for(least[0].type)
+        return condition(self._session, self._compared_as, partition)
+
+    def clauses(self, within: Sql) -> Sql:
+        return [" FROM ", *self._origin, " WHERE ", *within]
+
+    def count(self, within: Sql, filled: Sequence[str] = ()) -> list[int]:
+        """The number of rows, and then of the values in each of the columns `filled`."""
+        counted = ["*", *(self.columns.quoted[name] for name in filled)]
+        counts = ", ".join(f"COUNT({what}) AS count_{number}" for number, what in enumerate(counted))
+        return [int(count[0].as_py()) for count in self._session.read([f"SELECT {counts}", *self.clauses(within)])]
+
+    def read(self, within: Sql) -> pa.Table:
+        if (count := self.count(within)[0]) > MOST_ROWS:
+            raise LimitError(f"The batch has {count:,} rows; the limit is {MOST_ROWS:,}. Partition it.")
+        return self._session.select(self.columns, self.clauses(within))
+
+    def group_sizes(self, names: Sequence[str]) -> pa.Table:
+        """The distinct values of these columns, and then their counts of rows."""
+        keys, size = (
+            self.columns.listed(names),
+            self._session.columns({"ebops_size": self._session.type_for(pa.int64())}),
         )
-
-    def _rows(self, session: Session, needed: Sequence[str] = ()) -> tuple[Sql, dict[str, str]]:
-        """The FROM and WHERE clauses, and the columns' types."""
-        if self.table is not None:
-            origin, types = session.name(self.table), session.column_types(self.table)
-            if types is None:
-                raise InputError(f"There is no table {self.table!r} in the warehouse.")
-        else:
-            origin = f"({(self.query or '').strip().rstrip(';')}\n) AS ebops_query"
-            types = {
-                field.name: sql_type_of(field) for field in session.read([f"SELECT * FROM {origin} WHERE 1 = 0"]).schema
-            }
-        for column in needed:
-            if column not in types:
-                raise InputError(f"There is no column {column!r} in the table.{suggestion(column, types)}")
-        return [f" FROM {origin}", *where(session, types, self.partition)], types
+        grouped: Sql = [f"SELECT {keys}, COUNT(*) AS ebops_size", *self.clauses(self.within(self.partition))]
+        columns = Columns(self.columns.only(names) | size, {**self.columns.quoted, **size.quoted})
+        return self._session.select(columns, [" FROM (", *grouped, f" GROUP BY {keys}) sizes"])

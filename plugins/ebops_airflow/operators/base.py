@@ -144,6 +144,8 @@ class BatchOperator(EbopsOperator):
         from airflow.sdk import ObjectStoragePath
 
         from ebops.storage.artifacts import Origin, Progress
+        from ebops.storage.history.outputs import source_name
+        from ebops.storage.warehouses.partitions import partition_of
         from ebops_airflow.tasks import read
 
         if self.upstream is not None:
@@ -157,7 +159,7 @@ class BatchOperator(EbopsOperator):
             )
             self.conn_id = self.conn_id or progress.origin.conn_id
             return progress
-        options, partition = Options.of(**self.options), dict(self.partition or {})
+        options, partition = Options.of(**self.options), partition_of(self.partition)
         inputs = {"table": read(self.conn_id, self.table, self.query, partition, options, sample)}
         if not options.id_column or (self.labels_table and not options.label_id_column):
             raise InputError("A warehouse's rows have no order: give id_column, and label_id_column with labels_table.")
@@ -168,7 +170,9 @@ class BatchOperator(EbopsOperator):
             inputs["reference"] = read(
                 self.conn_id, self.reference_table, None, self.reference_partition or {}, options
             )
-        return Progress.start(Origin(self.goal, options, self.conn_id, self.table or "(query)", partition), inputs)
+        return Progress.start(
+            Origin(self.goal, options, self.conn_id, source_name(self.table, self.query), partition), inputs
+        )
 
     def store(self, progress: "Progress", context: Context, *, record: bool = False) -> dict[str, Any]:
         from ebops.report import words

@@ -1,16 +1,20 @@
 """Patch the source table, and take that back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
+from ebops.errors import InputError, StorageError
 from ebops.options import Columns, Options
 from ebops_airflow.lineage import assets, lineage
 from ebops_airflow.operators.base import EbopsOperator, run_id_of
 
 if TYPE_CHECKING:
     from ebops.storage.history.patches import Patch
+    from ebops.storage.history.plans import Plan
+
+_NAMED_IN_AN_ERROR = 10
 
 
 class _PatchOperator(EbopsOperator):
@@ -37,6 +41,12 @@ class _PatchOperator(EbopsOperator):
     def get_openlineage_facets_on_start(self) -> Any:
         return lineage(self.conn_id, [f"{self.output_table}_changes"], [self.table])
 
+    def _log_skipped(self, plan: "Plan") -> list[str]:
+        lines = list(plan.skipped_groups())
+        for line in lines:
+            self.log.warning("Skipped %s", line)
+        return lines
+
     def _patch(self, context: Context) -> "Patch":
         from ebops.storage.history.patches import Patch
         from ebops_airflow.connections import warehouse_for
@@ -46,24 +56,68 @@ class _PatchOperator(EbopsOperator):
 
 
 class ApplyChangesOperator(_PatchOperator):
-    """Write a run's changes into `table`, in one transaction. A group of changes whose cells have changed is skipped.
+    """Write a run's changes into `table`, and the groups ticked in `<output_table>_proposals`, in one transaction.
+
+    A group whose cells have changed since the run is skipped, and named in the log.
 
     Args:
         output_table: The repair's, whose change log is read.
-        run_id: As in `ebops_runs`. By default, this DAG run.
+        run_id: The repair's, as Airflow shows it or as in `ebops_runs`. By default, this DAG run.
         pseudo_labels: Write those too. `table` then needs each label's marker column, `ebops_<name>_filled`.
+        preview: Write nothing. Log each cell that would be written, and return the counts with a Markdown `text`.
+        approved: A preview's output. The task fails, and writes nothing, if the patch is no longer that one.
     """
 
-    def __init__(self, *, pseudo_labels: bool = False, **kwargs: Any) -> None:
+    template_fields: Sequence[str] = (*_PatchOperator.template_fields, "approved")
+
+    def __init__(
+        self, *, pseudo_labels: bool = False, preview: bool = False, approved: Any = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.pseudo_labels = pseudo_labels
+        self.preview = preview
+        self.approved = approved
+        if preview:
+            self.outlets = list(kwargs.get("outlets") or ())
+
+    def get_openlineage_facets_on_start(self) -> Any:
+        return None if self.preview else super().get_openlineage_facets_on_start()
 
     def work(self, context: Context) -> Any:
-        return self._patch(context).apply(pseudo_labels=self.pseudo_labels)
+        from ebops.storage.history.previews import accepted_groups, describe, listing
+
+        patch = self._patch(context)
+        if self.preview:
+            plan = patch.preview(pseudo_labels=self.pseudo_labels)
+            self.log.info("Apply will write these cells:\n%s", listing(plan))
+            self._log_skipped(plan)
+            return plan.counts("planned") | {"text": describe(plan, self.table), "digest": plan.digest}
+        if self.approved is not None and not (isinstance(self.approved, Mapping) and "digest" in self.approved):
+            raise InputError("approved must be the output of an ApplyChangesOperator with preview=True.")
+        plan = patch.apply(pseudo_labels=self.pseudo_labels, approved=(self.approved or {}).get("digest"))
+        for line in accepted_groups(plan):
+            self.log.info("Applied %s", line)
+        self._log_skipped(plan)
+        return plan.counts("applied")
 
 
 class UndoChangesOperator(_PatchOperator):
-    """Restore what `ApplyChangesOperator` wrote for `run_id`. A group whose cells have changed since is skipped."""
+    """Restore what `ApplyChangesOperator` wrote for `run_id`.
+
+    If some groups' cells have changed since, the others are restored and committed, and the task then fails and names
+    the rest. They stay in the journal for another undo.
+    """
 
     def work(self, context: Context) -> Any:
-        return self._patch(context).undo()
+        plan = self._patch(context).undo()
+        counts, left = plan.counts("undone"), self._log_skipped(plan)
+        if left:
+            more = f" The log names all {len(left):,}." if len(left) > _NAMED_IN_AN_ERROR else ""
+            raise StorageError(
+                f"Restored {counts['undone_groups']:,} groups of changes, but not {len(left):,} that changed after the "
+                f"patch: {'; '.join(left[:_NAMED_IN_AN_ERROR])}.{more} "
+                f"Their old values are in {self.output_table}_applied."
+            )
+        if not counts["undone_groups"]:
+            self.log.info("There is nothing to restore: this run was not applied, or was undone already.")
+        return counts

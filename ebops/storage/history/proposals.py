@@ -1,0 +1,25 @@
+"""Moves that were not sure enough to make, which a person settles by setting `accept` in `<output>_proposals`."""
+
+import pandas as pd
+import pyarrow as pa
+
+_CELL = ["row_id", "column_name", "old_value", "new_value"]
+
+
+def ticked(proposals: pd.DataFrame) -> pd.DataFrame:
+    """The whole of each group in which any row is ticked."""
+    groups = [proposals["part"], proposals["change_group"]]
+    return proposals[proposals["accept"].eq(True).groupby(groups).transform("any").astype(bool)]
+
+
+def with_ticks(proposals: pa.Table, earlier: pd.DataFrame) -> pa.Table:
+    """A retry's proposals. A group that a person ticked after an `earlier` try stays ticked if it is the same."""
+    chosen = set(_cells_by_group(ticked(earlier)).values())
+    groups = _cells_by_group(proposals.to_pandas()) if chosen else {}
+    ticks = [groups.get(group) in chosen for group in proposals["change_group"].to_pylist()]
+    return proposals.add_column(0, "accept", pa.array(ticks, pa.bool_()))
+
+
+def _cells_by_group(cells: pd.DataFrame) -> dict[int, frozenset[tuple[str | None, ...]]]:
+    texts = cells[_CELL].astype(object).where(cells[_CELL].notna(), None)
+    return {group: frozenset(map(tuple, own.to_numpy())) for group, own in texts.groupby(cells["change_group"])}

@@ -1,0 +1,123 @@
+"""A reference drawn from the partitions of the same source that passed their check."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from ebops.errors import InputError
+from ebops.formats.history import RUNS
+from ebops.stages.batch import MOST_ROWS
+from ebops.storage.history.outputs import is_table
+from ebops.storage.history.tables import runs_table_beside, select
+from ebops.storage.warehouses.partitions import Partition, partition_key, values_of
+from ebops.storage.warehouses.session import Session
+from ebops.storage.warehouses.sources import Rows
+from ebops.storage.warehouses.sql import Sql, all_of, any_of
+from ebops.storage.warehouses.types import moment_of
+
+_FAULTY = ("faulty", "partial", "repaired")
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    rows: pa.Table
+    partitions: list[Partition]  # the latest first
+
+
+def recorded_runs(session: Session, source_table: str, output_table: str | None) -> pd.DataFrame:
+    """The source's lines of `ebops_runs`, beside it and beside the output, under any spelling of its name."""
+
+    def identity(name: str) -> str:
+        return session.identity(name) if is_table(name) else name
+
+    places = [name for name in (output_table, source_table) if name and is_table(name)] or [""]
+    names = ["source_table", "output_table", "part", "recorded_at", "outcome"]
+    lines = pd.concat(select(session, table, RUNS, {}, names) for table in {*map(runs_table_beside, places)})
+    stem = source_table.rpartition(".")[2].casefold()
+    alike = [name for name in set(lines["source_table"]) if name.casefold().endswith(stem)]
+    return lines[lines["source_table"].isin([name for name in alike if identity(name) == identity(source_table)])]
+
+
+def draw_reference(source: Rows, lines: pd.DataFrame, runs: int, needed: Sequence[str]) -> Reference | None:
+    """The rows of up to `runs` partitions that passed, as the source holds them now; None if there are none yet.
+
+    No row of the batch's own partition or of a faulty one is taken, even where it overlaps one that passed. A
+    partition is passed over if it has no value in a `needed` column, as when that column was added later.
+    """
+    if isinstance(runs, bool) or not isinstance(runs, int) or runs < 1:
+        raise InputError(f"reference_runs must be a whole number of at least 1, not {runs!r}.")
+    if not source.partition:
+        raise InputError("reference_runs draws on other partitions of the source, so it needs a partition.")
+    passed, faulty = _verdicts(lines, source.partition)
+    allowed: Sql = ["CASE"]
+    for partition in (source.partition, *faulty):
+        allowed += [" WHEN ", *source.within(partition), " THEN 0"]
+    allowed.append(" ELSE 1 END = 1")
+    chosen, room = list[Partition](), MOST_ROWS
+    for partition in _earlier(passed, source.partition):
+        rows, *values = source.count(
+            all_of([source.within(partition), allowed]), [n for n in needed if n in source.columns]
+        )
+        if 0 < rows <= room and all(values):
+            chosen.append(partition)
+            room -= rows
+        if len(chosen) == runs:
+            break
+    if not chosen:
+        return None
+    found = source.read(all_of([any_of(map(source.within, chosen)), allowed]))
+    return Reference(found.drop_columns([n for n in found.column_names if found[n].null_count == len(found)]), chosen)
+
+
+def _verdicts(lines: pd.DataFrame, like: Partition) -> tuple[list[Partition], list[Partition]]:
+    """The partitions on the same columns that passed, the last checked first, and those that are faulty.
+
+    A rerun replaces the verdict of the run before it that had the same output. Any verdict of a fault counts.
+    """
+    latest = lines.dropna(subset="outcome").sort_values("recorded_at", ascending=False)
+    latest = latest.drop_duplicates(["part", "output_table"])
+    faulty = dict.fromkeys(latest["part"][latest["outcome"].isin(_FAULTY)])
+    passed = dict.fromkeys(part for part in latest["part"][latest["outcome"] == "clean"] if part not in faulty)
+    passed_alike, faulty_alike = (
+        [partition for partition in map(json.loads, parts) if set(partition) == set(like)] for parts in (passed, faulty)
+    )
+    return passed_alike, faulty_alike
+
+
+def _earlier(partitions: Sequence[Partition], current: Partition) -> Iterator[Partition]:
+    """Those that come before `current` and agree with it in the columns that give no order, the latest first.
+
+    The order is that of the columns that hold times, or else numbers. Without either it is the order given.
+    """
+    starts = {name: _start(wanted) for name, wanted in current.items()}
+    ordering = next(
+        filter(None, ([name for name in starts if isinstance(starts[name], kind)] for kind in (pd.Timestamp, float))),
+        [],
+    )
+    if not ordering:
+        return iter(partitions)
+
+    def place(partition: Partition) -> list[Any]:
+        return [_start(partition[name]) for name in ordering]
+
+    def rest(partition: Partition) -> str:
+        return partition_key({name: wanted for name, wanted in partition.items() if name not in ordering})
+
+    kinds = list(map(type, now := place(current)))
+    alike = [one for one in partitions if rest(one) == rest(current) and list(map(type, place(one))) == kinds]
+    return iter(sorted((one for one in alike if place(one) < now), key=place, reverse=True))
+
+
+def _start(wanted: Any) -> pd.Timestamp | float | None:
+    """Where a partition begins in one column, if that holds times or numbers."""
+    value: Any = (
+        wanted.get("start", wanted.get("end")) if isinstance(wanted, Mapping) else [*values_of(wanted), None][0]
+    )
+    with suppress(TypeError, ValueError):
+        return float(value) if (moment := moment_of(value)) is None else moment
+    return None
