@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, task
+from airflow.sdk import DAG, Asset, task
+from airflow.timetables.interval import CronDataIntervalTimetable
 
 from ebops_airflow import CheckBatchOperator, RepairOperator
 

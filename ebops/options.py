@@ -15,7 +15,7 @@ Goal = Literal["check", "link", "fill", "unscramble", "repair"]
 Method = Literal["auto", "paper"]
 NoiseModel = Literal["gaussian", "poisson", "geometric"]
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 _Names = tuple[str, ...]
 _Bound = float | str | None  # a number, a time in ISO 8601, or open
@@ -171,9 +171,14 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
                 raise InputError(f"{column!r} identifies, groups or describes the rows, so its values can't be moved.")
 
 
+def description_of(option: str) -> str:
+    """The sentence that explains an option."""
+    return next(meta.description for meta in get_args(Options.__annotations__[option])[1:] if meta.description)
+
+
 def is_file(name: str) -> bool:
-    """Whether a source or an output is a file, and not a table."""
-    return name.lower().endswith(SUFFIXES)
+    """Whether a source or an output is a file or a folder, and not a table."""
+    return name.lower().endswith((*SUFFIXES, "/"))
 
 
 def _plain(value: Any) -> Any:

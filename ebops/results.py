@@ -99,7 +99,7 @@ class Result(_Reportable):
     @classmethod
     def of(cls, run: Run) -> "Result":
         """The result of a finished run."""
-        return cls(run.batch.as_given(), pipeline.summarise(run), run)
+        return cls(run.source.library.give(run.batch.as_given()), pipeline.summarise(run), run)
 
     @cached_property
     def model(self) -> Model:
@@ -112,12 +112,12 @@ class Result(_Reportable):
     @cached_property
     def changes(self) -> pd.DataFrame:
         """One row for each changed cell, with its old and new value."""
-        return change_log(self._run)
+        return self._run.source.library.give(change_log(self._run))
 
     @cached_property
     def leftover(self) -> pd.DataFrame:
         """The labels that ended on no row, indexed by the id of the row that they came from."""
-        return leftover(self._run)
+        return self._run.source.library.give(leftover(self._run), index="row_id")
 
     def explain(self, row_id: Hashable) -> pd.DataFrame:
         """A row's likeliest labels: their probability, and each feature's own evidence as a log likelihood ratio."""

@@ -11,6 +11,7 @@ from tests.support import servers
 
 _HOME = tempfile.TemporaryDirectory(prefix="ebops-airflow-")
 os.environ.update(AIRFLOW_HOME=_HOME.name, GX_ANALYTICS_ENABLED="false", AIRFLOW__OPENLINEAGE__DISABLED="true")
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 _NUMBERS = itertools.count()

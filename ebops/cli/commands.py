@@ -3,134 +3,120 @@
 import json
 import logging
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from rich.console import Console
-from rich.markup import escape
 from upath import UPath
 
 from ebops import api
-from ebops.cli.arguments import OPTIONS
+from ebops.cli.progress import progress
 from ebops.errors import InputError
 from ebops.options import Options
 from ebops.report import words
 from ebops.results import CheckResult, Result
-from ebops.storage.files.spelling import Cell, Spelling
-from ebops.storage.files.tables import FileTable, Reading, read_file, require_known_kind, write_bytes
+from ebops.storage.files.spelling import Spelling
+from ebops.storage.files.tables import FileTable, Reading, kind_of, read_file
+from ebops.storage.files.writing import FileOutput
+from ebops.storage.paths import is_local, require_apart, write_bytes
 
+_LOG = logging.getLogger(__name__)
 _INPUTS = ("table", "labels", "reference")
 _OUTPUTS = ("output", "changes", "leftover", "report")
 
 
 def run_command(arguments: Namespace) -> int:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    settings = {name: given[name] for name, *_ in OPTIONS if name in given}
+    settings = {name: given[name] for name in Options.__struct_fields__ if name in given}
     options, paths = Options.of(**settings), _checked_paths(given)
     spelling = Spelling(arguments.decimal, arguments.missing, arguments.date_format)
     reading = Reading(spelling, arguments.delimiter, arguments.encoding, arguments.sheet)
-    needed = {"link": "feature_columns", "fill": "feature_columns", "unscramble": "swap_columns"}.get(arguments.command)
-    if needed and needed not in settings:
-        raise InputError(f"{arguments.command} needs --{needed.replace('_', '-')}.")
-    with _progress():
+    if arguments.command == "fill" and not options.label_columns:
+        raise InputError("fill needs --label-columns.")
+    with progress(f"Reading {paths['table'].name}"):
         files = {name: read_file(paths[name], options, reading) for name in _INPUTS if name in paths}
         frames = {name: file.frame for name, file in files.items()}
-        result = getattr(api, arguments.command)(
-            **frames, **settings, **({"force": True} if given.get("force") else {})
-        )
-        _write(result, files, paths)
-    summary = result.summary | {"warnings": result.summary["warnings"] + list(_oddities(files["table"], options))}
+        _LOG.info("Examining %s rows", f"{len(frames['table']):,}")
+        forced = {"force": True} if given.get("force") else {}
+        result = _warned(getattr(api, arguments.command)(**frames, **settings, **forced), files)
+        _LOG.info("Writing")
+        _write(result, files, paths, options)
     if arguments.json:
-        print(json.dumps(summary, indent=2, ensure_ascii=False))
+        print(json.dumps(result.summary, indent=2, ensure_ascii=False))
     else:
-        lines = [*words.details(summary), *((f"Wrote {name}", str(paths[name])) for name in _OUTPUTS if name in paths)]
-        if isinstance(result, Result) and "output" not in paths:
-            lines.append(("Note", "Give --output to save the repaired table."))
-        width = max((len(heading) for heading, _ in lines), default=0)
-        print(words.verdict(summary)[0], *(f"  {heading:<{width}}  {line}" for heading, line in lines), sep="\n")
+        _print(result, paths)
     return int(isinstance(result, CheckResult) and not result.ok)
 
 
-def _checked_paths(given: dict[str, str]) -> dict[str, UPath]:
+def _checked_paths(given: Mapping[str, Any]) -> dict[str, UPath]:
     """Refuse, before any work, an output that can't be written or that would replace another file of this run."""
-    paths = {name: Path(given[name]) for name in (*_INPUTS, *_OUTPUTS) if name in given}
-    for name in set(_OUTPUTS) & set(paths):
+    paths = {}
+    for name in (name for name in (*_INPUTS, *_OUTPUTS) if name in given):
+        try:
+            paths[name] = path = UPath(given[name])
+            path.fs.invalidate_cache()
+        except (ImportError, ValueError) as error:
+            raise InputError(f"{given[name]} can't be reached: {error}") from None
+    for name in (name for name in _OUTPUTS if name in paths):
         path = paths[name]
-        for other in set(paths) - {name}:
-            if path.resolve() == paths[other].resolve() or (
-                path.exists() and paths[other].exists() and path.samefile(paths[other])
-            ):
-                raise InputError(f"--{name} is the same file as the {other}, which ebops won't overwrite.")
-        if not path.parent.is_dir():
+        require_apart({f"--{name}": path}, {f"the {other}": paths[other] for other in paths if other != name})
+        if is_local(path) and not path.parent.is_dir():
             raise InputError(f"--{name}: there is no folder {path.parent}.")
         if name != "report":
-            require_known_kind(UPath(path))
-    return {name: UPath(path) for name, path in paths.items()}
+            kind_of(path)
+    return paths
 
 
-def _write(result: Result | CheckResult, files: dict[str, FileTable], paths: dict[str, UPath]) -> None:
-    table = files["table"].joined_with(files.get("labels"))
-    if isinstance(result, Result):
+def _warned(result: Any, files: Mapping[str, FileTable]) -> Any:
+    """The result with the warnings from reading its files, in its summary and its report."""
+    notes = tuple(note for file in files.values() for note in file.warnings)
+    summary = result.summary | {"warnings": [*notes, *result.summary["warnings"]]}
+    return replace(result, summary=summary, _run=replace(result._run, warnings=notes))
+
+
+def _write(
+    result: Result | CheckResult, files: Mapping[str, FileTable], paths: Mapping[str, UPath], options: Options
+) -> None:
+    table, labels = files["table"], files.get("labels")
+    if isinstance(result, Result) and {"output", "changes"} & set(paths):
+        repaired = FileOutput.repaired(result.table, table, labels)
         if "output" in paths:
-            table.write(result.table, paths["output"])
+            repaired.write(paths["output"])
         if "changes" in paths:
-            log = result.changes
-            cells = {
-                side: [table.as_text(*cell) for cell in zip(log["column_name"], log[side], strict=True)]
-                for side in ("old_value", "new_value")
-            }
-            ids = [
-                getattr(row, "original", row) if not isinstance(row, tuple) else json.dumps(row, default=str)
-                for row in log["row_id"]
-            ]
-            table.write(log.assign(row_id=ids, **cells), paths["changes"], like_input=False)
-        if "leftover" in paths:
-            left = result.leftover
-            left = left.reset_index(
-                drop=set(left.index.names) <= set(left.columns), names=[name or "row_id" for name in left.index.names]
-            )
-            table.write(left, paths["leftover"], like_input=False)
+            FileOutput(_as_spelled(result.changes, repaired, options), table, None, {}).write(paths["changes"])
+    if isinstance(result, Result) and "leftover" in paths:
+        left = result.leftover
+        left = left.reset_index(
+            drop=set(left.index.names) <= set(left.columns), names=[name or "row_id" for name in left.index.names]
+        )
+        FileOutput.excerpt(left, labels or table).write(paths["leftover"])
     if "report" in paths:
         write_bytes(result.report(title=paths["table"].name).encode(), paths["report"])
 
 
-def _oddities(file: FileTable, options: Options) -> Iterator[str]:
-    """Warnings of a line of totals, and of values such as −200 that stand for "missing". Both are taken for data."""
-    for name in dict.fromkeys((*options.feature_columns, *options.label_columns, *options.swap_columns)):
-        column = file.frame.get(name, pd.Series()).dropna()
-        if len(column) and isinstance(column.iloc[0], Cell):
-            if len(column) > 5 and column.iloc[-1] and np.isclose(2 * column.iloc[-1], column.sum(), rtol=1e-3):
-                yield f"Line {column.index[-1]} holds the total of {name!r}. If it is no row of data, delete it."
-            values, counts = np.unique(column.to_numpy(float), return_counts=True)
-            for end, inner in ((0, values[1:]), (-1, values[:-1])) if len(values) > 10 else ():
-                if (
-                    counts[end] >= 3
-                    and np.abs(inner - values[end]).min() > 20 * np.median(np.diff(inner)) + inner.std() / 4
-                ):
-                    value = f"{values[end]:g}"
-                    yield (
-                        f"Column {name!r} holds {value} in {counts[end]:,} rows, far from the rest. "
-                        f"If it marks an empty cell, give --missing={value}."
-                    )
+def _as_spelled(log: pd.DataFrame, repaired: FileOutput, options: Options) -> pd.DataFrame:
+    """The change log with its values as the input and the output spell them."""
+    frame, names = repaired.table.frame, log["column_name"].to_numpy(object)
+    ids = frame.set_index(list(options.id_column)).index if options.id_column else frame.index
+    rows = ids.to_flat_index().get_indexer(log["row_id"])
+    spelled = {}
+    for side, file in (("old_value", FileOutput.as_read(repaired.table)), ("new_value", repaired)):
+        cells = spelled[side] = pd.Series(None, log.index, "string")
+        for name in set(names) & set(file.frame.columns):
+            texts = file.texts(name)
+            cells[names == name] = [
+                None if texts[row] in (None, "") else str(texts[row]) for row in rows[names == name]
+            ]
+    if len(options.id_column) > 1:
+        spelled["row_id"] = [json.dumps(parts, default=str, ensure_ascii=False) for parts in log["row_id"]]
+    return log.assign(**spelled)
 
 
-@contextmanager
-def _progress() -> Iterator[None]:
-    """On a terminal, a spinner with the stages' own log messages."""
-    logger, level = logging.getLogger("ebops"), logging.getLogger("ebops").level
-    with Console(stderr=True).status("Reading") as status:
-
-        class Spinner(logging.Handler):
-            def emit(self, record: logging.LogRecord) -> None:
-                status.update(escape(record.getMessage()))
-
-        logger.addHandler(handler := Spinner())
-        logger.setLevel(logging.INFO)
-        try:
-            yield
-        finally:
-            logger.removeHandler(handler)
-            logger.setLevel(level)
+def _print(result: Result | CheckResult, paths: Mapping[str, UPath]) -> None:
+    lines = words.details(result.summary)
+    lines += [(f"Wrote {name}", str(paths[name])) for name in _OUTPUTS if name in paths]
+    if isinstance(result, Result) and "output" not in paths:
+        lines.append(("Note", "Give --output to save the repaired table."))
+    width = max((len(heading) for heading, _ in lines), default=0)
+    print(words.verdict(result.summary)[0], *(f"  {heading:<{width}}  {line}" for heading, line in lines), sep="\n")

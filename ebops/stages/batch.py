@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ebops.columns.kinds import Column, describe, encode, usable_columns
+from ebops.columns.libraries import Library, as_pandas
 from ebops.columns.names import marker_of, require_columns
 from ebops.columns.numbers import read_numbers, refuse_cells
 from ebops.errors import InputError, LimitError
@@ -42,6 +43,7 @@ class Batch:
     chose_features: bool = False  # the user named none, so a stray cell in one is no error
     # What a test worked out along the way, for whoever asked for the test.
     by_products: dict[str, Any] = field(default_factory=dict, repr=False)
+    library: Library = field(default_factory=Library)  # that the table came in, and the results go back in
     _kinds: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -54,6 +56,12 @@ class Batch:
         reference: pd.DataFrame | None = None,
     ) -> "Batch":
         _require_work(goal, options)
+        given = table
+        table, labels, reference = (
+            as_pandas(table, "table"),
+            as_pandas(labels, "labels"),
+            as_pandas(reference, "reference"),
+        )
         index = _require_frame(table, "table").index
         require_columns(table, _row_columns(options), "table")
         if chose_features := bool(options.label_columns) and not options.feature_columns:
@@ -75,7 +83,7 @@ class Batch:
             require_columns(_require_frame(reference, "reference"), named, "reference")
             reference = _sorted_by_content(reference, named)
         parts = (table, ids, arrival, index, label_columns, labels, label_ids, reference)
-        return cls(goal, options, *parts, chose_features=chose_features)
+        return cls(goal, options, *parts, chose_features=chose_features, library=Library.of(given))
 
     def __len__(self) -> int:
         return len(self.table)

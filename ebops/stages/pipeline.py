@@ -49,7 +49,7 @@ def finish(run: Run) -> Run:
 def summarise(run: Run) -> dict[str, Any]:
     """The stages' summaries as one, for a finished run."""
     summary: dict[str, Any] = {"rows": len(run.source), "method": run.source.options.method}
-    summary |= {"noise_covariance": None, "gamma": None, "expected_wrong_changes": 0.0, "warnings": []}
+    summary |= {"noise_covariance": None, "gamma": None, "expected_wrong_changes": 0.0, "warnings": list(run.warnings)}
     for artifact in run.artifacts.values():
         for name, value in artifact.summary.items():
             summary[name] = summary[name] + value if name in ("expected_wrong_changes", "warnings") else value

@@ -47,6 +47,7 @@ class Run:
     fitted: Mapping[str, Any] = field(default_factory=dict)  # a saved model's fits, used in place of new ones
     artifacts: Mapping[str, Artifact] = field(default_factory=dict)
     edits: Mapping[str, Edit] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()  # from reading the batch
 
     @property
     def batch(self) -> Batch:

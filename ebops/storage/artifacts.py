@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,15 +14,18 @@ import pyarrow.parquet as pq
 
 from ebops.errors import StorageError
 from ebops.formats import envelope
+from ebops.formats.artifacts import REPORT, Manifest, Step
 from ebops.options import Goal, Options
 from ebops.stages.batch import Batch
 from ebops.stages.pipeline import STAGES
 from ebops.stages.run import Artifact, Run
+from ebops.storage.files.packing import notes_of
 from ebops.storage.frames import parquet_bytes, to_frame
-from ebops.storage.paths import AnyPath
+from ebops.storage.paths import AnyPath, exists, files_under, is_local, read_bytes, write_bytes
 
 MANIFEST = "manifest.json"
-REPORT = "report.html"
+TABLES = ("table", "labels", "reference")
+_INPUTS = (*TABLES, *(f"{name}.cells" for name in TABLES))
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -32,28 +36,7 @@ class Origin(msgspec.Struct, frozen=True):
     conn_id: str | None
     source_table: str
     partition: dict[str, Any]
-
-
-class _Step(msgspec.Struct, frozen=True):
-    stage: str
-    summary: dict[str, Any]
-    tables: list[str]
-
-
-class _Manifest(msgspec.Struct, frozen=True):
-    written_at: datetime
-    digests: dict[str, str]  # of the folder's files
-    steps: list[_Step]
-    origin: msgspec.Raw  # an `Origin` if the batch is in this folder. As written, since the fingerprint covers it
-    earlier: list[tuple[str, str]]  # the folders that this one builds on, and their fingerprints
-
-    @property
-    def fingerprint(self) -> str:
-        return _digest(
-            msgspec.json.encode(
-                [{name: digest for name, digest in self.digests.items() if name != REPORT}, self.steps, self.origin]
-            )
-        )
+    files: dict[str, str] = {}  # the paths that were read, by the arguments that named them
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +45,23 @@ class Progress:
 
     run: Run
     origin: Origin
-    inputs: Mapping[str, pa.Table]  # "table", and perhaps "labels" and "reference"
+    inputs: Mapping[str, pa.Table]  # "table", perhaps "labels" and "reference", and for a file "<name>.cells"
     folders: list[tuple[str, str]] = field(default_factory=list)
-    stored: frozenset[str] = frozenset()
+    stored: Mapping[str, Artifact] = field(default_factory=dict)
+    changed_options: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def start(cls, origin: Origin, inputs: Mapping[str, pa.Table]) -> "Progress":
-        frames = {name: to_frame(table) for name, table in inputs.items()}
-        return cls(Run(Batch.of(origin.goal, origin.options, **frames)), origin, inputs)
+        frames = {name: to_frame(table) for name, table in inputs.items() if name in TABLES}
+        notes = [note for name, cells in inputs.items() if name not in TABLES for note in notes_of(cells).warnings]
+        return cls(Run(Batch.of(origin.goal, origin.options, **frames), warnings=tuple(notes)), origin, inputs)
 
     @classmethod
     def load(cls, folder: AnyPath, **changed: Any) -> "Progress":
         """The run as far as the task that wrote `folder` took it. `changed` options hold from here on."""
         last = _read_manifest(folder)
         chain, progress = [*last.earlier, (str(folder), last.fingerprint)], None
+        steps: dict[str, tuple[AnyPath, Manifest, Step]] = {}
         for path, fingerprint in chain:
             place = type(folder)(path)
             manifest = _read_manifest(place)
@@ -84,53 +70,53 @@ class Progress:
                     f"{place} was rewritten after {folder} was built on it. Clear the tasks downstream of it."
                 )
             if origin := msgspec.json.decode(manifest.origin, type=Origin | None):
-                names = [name for name in ("table", "labels", "reference") if f"{name}.parquet" in manifest.digests]
-                origin = msgspec.structs.replace(origin, options=origin.options.but(**changed))
+                names = [name for name in _INPUTS if f"{name}.parquet" in manifest.digests]
+                origin = msgspec.structs.replace(origin, options=origin.options.but(**last.changed_options | changed))
                 progress = cls.start(origin, {name: _read_table(place, manifest, name) for name in names})
-            if progress is None:
-                raise StorageError(f"{folder} holds no batch to continue from.")
-            for step in manifest.steps:
-                stage, name = STAGES[step.stage], f"{step.stage}.json"
-                fit = stage.fit_type and envelope.decode(
-                    step.stage, _read(place, manifest, name), stage.fit_type, source=place / name
-                )
-                tables = {
-                    table: _read_table(place, manifest, f"{step.stage}.{table}").to_pandas() for table in step.tables
-                }
-                progress = replace(progress, run=progress.run.after(stage, Artifact(fit, tables, step.summary)))
-        assert progress is not None
-        return replace(progress, folders=chain, stored=frozenset(progress.run.artifacts))
+            # A stage that was done again keeps its place in the order.
+            steps |= {step.stage: (place, manifest, step) for step in manifest.steps}
+        if progress is None:
+            raise StorageError(f"{folder} holds no batch to continue from.")
+        run = progress.run
+        for name, stored in steps.items():
+            run = run.after(STAGES[name], _read_step(*stored))
+        return replace(
+            progress, run=run, folders=chain, stored=run.artifacts, changed_options=last.changed_options | changed
+        )
 
     def save(self, folder: AnyPath, report: str | None = None) -> None:
         """Store what is new. The manifest goes last, so a folder that was cut short is never taken for whole."""
         files = {} if self.folders else {f"{name}.parquet": parquet_bytes(table) for name, table in self.inputs.items()}
         steps = []
         for name, artifact in self.run.artifacts.items():
-            if name not in self.stored:
-                steps.append(_Step(name, dict(artifact.summary), list(artifact.tables)))
-                files |= {f"{name}.json": envelope.encode(name, artifact.fit)} if STAGES[name].fit_type else {}
+            if artifact is not self.stored.get(name):
+                steps.append(Step(name, dict(artifact.summary), list(artifact.tables)))
+                files |= {} if artifact.fit is None else {f"{name}.json": envelope.encode(name, artifact.fit)}
                 for table, frame in artifact.tables.items():
                     files[f"{name}.{table}.parquet"] = parquet_bytes(pa.Table.from_pandas(frame, preserve_index=False))
         files |= {} if report is None else {REPORT: report.encode()}
-        save_files(
-            folder,
-            files,
-            _Manifest(datetime.now(UTC), {}, steps, _raw(None if self.folders else self.origin), self.folders),
-        )
+        origin = _raw(None if self.folders else self.origin)
+        save_files(folder, files, Manifest(datetime.now(UTC), {}, steps, origin, self.folders, self.changed_options))
 
 
-def save_files(folder: AnyPath, files: Mapping[str, bytes], manifest: _Manifest | None = None) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    if (folder / MANIFEST).exists():
+def options_in(folder: AnyPath) -> Options:
+    """The options under which the task that wrote `folder` worked."""
+    last = _read_manifest(folder)
+    first = _read_manifest(type(folder)(last.earlier[0][0])) if last.earlier else last
+    if (origin := msgspec.json.decode(first.origin, type=Origin | None)) is None:
+        raise StorageError(f"{folder} holds no batch to continue from.")
+    return origin.options.but(**last.changed_options)
+
+
+def save_files(folder: AnyPath, files: Mapping[str, bytes], manifest: Manifest | None = None) -> None:
+    if exists(folder / MANIFEST):
         with suppress(StorageError):
             _remove(folder, _read_manifest(folder))
     for name, content in files.items():
-        (folder / name).write_bytes(content)
+        write_bytes(content, folder / name)
     digests = {name: _digest(content) for name, content in files.items()}
-    manifest = msgspec.structs.replace(
-        manifest or _Manifest(datetime.now(UTC), {}, [], _raw(None), []), digests=digests
-    )
-    (folder / MANIFEST).write_bytes(envelope.encode("manifest", manifest))
+    manifest = msgspec.structs.replace(manifest or Manifest(datetime.now(UTC), {}, [], _raw(None), []), digests=digests)
+    write_bytes(envelope.encode("manifest", manifest), folder / MANIFEST)
 
 
 def read_artifact(folder: AnyPath, name: str) -> bytes:
@@ -141,29 +127,38 @@ def read_artifact(folder: AnyPath, name: str) -> bytes:
 def remove_older(root: AnyPath, limit: datetime) -> int:
     """Delete the artifacts written before `limit`, and nothing else under `root`. Returns the number of folders."""
     removed = 0
-    manifests: list[Any] = list(root.glob(f"*/*/*/{MANIFEST}"))
-    for path in manifests:
+    for name in files_under(root):
         with suppress(StorageError):
-            if (manifest := _read_manifest(path.parent)).written_at < limit:
-                _remove(path.parent, manifest)
+            folder = (root / name).parent
+            if name.split("/")[3:] == [MANIFEST] and (manifest := _read_manifest(folder)).written_at < limit:
+                _remove(folder, manifest)
                 removed += 1
-                for folder in (path.parent, path.parent.parent):
-                    if folder.exists() and not any(folder.iterdir()):
-                        folder.rmdir()
+                with suppress(OSError):
+                    for emptied in (folder, folder.parent) if is_local(root) else ():
+                        Path(emptied.path).rmdir()
     return removed
 
 
-def _remove(folder: AnyPath, manifest: _Manifest) -> None:
+def _remove(folder: AnyPath, manifest: Manifest) -> None:
     for name in (*manifest.digests, MANIFEST):
-        if "/" not in name and (folder / name).exists():
-            (folder / name).unlink()
+        if "/" not in name and exists(folder / name):
+            folder.fs.rm_file((folder / name).path)
 
 
-def _read_manifest(folder: AnyPath) -> _Manifest:
-    return envelope.decode("manifest", _bytes(folder / MANIFEST), _Manifest, source=folder / MANIFEST)
+def _read_step(folder: AnyPath, manifest: Manifest, step: Step) -> Artifact:
+    name, fit = f"{step.stage}.json", None
+    if name in manifest.digests:
+        fit_type = STAGES[step.stage].fit_type
+        fit = envelope.decode(step.stage, _read(folder, manifest, name), fit_type, source=folder / name)
+    tables = {table: _read_table(folder, manifest, f"{step.stage}.{table}").to_pandas() for table in step.tables}
+    return Artifact(fit, tables, step.summary)
 
 
-def _read(folder: AnyPath, manifest: _Manifest, name: str) -> bytes:
+def _read_manifest(folder: AnyPath) -> Manifest:
+    return envelope.decode("manifest", _bytes(folder / MANIFEST), Manifest, source=folder / MANIFEST)
+
+
+def _read(folder: AnyPath, manifest: Manifest, name: str) -> bytes:
     content = _bytes(folder / name)
     if _digest(content) != manifest.digests.get(name):
         raise StorageError(f"The artifact {folder / name} is truncated or was changed. Clear the task that wrote it.")
@@ -172,14 +167,14 @@ def _read(folder: AnyPath, manifest: _Manifest, name: str) -> bytes:
 
 def _bytes(path: AnyPath) -> bytes:
     try:
-        return path.read_bytes()
+        return read_bytes(path)
     except (FileNotFoundError, NotADirectoryError):
         raise StorageError(
             f"The artifact {path} is missing. Clear the task that wrote it. Do all workers share artifact_path?"
         ) from None
 
 
-def _read_table(folder: AnyPath, manifest: _Manifest, name: str) -> pa.Table:
+def _read_table(folder: AnyPath, manifest: Manifest, name: str) -> pa.Table:
     return pq.read_table(pa.BufferReader(_read(folder, manifest, f"{name}.parquet")))
 
 

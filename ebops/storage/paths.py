@@ -1,7 +1,95 @@
-"""Paths on a disk or in an object store."""
+"""Files on a disk or in an object store.
+
+Everything goes through a path's `fs`, which is the one part of Airflow's ObjectStoragePath that uses its connection
+in every release.
+"""
+
+import posixpath
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Union
 
 from upath import UPath
-from upath.extensions import ProxyUPath
 
-# Airflow's ObjectStoragePath is of the second kind.
-AnyPath = UPath | ProxyUPath
+from ebops.errors import InputError, StorageError
+
+if TYPE_CHECKING:
+    from upath.extensions import ProxyUPath
+
+# Airflow's ObjectStoragePath is of the first kind in 3.1, and of the second from 3.2 on.
+AnyPath = Union[UPath, "ProxyUPath"]
+
+
+def is_local(path: AnyPath) -> bool:
+    return path.protocol in ("", "file", "local")
+
+
+def exists(path: AnyPath) -> bool:
+    path.fs.invalidate_cache()
+    return path.fs.exists(path.path)
+
+
+def read_bytes(path: AnyPath) -> bytes:
+    return path.fs.cat_file(path.path)
+
+
+def files_under(folder: AnyPath) -> list[str]:
+    """The names of the files in a folder and its subfolders, relative to it and sorted."""
+    folder.fs.invalidate_cache()
+    root = Path(folder.path).absolute().as_posix() if is_local(folder) else folder.path
+    return sorted(posixpath.relpath(name, root) for name in folder.fs.find(root))
+
+
+def write_bytes(content: bytes, path: AnyPath) -> None:
+    """All or nothing. An object store gives that by itself, and a disk by a rename.
+
+    Folders are made only on a disk. An object store needs none, and would make a misspelt bucket.
+    """
+    try:
+        if is_local(path):
+            _replace(Path(path.path), content)
+        else:
+            path.fs.pipe_file(path.path, content)
+    except (FileNotFoundError, PermissionError) as error:
+        raise StorageError(f"{path} can't be written: {error.strerror or error}.") from None
+    except OSError as error:
+        if not is_local(path):
+            raise  # The network may do better on a retry.
+        raise StorageError(f"{path} can't be written: {error.strerror}.") from None
+
+
+def require_apart(outputs: Mapping[str, AnyPath], inputs: Mapping[str, AnyPath]) -> None:
+    """Refuse an output that is an input under any spelling, lies in an input folder, or holds an input.
+
+    The keys are the names by which the user knows the paths.
+    """
+    for name, output in outputs.items():
+        for other, path in inputs.items():
+            if _overlap(output, path):
+                raise InputError(f"{name} must not be {other}, which ebops won't overwrite: {output} touches {path}.")
+
+
+def _overlap(one: AnyPath, other: AnyPath) -> bool:
+    if is_local(one) and is_local(other):
+        with suppress(OSError):
+            if Path(one.path).samefile(other.path):
+                return True
+    elif type(one.fs) is not type(other.fs):
+        return False
+    # Two connections may reach one bucket, so the connection is no part of a place.
+    first, second = (
+        Path(path.path).resolve() if is_local(path) else Path(posixpath.normpath(path.path)) for path in (one, other)
+    )
+    return first.is_relative_to(second) or second.is_relative_to(first)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".ebops-{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         UnscrambleColumnsOperator,
         WritePseudoLabelsOperator,
     )
+    from ebops_airflow.taskflow import repair_batch
 
 __all__ = [
     "ApplyChangesOperator",
@@ -33,6 +34,7 @@ __all__ = [
     "UndoChangesOperator",
     "UnscrambleColumnsOperator",
     "WritePseudoLabelsOperator",
+    "repair_batch",
     "repair_group",
     "table_asset",
 ]
@@ -40,6 +42,7 @@ _HOMES = (
     "group",
     "lineage",
     *(f"operators.{name}" for name in ("check", "cleaning", "patches", "scale_out", "stages")),
+    "taskflow",
 )
 
 

@@ -5,8 +5,15 @@ from typing import Any
 
 from airflow.sdk import TaskGroup
 
-from ebops_airflow.operators import stages
+from ebops import stage_order
+from ebops.options import Options
+from ebops_airflow.arguments import LATE_OPTIONS
+from ebops_airflow.operators.base import BatchOperator
 from ebops_airflow.operators.check import CheckBatchOperator
+from ebops_airflow.operators.stages import STAGE_OPERATORS, WritePseudoLabelsOperator
+
+# Options may be templates, so the tasks depend only on which kinds of columns are given.
+_STAND_INS = {"swap_columns": ("a", "b"), "label_columns": ("c",)}
 
 
 def repair_group(
@@ -21,32 +28,32 @@ def repair_group(
 ) -> TaskGroup:
     """The gate, the stages whose columns are given, the second check, and a last task, `write`, that publishes.
 
-    `batch` is the source and the options, as `CheckBatchOperator` takes them. `default_args` go to every task.
+    `batch` is the source and the options, as `CheckBatchOperator` takes them. With no columns, the gate finds them, and
+    all stages are there. `default_args` go to every task. If `suite` still fails on the finished rows, `write` fails.
     """
-    steps: dict[str, Any] = {"unscramble": stages.UnscrambleColumnsOperator} if batch.get("swap_columns") else {}
-    if batch.get("feature_columns"):
-        steps |= {
-            "covariance": stages.EstimateCovarianceOperator,
-            "scores": stages.FitScoresOperator,
-            "mix": stages.MixEstimatorsOperator,
-            "match": stages.MatchRowsOperator,
-        }
     settings: dict[str, Any] = {"default_args": dict(default_args or {})}
+    shared = {"artifact_path": artifact_path, **{name: batch[name] for name in LATE_OPTIONS if name in batch}}
     with TaskGroup(group_id, **settings) as group:
-        gate = CheckBatchOperator(
-            task_id="check", conn_id=conn_id, artifact_path=artifact_path, suite=suite, on_fault="branch", **batch
-        )
-        last = gate
-        for name, operator in steps.items():
-            last = operator(task_id=name, upstream=last.output, artifact_path=artifact_path)
-        again = CheckBatchOperator(task_id="recheck", upstream=last.output, artifact_path=artifact_path, suite=suite)
-        write = stages.WritePseudoLabelsOperator(
+        gate = CheckBatchOperator(task_id="check", conn_id=conn_id, suite=suite, on_fault="branch", **batch | shared)
+        given = {name: columns for name, columns in _STAND_INS.items() if _is_given(getattr(gate, name))}
+        last: BatchOperator = gate
+        for stage in stage_order.plan("repair", Options.of(**given or _STAND_INS)):
+            if stage == "recheck":
+                last = CheckBatchOperator(task_id=stage, upstream=last.output, suite=suite, on_fault="warn", **shared)
+            elif stage != WritePseudoLabelsOperator.stage:
+                last = STAGE_OPERATORS[stage](task_id=stage, upstream=last.output, **shared)
+        write = WritePseudoLabelsOperator(
             task_id="write",
-            upstream=[gate.output, again.output],
+            upstream=[gate.output, last.output],
             conn_id=conn_id,
-            artifact_path=artifact_path,
             output_table=output_table,
+            suite=suite,
             trigger_rule="none_failed_min_one_success",
+            **shared,
         )
     gate.follow_if_fault, gate.follow_if_clean = sorted(gate.downstream_task_ids), [write.task_id]
     return group
+
+
+def _is_given(columns: Any) -> bool:
+    return columns is not None and (not isinstance(columns, list | tuple) or bool(columns))

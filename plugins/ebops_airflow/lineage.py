@@ -1,45 +1,74 @@
 """How tables appear as assets and as OpenLineage datasets."""
 
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from airflow.sdk import Asset, BaseHook
 
 from ebops.options import is_file
 
-_PORTS = {"postgres": 5432, "mysql": 3306}
+_SCHEMES = {"s3a": "s3", "s3n": "s3", "gcs": "gs"}
 
 
 def table_asset(conn_id: str | None, table: str) -> Asset:
-    """The asset that ebops' operators declare for a table or a file."""
+    """The asset that ebops' operators declare for a table or a file.
+
+    A file's has its standard URI. A table's names its connection, which is not looked up while a DAG is parsed.
+    """
+    if is_file(table) and (urlsplit(table).scheme or table.startswith("/")):
+        namespace, name = _file_names(table)
+        return Asset(f"file://{quote(name)}" if namespace == "file" else f"{namespace}/{quote(name)}")
     place = "files" if is_file(table) else quote(conn_id or "", safe="")
     return Asset(f"ebops://{place}/{quote(table, safe='')}")
 
 
 def assets(conn_id: Any, *tables: Any) -> list[Asset]:
     """Only names that are known when the DAG is parsed can be assets."""
-    plain = [name for name in (conn_id or "", *tables) if isinstance(name, str) and "{{" not in name]
-    return [table_asset(conn_id, table) for table in tables if table in plain and (conn_id or "") in plain]
+    return [
+        table_asset(conn_id, table) for table in tables if _is_plain(table) and (is_file(table) or _is_plain(conn_id))
+    ]
 
 
-def lineage(conn_id: str | None, inputs: list[str | None], outputs: list[str | None]) -> Any:
-    from airflow.providers.common.compat.openlineage.facet import Dataset
+def lineage(conn_id: str | None, inputs: list[Any], outputs: list[Any]) -> Any:
     from airflow.providers.openlineage.extractors import OperatorLineage
 
-    def dataset(table: str) -> Any:
-        if is_file(table):
-            url = urlsplit(table)
-            return Dataset(
-                f"{url.scheme}://{url.hostname}" if url.hostname else "file",
-                url.path.lstrip("/") if url.hostname else url.path,
-            )
-        connection = BaseHook.get_connection(conn_id or "")
-        port = connection.port or _PORTS.get(connection.conn_type or "")
-        default_schema = ["public"] if connection.conn_type == "postgres" and "." not in table else []
-        database = [] if connection.conn_type == "mysql" and "." in table else [connection.schema]
-        namespace = f"{connection.conn_type}://{connection.host or ''}" + (f":{port}" if port else "")
-        return Dataset(namespace, ".".join(filter(None, [*database, *default_schema, table])))
+    read, written = ([_dataset(conn_id, name) for name in names if _is_plain(name)] for names in (inputs, outputs))
+    return OperatorLineage(read, written)
 
-    return OperatorLineage(
-        [dataset(table) for table in inputs if table], [dataset(table) for table in outputs if table]
-    )
+
+def asset_as_dataset(asset: Asset, lineage_context: Any) -> Any:
+    """For OpenLineage, wherever another operator declares a `table_asset`."""
+    url = urlsplit(asset.uri)
+    return _dataset(unquote(url.netloc), unquote(url.path[1:]))
+
+
+def _is_plain(name: Any) -> bool:
+    return isinstance(name, str) and "{{" not in name
+
+
+def _dataset(conn_id: str | None, table: str) -> Any:
+    from airflow.providers.common.compat.openlineage.facet import Dataset
+
+    return Dataset(*(_file_names(table) if is_file(table) else _table_names(conn_id or "", table)))
+
+
+def _file_names(path: str) -> tuple[str, str]:
+    url = urlsplit(path)
+    if url.scheme in ("", "file", "local"):
+        return "file", str(Path(url.path).absolute())
+    return f"{_SCHEMES.get(url.scheme, url.scheme)}://{url.netloc.rpartition('@')[2]}", url.path.strip("/")
+
+
+def _table_names(conn_id: str, table: str) -> tuple[str, str]:
+    """As the connection's own provider names the table in the lineage of a SQL task, so that the graphs join."""
+    from airflow.providers.openlineage.sqlparser import SQLParser
+
+    connection = BaseHook.get_connection(conn_id)
+    hook = connection.get_hook()
+    if (info := hook.get_openlineage_database_info(connection)) is None:
+        return f"{connection.conn_type}://{connection.host or ''}", ".".join(filter(None, [connection.schema, table]))
+    parts = table.split(".")
+    schema = hook.get_openlineage_default_schema() or connection.schema if len(parts) == 1 else None
+    name = ".".join(filter(None, [info.database if len(parts) < 3 else None, schema, table]))
+    return SQLParser.create_namespace(info), name.upper() if info.is_uppercase_names else name

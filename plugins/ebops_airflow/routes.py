@@ -1,8 +1,13 @@
 """Serve a task's report to those who may see its DAG."""
 
+from html import escape
+from typing import Any
+from urllib.parse import quote
+
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
 from airflow.api_fastapi.core_api.security import requires_access_dag
 from airflow.models.xcom import XComModel
+from airflow.providers.common.compat.sdk import XCom
 from airflow.sdk import ObjectStoragePath
 from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI
@@ -11,32 +16,47 @@ from sqlalchemy import select
 
 from ebops.errors import StorageError
 from ebops.storage.artifacts import REPORT, read_artifact
-from ebops_airflow.links import REPORT_XCOM
+from ebops_airflow.links import REPORT_XCOM, base_path
+from ebops_airflow.tasks import folder_of
 
 _HEADERS = {
     "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
     "Cache-Control": "no-store",
 }
 _ACCESS = [Depends(requires_access_dag("GET")), Depends(requires_access_dag("GET", DagAccessEntity.XCOM))]
+_MOST_LISTED = 200
 
 app = FastAPI(openapi_url=None)
 
 
 @app.get("/reports/{dag_id}/{run_id:path}/{task_id}/{map_index}", dependencies=_ACCESS)
 def report(dag_id: str, run_id: str, task_id: str, map_index: str) -> Response:
-    """The caller names a task, never a path. Only the report that an ebops manifest vouches for is read."""
-    task = {
-        "dag_id": dag_id,
-        "run_id": run_id,
-        "task_id": task_id,
-        "map_index": int(map_index) if map_index.isdecimal() else -1,
-    }
+    """The caller names a task, never a path. Only a report in that task's own folder, under a manifest, is read."""
+    in_run = select(XComModel).filter_by(key=REPORT_XCOM, dag_id=dag_id, run_id=run_id)
+    own = in_run.filter_by(task_id=task_id, map_index=int(map_index) if map_index.isdecimal() else -1)
     with create_session() as session:
-        stored = session.scalars(select(XComModel).filter_by(key=REPORT_XCOM, **task)).first()
-        folder = stored and stored.value
-    if not isinstance(folder, str):
-        return PlainTextResponse("This task has no ebops report.", 404)
+        if (stored := session.scalars(own).first()) is None:
+            return _other_reports(list(session.scalars(in_run.order_by(XComModel.timestamp).limit(_MOST_LISTED))))
+        # A custom backend keeps the value elsewhere, and only a pointer to it in the database.
+        folder, own_parts = XCom.deserialize_value(stored), folder_of("/", stored).parts[-3:]
     try:
-        return HTMLResponse(read_artifact(ObjectStoragePath(folder), REPORT), headers=_HEADERS)
-    except (StorageError, ValueError):
-        return PlainTextResponse("The report is gone or changed, or the API server can't reach artifact_path.", 404)
+        if isinstance(folder, str) and (path := ObjectStoragePath(folder)).parts[-3:] == own_parts:
+            return HTMLResponse(read_artifact(path, REPORT), headers=_HEADERS)
+    except (StorageError, ValueError, OSError):
+        pass
+    return PlainTextResponse("The report is gone or changed, or the API server can't reach artifact_path.", 404)
+
+
+def _other_reports(tasks: list[Any]) -> Response:
+    def link(task: Any) -> str:
+        path = "/".join(quote(str(part), safe="") for part in (task.dag_id, task.run_id, task.task_id, task.map_index))
+        name = f"{task.task_id} [{task.map_index}]".removesuffix(" [-1]")
+        return f'<li><a href="{escape(base_path())}/ebops/reports/{path}">{escape(name)}</a></li>'
+
+    others = (
+        f" These tasks of the run have one:<ul>{''.join(map(link, tasks))}</ul>"
+        if tasks
+        else " Nor has its run, so far."
+    )
+    page = f"<!doctype html><meta name=color-scheme content='light dark'><p>This task has no ebops report.{others}"
+    return HTMLResponse(page, 404, _HEADERS | {"Content-Security-Policy": "default-src 'none'"})

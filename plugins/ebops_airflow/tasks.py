@@ -12,11 +12,11 @@ from airflow.sdk import ObjectStoragePath
 
 from ebops.columns.names import companions_of
 from ebops.errors import InputError
-from ebops.options import Options, is_file
+from ebops.options import Options
 from ebops.report.page import render_report
 from ebops.stages.pipeline import summarise
 from ebops.storage.artifacts import Progress
-from ebops.storage.files.batches import FILE_TABLE, as_table, publish_files, without_sql_types
+from ebops.storage.files.batches import as_spelled
 from ebops.storage.history.outputs import Outputs, RunKey
 from ebops.storage.history.publishing import publish, read_history, record_check
 from ebops.storage.warehouses.dependencies import noted_tables, noting_tables
@@ -35,17 +35,13 @@ def opened(
     options: Options,
     parameters: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Session, Source]]:
-    """A table, a query with its `parameters` or a file, ready to be read."""
+    """A table, or a query with its `parameters`, ready to be read."""
     if (table is None) == (query is None):
         raise InputError("Give one of table and query, or upstream to continue from another ebops task.")
-    if table is not None and is_file(table):
-        with as_table(ObjectStoragePath(table), options) as session:
-            yield session, Source(FILE_TABLE, None, partition, parameters)
-    else:
-        named = _named_columns(options)
-        with warehouse_for(conn_id).transaction() as session:
-            spelled = [*named, *(companion for name in named for companion in companions_of(name))]
-            yield session, Source(table, query, partition, parameters, spelled)
+    named = _named_columns(options)
+    with warehouse_for(conn_id).transaction() as session:
+        spelled = [*named, *(companion for name in named for companion in companions_of(name))]
+        yield session, Source(table, query, partition, parameters, spelled)
 
 
 def read(
@@ -63,7 +59,7 @@ def read(
             if sample
             else source.read(session)
         )
-        return without_sql_types(rows) if table and is_file(table) else noting_tables(rows, session, source)
+        return noting_tables(rows, session, source)
 
 
 def folder_of(artifact_path: str, ti: Any) -> Any:
@@ -74,15 +70,13 @@ def folder_of(artifact_path: str, ti: Any) -> Any:
 
 def outputs_of(progress: Progress) -> Outputs:
     labels = progress.inputs.get("labels")
-    return Outputs.of(progress.run, progress.inputs["table"].schema, None if labels is None else labels.schema)
+    outputs = Outputs.of(progress.run, progress.inputs["table"].schema, None if labels is None else labels.schema)
+    return as_spelled(outputs, progress)
 
 
-def publish_run(progress: Progress, key: RunKey, conn_id: str | None) -> pd.DataFrame | None:
-    """Write the outputs, and return the history of runs like this one."""
+def publish_run(progress: Progress, key: RunKey, conn_id: str | None) -> pd.DataFrame:
+    """Write the outputs to a warehouse, and return the history of runs like this one."""
     outputs = outputs_of(progress)
-    if is_file(key.output_table):
-        publish_files(ObjectStoragePath(key.output_table), key, outputs, progress.origin.options)
-        return None
     inputs = [name for rows in progress.inputs.values() for name in noted_tables(rows)]
     publish(warehouse := warehouse_for(conn_id), key, outputs, inputs)
     return read_history(warehouse, key)

@@ -7,6 +7,8 @@ from ebops_gx.expectations import (
     ExpectMulticolumnValuesToBeUnscrambled,
     ExpectTableRowsToBeAligned,
     ExpectTableRowsToBeLabeled,
+    ExpectTableRowsToBeValid,
+    ExpectTableToBeSound,
 )
 from ebops_gx.suites import build_suite, load_suite
 
@@ -14,6 +16,8 @@ __all__ = [
     "ExpectMulticolumnValuesToBeUnscrambled",
     "ExpectTableRowsToBeAligned",
     "ExpectTableRowsToBeLabeled",
+    "ExpectTableRowsToBeValid",
+    "ExpectTableToBeSound",
     "build_suite",
     "load_suite",
 ]

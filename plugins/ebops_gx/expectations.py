@@ -1,8 +1,9 @@
-"""The three expectations."""
+"""The expectations."""
 
 import json
 from typing import Any, ClassVar
 
+import msgspec
 from great_expectations.compatibility import pydantic
 from great_expectations.expectations.expectation import BatchExpectation
 from great_expectations.expectations.expectation_configuration import parse_result_format
@@ -11,26 +12,39 @@ from great_expectations.render.renderer.renderer import renderer
 from great_expectations.validator.metric_configuration import MetricConfiguration
 
 from ebops.options import Options
-from ebops_gx.metrics import METRIC
+from ebops_gx.fields import option_fields
+from ebops_gx.metrics import ANY_FAULT, METRIC
 
 _OPTION_NAMES = frozenset(Options.__struct_fields__)
+_FITTING = ("id_column", "group_by", "context_columns", "false_alarm_rate", "seed")
+_NOISE = ("model", "noise_covariance", "error_columns", "exposure_column", "poisson_scale", "poisson_background")
+_LabeledOptions: Any = option_fields("id_column", "max_unlabeled", required=["label_columns"])
+_AlignedOptions: Any = option_fields(
+    *_FITTING, *_NOISE, "feature_columns", "carry_columns", "order_by", required=["label_columns"]
+)
+_UnscrambledOptions: Any = option_fields(*_FITTING, "permutations", "ordered", "bounds", required=["swap_columns"])
+_ValidOptions: Any = option_fields(*_FITTING, "swap_columns", "permutations", "ordered", "bounds")
+_SoundOptions: Any = option_fields(*_FITTING, "order_by", "ordered", "bounds")
 
 
 class _EbopsExpectation(BatchExpectation):
     """`mostly` is the share of rows that must be free of the fault. A batch that can't be tested fails."""
 
     mostly: float = pydantic.Field(1.0, ge=0, le=1)
-    id_column: str | list[str] | None = None
     sample_size: int = pydantic.Field(200_000, ge=2000)
 
     fault: ClassVar[str]
     sentence: ClassVar[str]  # with a $name for each list of columns
 
+    @pydantic.root_validator(skip_on_failure=True)
+    def _with_checked_options(cls, values: dict[str, Any]) -> dict[str, Any]:
+        given = {name: value for name, value in values.items() if name in _OPTION_NAMES and value is not None}
+        checked = json.loads(msgspec.json.encode(Options.of(**given)))
+        return values | {name: checked[name] for name in given if name != "id_column"}
+
     def get_validation_dependencies(self, execution_engine: Any = None, runtime_configuration: Any = None) -> Any:
         dependencies = super().get_validation_dependencies(execution_engine, runtime_configuration)
         options = {name: getattr(self, name) for name in self.__fields__ if name in _OPTION_NAMES}
-        # Options come in pairs of features and labels, but labels can be counted alone.
-        options.setdefault("feature_columns", options.get("label_columns"))
         reference = getattr(self, "reference_path", None)
         request = {
             "fault": self.fault,
@@ -69,7 +83,9 @@ class _EbopsExpectation(BatchExpectation):
         cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None, **_: Any
     ) -> list[Any]:
         kwargs = (configuration or result.expectation_config).kwargs
-        params = {name: ", ".join(value) for name, value in kwargs.items() if f"${name}" in cls.sentence}
+        params = {"feature_columns": "other columns"} | {
+            name: ", ".join(value) for name, value in kwargs.items() if value and f"${name}" in cls.sentence
+        }
         ending = (
             f", in at least {kwargs['mostly']:.4%} of the rows.".replace("00%", "%")
             if kwargs.get("mostly", 1) < 1
@@ -85,51 +101,43 @@ class _EbopsExpectation(BatchExpectation):
 
 class _FittedExpectation(_EbopsExpectation):
     reference_path: str | None = None
-    group_by: list[str] | None = None
-    false_alarm_rate: float = pydantic.Field(0.001, gt=0, lt=1)
-    seed: int = 0
 
 
-class ExpectTableRowsToBeLabeled(_EbopsExpectation):
+class ExpectTableRowsToBeLabeled(_EbopsExpectation, _LabeledOptions):
     """Expect every row to have all its labels. A pseudo-label counts as none."""
-
-    label_columns: list[str]
-    max_unlabeled: float = pydantic.Field(0.0, ge=0, le=1)
 
     fault = "unlabeled"
     sentence = "Rows must have a value in $label_columns"
     success_keys = ("label_columns", "max_unlabeled", "mostly")
 
 
-class ExpectTableRowsToBeAligned(_FittedExpectation):
+class ExpectTableRowsToBeAligned(_FittedExpectation, _AlignedOptions):
     """Expect each row's labels to be its own, as far as its features can tell."""
-
-    feature_columns: list[str]
-    label_columns: list[str]
-    order_by: str | None = None
-    model: str = "gaussian"
-    noise_covariance: Any = None
-    error_columns: list[str] | None = None
-    exposure_column: str | None = None
-    poisson_scale: float = 1.0
-    poisson_background: float = 0.0
 
     fault = "shuffled"
     sentence = "$label_columns must sit on the same rows as their own $feature_columns"
     success_keys = ("feature_columns", "label_columns", "mostly")
 
 
-class ExpectMulticolumnValuesToBeUnscrambled(_FittedExpectation):
+class ExpectMulticolumnValuesToBeUnscrambled(_FittedExpectation, _UnscrambledOptions):
     """Expect no row to have its values in each other's columns."""
-
-    swap_columns: list[str]
-    permutations: list[list[str]] | None = None
-    ordered: list[str] | None = None
-    context_columns: list[str] | None = None
 
     fault = "scrambled"
     sentence = "Values of $swap_columns must not sit in each other's columns"
     success_keys = ("swap_columns", "mostly")
 
 
-EXPECTATIONS = (ExpectTableRowsToBeLabeled, ExpectTableRowsToBeAligned, ExpectMulticolumnValuesToBeUnscrambled)
+class ExpectTableRowsToBeValid(_FittedExpectation, _ValidOptions):
+    """Expect no row to break `ordered` or `bounds`, unless a scramble of `swap_columns` explains that."""
+
+    fault = "invalid"
+    sentence = "Values must keep to their declared order and bounds"
+    success_keys = ("ordered", "bounds", "mostly")
+
+
+class ExpectTableToBeSound(_FittedExpectation, _SoundOptions):
+    """Expect no column to be out of step with the rest, and no values to be swapped. It needs no column names."""
+
+    fault = ANY_FAULT
+    sentence = "All columns must be in step with each other, with no values swapped between them"
+    success_keys = ("mostly",)

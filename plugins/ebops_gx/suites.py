@@ -1,7 +1,6 @@
 """Build and load suites."""
 
 import json
-from os import PathLike
 from typing import Any
 
 import msgspec
@@ -9,39 +8,48 @@ from great_expectations import ExpectationSuite
 from great_expectations.exceptions import GreatExpectationsError
 from upath import UPath
 
-from ebops.errors import InputError, StorageError
+from ebops.errors import StorageError
 from ebops.options import Options
-from ebops_gx.expectations import EXPECTATIONS
+from ebops.storage.paths import read_bytes
+from ebops_gx import expectations
 
 _COUNT = "ebops_expectation_count"
 _EXPECTATION_SETTINGS = ("mostly", "severity", "result_format", "reference_path", "sample_size")
 
 
 def build_suite(name: str = "ebops", **options: Any) -> ExpectationSuite:
-    """A suite with each expectation whose columns are given.
+    """A suite with each expectation whose columns are given, or with none given, the one for the whole table.
 
     It takes `ebops.check`'s options, and `mostly`, `severity`, `result_format`, `reference_path` and `sample_size`.
     """
     settings = {key: value for key in _EXPECTATION_SETTINGS if (value := options.pop(key, None)) is not None}
+    parsed = Options.of(**options)
+    names_columns = parsed.label_columns or parsed.swap_columns
+    wanted: dict[Any, Any] = {
+        expectations.ExpectTableRowsToBeLabeled: parsed.label_columns,
+        expectations.ExpectTableRowsToBeAligned: parsed.label_columns,
+        expectations.ExpectMulticolumnValuesToBeUnscrambled: parsed.swap_columns,
+        expectations.ExpectTableRowsToBeValid: names_columns and (parsed.ordered or parsed.bounds),
+        expectations.ExpectTableToBeSound: not names_columns,
+    }
+    # An empty list of context columns means none, which is not the default.
     given = {
         key: value
-        for key, value in json.loads(msgspec.json.encode(Options.of(**options))).items()
-        if value not in ([], None)
+        for key, value in json.loads(msgspec.json.encode(parsed)).items()
+        if value not in ([], {}, None) or key == "context_columns"
     }
-    expectations = [
+    chosen = [
         kind(**{key: value for key, value in (given | settings).items() if key in kind.__fields__})
-        for kind in EXPECTATIONS
-        if ("swap_columns" if kind.fault == "scrambled" else "label_columns") in given
+        for kind, is_wanted in wanted.items()
+        if is_wanted
     ]
-    if not expectations:
-        raise InputError("build_suite needs feature_columns and label_columns, or swap_columns.")
-    return ExpectationSuite(name, expectations=expectations, meta={_COUNT: len(expectations)})
+    return ExpectationSuite(name, expectations=chosen, meta={_COUNT: len(chosen)})
 
 
-def load_suite(path: str | PathLike[str]) -> ExpectationSuite:
+def load_suite(path: Any) -> ExpectationSuite:
     """Read a suite's JSON, as a file context keeps it, and refuse it if GX drops any of its expectations."""
     try:
-        document = json.loads(UPath(path).read_bytes())
+        document = json.loads(read_bytes(path if hasattr(path, "fs") else UPath(path)))
         saved = len(document["expectations"])
         suite = ExpectationSuite(
             document["name"], document["expectations"], document.get("suite_parameters"), document.get("meta")

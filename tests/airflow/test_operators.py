@@ -5,7 +5,7 @@ from pathlib import Path
 import great_expectations as gx
 import pandas as pd
 import pytest
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.providers.common.compat.sdk import AirflowFailException
 
 import ebops
 import ebops_airflow as provider
@@ -17,21 +17,6 @@ from tests.support.tasks import execute
 
 TRUTH, GIVEN, OPTIONS = faulty_batch(150)
 PAIRS = {**sides(TRUTH), "id_column": "id"}
-
-
-@pytest.fixture
-def run(duck, tmp_path):
-    duck.load("given", GIVEN)
-    duck.load("truth", TRUTH)
-
-    def run(kind, xcoms=None, **arguments):
-        source = {} if "upstream" in arguments else {"conn_id": "warehouse", "table": "given"}
-        return execute(
-            kind(**{"task_id": kind.__name__, "artifact_path": str(tmp_path / "artifacts"), **source, **arguments}),
-            xcoms=xcoms,
-        )
-
-    return run
 
 
 @pytest.mark.parametrize(

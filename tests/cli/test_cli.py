@@ -125,7 +125,8 @@ def test_check_exits_by_what_it_finds():
 @pytest.mark.parametrize(
     ("content", "arguments", "message"),
     [
-        (b"low,high\n1,2\n***,3\n", [], "'***' on line 3"),
+        (b"low,high\n1,2\n3\n4,5\n", [], "Line 3 of in.csv has 1 cells, but the header has 2"),
+        (b"low,high\n1,2\n", ["--report", "in.csv"], "won't overwrite"),
         (b"low;high\n1,234;2,345\n", [], "Give --decimal"),
         (b"low,high\n1,5,2,5\n", [], "Line 2 of in.csv has 4 cells"),
         (b"low,high,note\n1,2,caf\xe9\n", [], "Give --encoding"),

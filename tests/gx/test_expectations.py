@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import great_expectations as gx
+import numpy as np
 import pytest
 import sqlalchemy as sa
 from great_expectations import expectations as built_in
@@ -128,3 +129,19 @@ print([one.result["details"]["status"] for one in result.results], "airflow" in 
     [page] = (tmp_path / "gx/uncommitted/data_docs/local_site/validations").rglob("*.html")
     assert "must sit on the same rows as their own" in page.read_text()
     assert "20 of 300 rows (6.7%) lack a label." in page.read_text()
+
+
+def test_a_label_of_any_kind_needs_no_features(batch_of):
+    table = sensors(600, 2).assign(id=range(600))
+    table = table[["id", "u0", "u1"]].assign(size=np.where(table["v0"] > 4, "large", "small"))
+    suite = build_suite(label_columns="size", id_column="id")
+    assert batch_of(table).validate(suite).success
+    loose = table.assign(size=table["size"].sample(frac=1, random_state=0).to_numpy())
+    assert [result.success for result in batch_of(loose).validate(suite).results].count(False) == 1
+    table.loc[3, "size"] = None
+    assert batch_of(table).validate(ExpectTableRowsToBeLabeled(label_columns=["size"])).result["unexpected_count"] == 1
+
+
+def test_a_bad_option_is_refused_when_the_expectation_is_made():
+    with pytest.raises(ValueError, match="false_alarm_rate"):
+        ExpectTableRowsToBeAligned(label_columns=["a"], false_alarm_rate=2)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
@@ -162,3 +163,14 @@ def redis():
     ):
         wait_for(lambda: listens(port), "Redis")
         yield f"redis://{HOST}:{port}/0"
+
+
+@contextmanager
+def s3():
+    """moto's stand-in for S3. Yields an Airflow connection."""
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", HOST, "-p", str(port)]
+    with tempfile.TemporaryDirectory(prefix="ebops-") as folder, running(command, Path(folder, "log")):
+        wait_for(lambda: listens(port), "moto")
+        extra = {"endpoint_url": f"http://{HOST}:{port}", "region_name": "us-east-1"}
+        yield {"conn_type": "aws", "login": "testing", "password": "testing", "extra": extra}

@@ -1,70 +1,113 @@
 """Files as the source and the output of a scheduled run."""
 
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
-from ebops.errors import InputError
+from ebops.errors import InputError, suggestion
 from ebops.options import Options
-from ebops.storage.files.tables import FileTable, Reading, read_file, write_bytes
-from ebops.storage.frames import parquet_bytes, to_frame
+from ebops.storage.artifacts import Progress
+from ebops.storage.files.packing import unpacked
+from ebops.storage.files.runs import RUNS_FOLDER, read_runs, write_rows
+from ebops.storage.files.tables import Reading, read_file
+from ebops.storage.files.writing import FileOutput
+from ebops.storage.frames import to_frame
 from ebops.storage.history.outputs import Outputs, RunKey
-from ebops.storage.paths import AnyPath
+from ebops.storage.paths import AnyPath, exists, require_apart
 from ebops.storage.warehouses.duck import DuckDBWarehouse
-from ebops.storage.warehouses.partitions import Partition, where
+from ebops.storage.warehouses.partitions import Partition
 from ebops.storage.warehouses.session import Session
+from ebops.storage.warehouses.sources import Source
 
-FILE_TABLE = "batch"
+_TABLE, _POSITION = "batch", "ebops_position"
 
 
 @contextmanager
-def as_table(path: AnyPath, options: Options) -> Iterator[Session]:
-    """A session in which the file is the table `FILE_TABLE`, so that partitions mean what they do in a warehouse."""
-    file = read_file(path, options, Reading())
-    rows = file.typed(file.frame)
-    with DuckDBWarehouse(lambda: duckdb.connect().register(FILE_TABLE, rows)).transaction() as session:
-        yield session
+def as_source(rows: pa.Table, partition: Partition, columns: list[str]) -> Iterator[tuple[Session, Source]]:
+    """The rows' positions, with the partition's columns and `columns`, as a table in a warehouse of its own.
+
+    So partitions mean what they do in a warehouse, and no other value has to make the trip.
+    """
+    names = list(dict.fromkeys([*partition, *columns]))
+    for name in names:
+        if name not in rows.column_names:
+            raise InputError(f"There is no column {name!r} in the table.{suggestion(name, rows.column_names)}")
+    narrow = pa.table({**{name: rows[name] for name in names}, _POSITION: np.arange(len(rows))})
+    with DuckDBWarehouse(lambda: duckdb.connect().register(_TABLE, narrow)).transaction() as session:
+        yield session, Source(_TABLE, None, partition)
 
 
-def without_sql_types(table: pa.Table) -> pa.Table:
-    return pa.table(table.columns, table.column_names)
+def chosen_rows(rows: pa.Table, partition: Partition, options: Options, sample: int = 0) -> list[int]:
+    """The positions of the partition's rows, or of about `sample` of them."""
+    keys = [*options.group_by, *options.id_column, *filter(None, [options.order_by])] if sample else []
+    with as_source(rows, partition, keys) as (session, source):
+        found = (
+            source.sample(session, options.group_by, options.id_column, options.order_by, sample)
+            if sample
+            else source.read(session)
+        )
+    return sorted(found[_POSITION].to_pylist())
 
 
-def publish_files(path: AnyPath, key: RunKey, outputs: Outputs, options: Options) -> None:
-    """Replace the output file. The history goes beside it, a Parquet file for each run, and is written first."""
-    if _place(path) == _place(type(path)(key.source_table)):
-        raise InputError("output_table must not be the source file.")
-    if key.partition and path.exists() and _holds_others(path, key.partition, options):
+def repaired_rows(progress: Progress) -> FileOutput:
+    """A file's rows come back in the file's order, and any others in the order of their ids."""
+    inputs, batch = progress.inputs, progress.run.batch
+    table = unpacked(inputs["table"], inputs.get("table.cells"))
+    labels = unpacked(inputs["labels"], inputs.get("labels.cells")) if "labels" in inputs else None
+    return FileOutput.repaired(batch.as_given() if "table.cells" in inputs else batch.table, table, labels)
+
+
+def as_spelled(outputs: Outputs, progress: Progress) -> Outputs:
+    """The outputs with the text of a CSV file's own cells, in the columns that ebops had no reason to read."""
+    if not any(name.endswith(".cells") and cells.num_columns for name, cells in progress.inputs.items()):
+        return outputs
+    repaired, batch = repaired_rows(progress), progress.run.batch
+    rows = repaired.typed().take(batch.arrival) if "table.cells" in progress.inputs else repaired.typed()
+    if "ebops_link_best" in rows.column_names:
+        # It holds ids, and those stay text.
+        place = rows.column_names.index("ebops_link_best")
+        rows = rows.set_column(place, "ebops_link_best", rows[place].cast(pa.string()))
+    leftover = outputs.leftover
+    if leftover is not None:
+        leftover = FileOutput.excerpt(to_frame(leftover), repaired.table, repaired.labels).typed()
+    return replace(outputs, rows=rows, leftover=leftover)
+
+
+def require_own_places(output: AnyPath, inputs: Mapping[str, AnyPath]) -> None:
+    """Neither the output nor the history beside it may be, hold or lie in an input."""
+    folders = {f"output_table's folder {folder.name}": folder for folder in _history_folders(output)}
+    require_apart({"output_table": output, **folders}, inputs)
+
+
+def publish_files(path: AnyPath, key: RunKey, outputs: Outputs, progress: Progress) -> None:
+    """Replace the output file, and add a Parquet file for this run to each folder of history beside it."""
+    changes, leftover, runs = _history_folders(path)
+    if key.partition and exists(path) and _holds_others(path, runs, key, progress.origin.options):
         raise InputError(
             f"{path} holds rows of other partitions, and a file is replaced whole. Give each partition its own."
         )
-    name = hashlib.sha256(f"{key.run_id} {key.part} {key.output_table}".encode()).hexdigest()[:24] + ".parquet"
-    history = {
-        f"{path.stem}_changes": key.stamped(outputs.changes, revision=1),
-        f"{path.stem}_leftover": None if outputs.leftover is None else key.stamped(outputs.leftover, "ebops_"),
-        "ebops_runs": key.history_line(outputs.summary, len(outputs.changes)),
-    }
-    for folder, rows in history.items():
-        if rows is not None:
-            (path.parent / folder).mkdir(parents=True, exist_ok=True)
-            write_bytes(parquet_bytes(rows), path.parent / folder / name)
-    frame = to_frame(outputs.rows)
-    FileTable(frame, ".parquet").write(frame, path)
+    # The log is there before the changes are, and the line that says "done" only after them.
+    write_rows(changes, key, key.stamped(outputs.changes, revision=1))
+    if outputs.leftover is not None:
+        write_rows(leftover, key, key.stamped(outputs.leftover, "ebops_"))
+    repaired_rows(progress).write(path)
+    write_rows(runs, key, key.history_line(outputs.summary, len(outputs.changes)))
 
 
-def _place(path: AnyPath) -> str:
-    """The same for every spelling of a file on a disk."""
-    return str(Path(path.path).resolve()) if path.protocol in ("", "file", "local") else str(path)
+def _history_folders(output: AnyPath) -> list[AnyPath]:
+    stem = output.name.removesuffix(".gz").rpartition(".")[0]
+    return [output.parent / name for name in (f"{stem}_changes", f"{stem}_leftover", RUNS_FOLDER)]
 
 
-def _holds_others(path: AnyPath, partition: Partition, options: Options) -> bool:
-    with as_table(path, options) as session:
-        everything = f"SELECT COUNT(*) FROM {FILE_TABLE}"
-        own = session.read(
-            [everything, *where(session, session.column_types(FILE_TABLE) or session.columns({}), partition)]
-        )
-        return bool(own[0][0] != session.read([everything])[0][0])
+def _holds_others(path: AnyPath, runs: AnyPath, key: RunKey, options: Options) -> bool:
+    rows = read_file(path, options, Reading()).rows
+    if len(chosen_rows(rows, key.partition, options)) == len(rows):
+        return False
+    # A repair of the partition's own column takes rows out of it, and they are still this partition's to replace.
+    lines = read_runs(runs)
+    last = lines[lines["output_table"] == key.output_table].tail(1)
+    return last[["part", "row_count"]].to_numpy().tolist() != [[key.part, len(rows)]]

@@ -54,7 +54,7 @@ class LocalAirflow:
 
 
 def _run_here(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    from airflow.dag_processing.dagbag import DagBag
+    from airflow.models.dagbag import DagBag  # the one place that 3.1 to 3.3 all have
 
     bag, outcomes = DagBag(), []
     if bag.import_errors:

@@ -1,20 +1,33 @@
 """What the operators share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from airflow.sdk import BaseOperator, Context
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.providers.common.compat.sdk import AirflowFailException
+from airflow.sdk import BaseOperator, Context, ObjectStoragePath
 
 from ebops.errors import EbopsError, InputError
-from ebops.options import Columns, Goal, Options
+from ebops.options import Goal, Options, is_file
+from ebops_airflow.arguments import LATE_OPTIONS, OPTIONS, rendered_option, rendered_partition, taking_options
 from ebops_airflow.lineage import assets, lineage
-from ebops_airflow.links import REPORT_XCOM, ReportLink
+from ebops_airflow.links import REPORT_XCOM, ReportLink, report_url
 
 if TYPE_CHECKING:
-    from ebops.storage.artifacts import Progress
+    import pandas as pd
 
-_LATE_OPTIONS = ("gamma", "max_error_rate", "overlap")
+    from ebops.storage.artifacts import Progress
+    from ebops.storage.history.outputs import RunKey
+
+
+@contextmanager
+def failing_at_once() -> Iterator[None]:
+    """Turn ebops' own errors into the one that Airflow doesn't retry."""
+    try:
+        yield
+    except EbopsError as error:
+        raise AirflowFailException(str(error)) from None
 
 
 class EbopsOperator(BaseOperator):
@@ -23,10 +36,8 @@ class EbopsOperator(BaseOperator):
     ui_color = "#d7efe9"
 
     def execute(self, context: Context) -> Any:
-        try:
+        with failing_at_once():
             return self.work(context)
-        except EbopsError as error:
-            raise AirflowFailException(str(error)) from None
 
     def work(self, context: Context) -> Any:
         raise NotImplementedError
@@ -40,14 +51,15 @@ def run_id_of(context: Context) -> str:
 class BatchOperator(EbopsOperator):
     """Read a batch or continue from another task, work on it, and publish it if there is an `output_table`.
 
-    The options from `feature_columns` on are those of `ebops.repair`. The task returns the `path` of its artifact, the
-    `run_id` and the `summary` so far.
+    It also takes every option of `ebops.repair`. Each may be a template or another task's output. The task returns the
+    `path` of its artifact, the `run_id` and the `summary` so far.
 
     Args:
         artifact_path: A folder or object store prefix that all workers share.
         upstream: An earlier ebops task's `output`. Its batch, options and results are taken over.
-        table: `name`, `schema.name`, or the path of a Parquet or CSV file.
-        query: A SELECT in place of `table`. It is never templated; filter it with `partition`.
+        table: `name`, `schema.name`, the path of a file or of a folder with a closing slash, or a DataFrame.
+        query: A SELECT in place of `table`. It is never templated; give it `parameters`, or a `partition`.
+        parameters: The values of the query's `:name` placeholders.
         partition: For each column a value, a list of values, or `{"start": ..., "end": ...}`.
         labels_table: A second table to join without a key, or to learn the prior from.
         labels_partition: The second table's rows. By default, those of `partition`.
@@ -60,75 +72,61 @@ class BatchOperator(EbopsOperator):
         "upstream",
         "conn_id",
         "table",
+        "parameters",
         "partition",
         "labels_table",
         "labels_partition",
         "reference_table",
         "reference_partition",
         "output_table",
+        *OPTIONS,
     )
     operator_extra_links = (ReportLink(),)
     goal: ClassVar[Goal] = "repair"
 
+    @taking_options
     def __init__(
         self,
         *,
         artifact_path: str,
         upstream: Any = None,
         conn_id: str | None = None,
-        table: str | None = None,
+        table: Any = None,
         query: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
         partition: Mapping[str, Any] | None = None,
-        labels_table: str | None = None,
+        labels_table: Any = None,
         labels_partition: Mapping[str, Any] | None = None,
-        reference_table: str | None = None,
+        reference_table: Any = None,
         reference_partition: Mapping[str, Any] | None = None,
         output_table: str | None = None,
-        feature_columns: Columns | None = None,
-        label_columns: Columns | None = None,
-        swap_columns: Columns | None = None,
-        id_column: str | Columns | None = None,
-        label_id_column: str | Columns | None = None,
-        group_by: Columns | None = None,
-        carry_columns: Columns | None = None,
-        context_columns: Columns | None = None,
-        order_by: str | None = None,
-        error_columns: Columns | None = None,
-        exposure_column: str | None = None,
-        noise_covariance: Any = None,
-        model: str | None = None,
-        poisson_scale: float | None = None,
-        poisson_background: float | None = None,
-        overlap: float | None = None,
-        gamma: float | str | None = None,
-        level: float | None = None,
-        permutations: Sequence[Columns] | None = None,
-        ordered: Columns | None = None,
-        false_alarm_rate: float | None = None,
-        max_unlabeled: float | None = None,
-        max_error_rate: float | None = None,
-        method: str | None = None,
-        seed: int | None = None,
-        bounds: Mapping[str, Any] | None = None,
-        pseudo_labels: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        given = locals()
+        options = {name: kwargs.pop(name, None) for name in OPTIONS}
         super().__init__(**kwargs)
-        self.options = {name: given[name] for name in Options.__struct_fields__ if given[name] is not None}
+        for name, value in options.items():
+            setattr(self, name, value)
         self.artifact_path = artifact_path
         self.upstream = upstream
         self.conn_id = conn_id
         self.table = table
         self.query = query
+        self.parameters = parameters
         self.partition = partition
         self.labels_table = labels_table
         self.labels_partition = labels_partition
         self.reference_table = reference_table
         self.reference_partition = reference_partition
         self.output_table = output_table
+        self._defaults = frozenset(kwargs.get("default_args") or ())
         self.inlets = [*self.inlets, *assets(conn_id, table, labels_table, reference_table)]
         self.outlets = [*self.outlets, *assets(conn_id, output_table)]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that this task was given."""
+        values = {name: rendered_option(name, getattr(self, name)) for name in OPTIONS}
+        return {name: value for name, value in values.items() if value is not None}
 
     @property
     def reports(self) -> bool:
@@ -141,57 +139,57 @@ class BatchOperator(EbopsOperator):
         raise NotImplementedError
 
     def begin(self, sample: int = 0) -> "Progress":
-        from airflow.sdk import ObjectStoragePath
+        from ebops_airflow.file_outputs import require_no_input_written
 
+        progress = self.read(self.options, sample) if self.upstream is None else self._take_over()
+        require_no_input_written(progress.origin, self.output_table and str(self.output_table), self.artifact_path)
+        return progress
+
+    def read(self, given: Mapping[str, Any], sample: int) -> "Progress":
         from ebops.storage.artifacts import Origin, Progress
         from ebops.storage.history.outputs import source_name
-        from ebops.storage.warehouses.partitions import partition_of
-        from ebops_airflow.tasks import read
+        from ebops_airflow.inputs import name_of, read_input
 
-        if self.upstream is not None:
-            for name in sorted({*self.options, *(["table"] if self.table or self.query else [])} - set(_LATE_OPTIONS)):
-                raise InputError(
-                    f"A task with upstream takes over its batch and options, so {name} belongs on the first task."
-                )
-            late = Options.of(**self.options)
-            progress = Progress.load(
-                ObjectStoragePath(self._upstream_path()), **{name: getattr(late, name) for name in self.options}
-            )
-            self.conn_id = self.conn_id or progress.origin.conn_id
-            return progress
-        options, partition = Options.of(**self.options), partition_of(self.partition)
-        inputs = {"table": read(self.conn_id, self.table, self.query, partition, options, sample)}
-        if not options.id_column or (self.labels_table and not options.label_id_column):
-            raise InputError("A warehouse's rows have no order: give id_column, and label_id_column with labels_table.")
-        if self.labels_table:
-            rows = partition if self.labels_partition is None else self.labels_partition
-            inputs["labels"] = read(self.conn_id, self.labels_table, None, rows, options)
-        if self.reference_table:
-            inputs["reference"] = read(
-                self.conn_id, self.reference_table, None, self.reference_partition or {}, options
-            )
-        return Progress.start(
-            Origin(self.goal, options, self.conn_id, source_name(self.table, self.query), partition), inputs
+        options, partition, conn_id = Options.of(**given), rendered_partition(self.partition), self.conn_id
+        inputs = read_input(
+            "table",
+            conn_id,
+            self.table,
+            partition,
+            options,
+            query=self.query,
+            parameters=self.parameters,
+            sample=sample,
         )
+        if not options.id_column or (self.labels_table is not None and not options.label_id_column):
+            raise InputError("A warehouse's rows have no order: give id_column, and label_id_column with labels_table.")
+        if self.labels_table is not None:
+            rows = partition if self.labels_partition is None else rendered_partition(self.labels_partition)
+            inputs |= read_input("labels", conn_id, self.labels_table, rows, options)
+        if self.reference_table is not None:
+            rows = rendered_partition(self.reference_partition)
+            inputs |= read_input("reference", conn_id, self.reference_table, rows, options)
+        tables = {"the source": self.table, "labels_table": self.labels_table, "reference_table": self.reference_table}
+        files = {role: name for role, table in tables.items() if (name := name_of(table)) and is_file(name)}
+        name = source_name(name_of(self.table), self.query) if self.query or name_of(self.table) else "(frame)"
+        return Progress.start(Origin(self.goal, options, conn_id, name, partition, files), inputs)
 
-    def store(self, progress: "Progress", context: Context, *, record: bool = False) -> dict[str, Any]:
+    def store(self, progress: "Progress", context: Context, *, record: bool | str = False) -> dict[str, Any]:
         from ebops.report import words
         from ebops.stages.pipeline import summarise
         from ebops.storage.history.outputs import RunKey
         from ebops_airflow import tasks
 
-        origin, summary, history = progress.origin, summarise(progress.run), None
-        key = RunKey(run_id_of(context), origin.source_table, self.output_table or "", origin.partition)
-        if self.output_table:
-            history = tasks.publish_run(progress, key, self.conn_id)
-        elif record:
-            history = tasks.record_run(progress, key, self.conn_id)
-        folder = tasks.folder_of(self.artifact_path, context["ti"])
+        origin, summary, ti = progress.origin, summarise(progress.run), context["ti"]
+        key = RunKey(run_id_of(context), origin.source_table, str(self.output_table or ""), origin.partition)
+        history = self._publish(progress, key, ti, record) if self.output_table or record else None
+        folder = tasks.folder_of(self.artifact_path, ti)
         progress.save(folder, tasks.report_of(progress, key, history) if self.reports else None)
-        if self.reports:
-            context["ti"].xcom_push(REPORT_XCOM, str(folder))
         for heading, line in words.details(summary):
             self.log.info("%s: %s", heading, line)
+        if self.reports:
+            ti.xcom_push(REPORT_XCOM, str(folder))
+            self.log.info("Report: %s", report_url(ti))
         for outlet in self.outlets:
             context["outlet_events"][outlet].extra |= {
                 "run_id": key.run_id,
@@ -202,6 +200,42 @@ class BatchOperator(EbopsOperator):
 
     def get_openlineage_facets_on_start(self) -> Any:
         return lineage(self.conn_id, [self.table, self.labels_table, self.reference_table], [self.output_table])
+
+    def _publish(self, progress: "Progress", key: "RunKey", ti: Any, record: bool | str) -> "pd.DataFrame | None":
+        """Write the output, or else only the run's line of history. Returns the history of runs like this one."""
+        from ebops.stages.pipeline import summarise
+        from ebops_airflow import file_outputs, tasks
+
+        history = file_outputs.history_folder(self.artifact_path, progress.origin.conn_id, key.source_table, ti)
+        if is_file(key.output_table):
+            return file_outputs.publish_file(progress, key, history)
+        if key.output_table:
+            return tasks.publish_run(progress, key, self.conn_id)
+        if record == "files" or self.conn_id is None:
+            return file_outputs.record_line(key.history_line(summarise(progress.run), 0), key, history)
+        return tasks.record_run(progress, key, self.conn_id)
+
+    def _take_over(self) -> "Progress":
+        """Continue from `upstream`. A stage that has used an option which this task changes is done again."""
+        from ebops.storage.artifacts import Progress, options_in
+        from ebops_airflow.late_options import honoured
+
+        folder, given = ObjectStoragePath(self._upstream_path()), self.options
+        before = options_in(folder)
+        # What default_args give to every task has had its say on the first.
+        own = {name: value for name, value in given.items() if name in LATE_OPTIONS or name not in self._defaults}
+        wanted = Options.of(**{name: getattr(before, name) for name in OPTIONS} | own)
+        changed = {name: getattr(wanted, name) for name in own if getattr(wanted, name) != getattr(before, name)}
+        sources = [
+            name for name in ("table", "query") if getattr(self, name) is not None and name not in self._defaults
+        ]
+        for name in sorted({*changed, *sources} - set(LATE_OPTIONS)):
+            raise InputError(
+                f"A task with upstream takes over its batch and options, so {name} belongs on the first task."
+            )
+        progress = Progress.load(folder, **changed)
+        self.conn_id = self.conn_id or progress.origin.conn_id
+        return replace(progress, run=honoured(progress.run, changed))
 
     def _upstream_path(self) -> str:
         """Of a gate's output and a repair's, the gate's if it let the batch through."""

@@ -1,28 +1,36 @@
-"""The Great Expectations gate."""
+"""The gate before a repair, and the check after it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from airflow.sdk import Context, SkipMixin
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.providers.common.compat.sdk import AirflowFailException, SkipMixin
+from airflow.sdk import Context
 
 from ebops.errors import InputError
+from ebops_airflow.links import report_url
 from ebops_airflow.operators.base import BatchOperator
 
 if TYPE_CHECKING:
-    from ebops.storage.artifacts import Progress
+    from ebops.storage.artifacts import Origin, Progress
 
 
 class CheckBatchOperator(BatchOperator, SkipMixin):
-    """Validate a batch with ebops' expectations. After a repair, validate it again, and fail only if it got worse.
+    """Check a batch. After a repair, check it again, and fail if it got worse or still fails `suite`.
+
+    What it returns also holds a `message` for a person, with the report's link.
 
     Args:
         on_fault: "fail" also fails a batch that can't be tested. "warn" only logs. "branch" skips every task directly
             downstream except those in `follow_if_fault` or, without a fault, those in `follow_if_clean`.
         suite: Your own suite, run as well: an `ExpectationSuite`, a function that returns one, or the path of its JSON.
-        record: Add the verdicts to `ebops_runs`.
+        record: Add the verdicts to `ebops_runs`. With "files", or with no `conn_id`, that is under `artifact_path`.
     """
+
+    # Airflow reads the first from a task and the second from the class of a mapped one. Without them, tasks that
+    # this one skipped run anyway if they are mapped or cleared.
+    inherits_from_skipmixin = True
+    _can_skip_downstream = True
 
     def __init__(
         self,
@@ -31,7 +39,7 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         follow_if_fault: str | Sequence[str] = (),
         follow_if_clean: str | Sequence[str] = (),
         suite: Any = None,
-        record: bool = False,
+        record: bool | Literal["files"] = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -46,49 +54,43 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         return True
 
     def work(self, context: Context) -> Any:
-        from ebops.report import words
-
         if self.on_fault not in ("fail", "warn", "branch"):
             raise InputError(f"on_fault must be 'fail', 'warn' or 'branch', not {self.on_fault!r}.")
-        output = self.store(self.advance(self.begin()), context, record=self.record)
-        summary = output["summary"]
-        if "recheck" in summary:
-            return output
+        progress = self.advance(self.begin())
+        output = self.store(progress, context, record=self.record)
+        summary, ti = output["summary"], context["ti"]
+        output["message"] = _message(summary, progress.origin, report_url(ti))
         # Failing and branching both leave by an exception, which would lose the returned value.
-        context["ti"].xcom_push("return_value", output)
-        if summary["outcome"] != "clean":
-            message = " ".join(
-                [
-                    words.verdict(summary)[0],
-                    *(seen["message"] for seen in summary["check"].values() if seen["status"] != "passed"),
-                ]
-            )
-            if self.on_fault == "fail":
-                raise AirflowFailException(message)
-            self.log.warning(message)
-        if self.on_fault == "branch":
-            self.skip_all_except(
-                context["ti"], self.follow_if_fault if summary["outcome"] == "faulty" else self.follow_if_clean
-            )
+        ti.xcom_push("return_value", output)
+        is_second = "recheck" in summary
+        if summary["recheck"].get("suite", {}).get("status") == "found" if is_second else summary["outcome"] != "clean":
+            if self.on_fault == "fail" or (is_second and self.on_fault == "branch"):
+                raise AirflowFailException(output["message"])
+            self.log.warning(output["message"])
+        if self.on_fault == "branch" and not is_second:
+            self.skip_all_except(ti, self.follow_if_fault if summary["outcome"] == "faulty" else self.follow_if_clean)
         return output
 
     def advance(self, progress: "Progress") -> "Progress":
-        from ebops.stages import check
-        from ebops_gx.gate import validate
+        from ebops.stages.pipeline import perform
 
-        run = progress.run
-        if run.artifacts:
-            verdicts = validate(run.batch, check.RECHECKED, self._own_suite())[0]
-            return replace(progress, run=run.after(check.RECHECK, check.recheck_artifact(run, verdicts)))
-        return replace(
-            progress,
-            run=run.after(check.GATE, check.gate_artifact(*validate(run.batch, check.FAULTS, self._own_suite()))),
-        )
+        stage = "recheck" if progress.run.artifacts else "check"
+        run = perform(progress.run, stage)
+        if self.suite is not None:
+            from ebops_airflow.own_suite import with_verdict
 
-    def _own_suite(self) -> Any:
-        from ebops_gx.suites import load_suite, require_whole
+            run = with_verdict(run, stage, self.suite)
+        return replace(progress, run=run)
 
-        if self.suite is None:
-            return None
-        suite = self.suite() if callable(self.suite) else self.suite
-        return require_whole(suite) if hasattr(suite, "expectations") else load_suite(suite)
+
+def _message(summary: Mapping[str, Any], origin: "Origin", url: str) -> str:
+    """Where the fault is, what it is, and where to read on."""
+    from ebops.report import words
+
+    def shown(wanted: Any) -> str:
+        return f"{wanted.get('start', '')} to {wanted.get('end', '')}".strip() if isinstance(wanted, dict) else wanted
+
+    place = ", ".join([origin.source_table, *(f"{name} {shown(wanted)}" for name, wanted in origin.partition.items())])
+    verdicts = summary.get("recheck", summary.get("check", {})).values()
+    faults = [one for seen in verdicts if seen["status"] != "passed" for one in (seen, *seen.get("others", ()))]
+    return "\n".join([f"{place}: {words.verdict(summary)[0]}", *(seen["message"] for seen in faults), f"Report: {url}"])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import Context, ObjectStoragePath
 
 from ebops.errors import InputError
+from ebops_airflow.arguments import rendered_partition
 from ebops_airflow.operators.base import BatchOperator, EbopsOperator
 
 if TYPE_CHECKING:
@@ -31,18 +32,17 @@ class RepairOperator(BatchOperator):
         self.force = force
         self.fitted = fitted
 
-    def begin(self, sample: int = 0) -> "Progress":
+    def read(self, given: Mapping[str, Any], sample: int) -> "Progress":
         import msgspec
 
         from ebops.results import Model
         from ebops.storage.artifacts import read_artifact
 
         if self.fitted is None:
-            return super().begin()
+            return super().read(given, sample)
         folder = ObjectStoragePath(self.fitted["path"])
         model = Model.from_json(read_artifact(folder, _MODEL), folder)
-        self.options = msgspec.structs.asdict(model.options) | self.options
-        progress = super().begin()
+        progress = super().read({**msgspec.structs.asdict(model.options), **given}, sample)
         return replace(progress, run=replace(progress.run, fitted=model.fits))
 
     def advance(self, progress: "Progress") -> "Progress":
@@ -66,7 +66,7 @@ class FitModelOperator(BatchOperator):
         from ebops.storage.artifacts import save_files
         from ebops_airflow.tasks import folder_of
 
-        if self.labels_table or self.output_table:
+        if self.labels_table is not None or self.output_table:
             raise InputError(
                 "FitModelOperator takes no labels_table, whose partners a sample would lose, and no output_table."
             )
@@ -101,11 +101,7 @@ class SplitGroupsOperator(EbopsOperator):
         self.rows_per_bucket = rows_per_bucket
 
     def work(self, context: Context) -> Any:
-        from ebops.options import Options
-        from ebops_airflow.tasks import opened
+        from ebops_airflow.inputs import buckets
 
-        with opened(self.conn_id, self.table, None, self.partition or {}, Options.of(group_by=self.column)) as (
-            session,
-            source,
-        ):
-            return source.buckets(session, self.column, int(self.rows_per_bucket))
+        partition = rendered_partition(self.partition)
+        return buckets(self.conn_id, str(self.table), partition, self.column, int(self.rows_per_bucket))

@@ -1,8 +1,9 @@
 """One operator a stage. Alone, each first runs the stages whose output it needs."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from ebops.errors import InputError
 from ebops_airflow.operators.base import BatchOperator
 
 if TYPE_CHECKING:
@@ -49,15 +50,31 @@ class MatchRowsOperator(_StageOperator):
 
 
 class WritePseudoLabelsOperator(_StageOperator):
-    """Give empty label cells a marked pseudo-label. Behind a gate that found no fault, it changes nothing."""
+    """Give empty label cells a marked pseudo-label. Behind a gate that found no fault, it changes nothing.
+
+    Args:
+        suite: As in `CheckBatchOperator`. If the finished rows fail it, the task fails and publishes nothing.
+    """
 
     stage, goal = "pseudo_labels", "fill"
+
+    def __init__(self, *, suite: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.suite = suite
 
     def advance(self, progress: "Progress") -> "Progress":
         from ebops.stages import check, pipeline
 
-        return (
-            super().advance(progress)
-            if check.needs_repair(progress.run)
-            else replace(progress, run=pipeline.finish(progress.run))
-        )
+        if not check.needs_repair(progress.run):
+            return replace(progress, run=pipeline.finish(progress.run))
+        run = (super().advance(progress) if progress.run.batch.options.pseudo_labels else progress).run
+        if self.suite is not None:
+            from ebops_airflow.own_suite import with_verdict
+
+            run = with_verdict(run, "recheck", self.suite)
+            if (verdict := pipeline.summarise(run)["recheck"]["suite"])["status"] == "found":
+                raise InputError(f"The repaired rows still fail the suite, so none is published. {verdict['message']}")
+        return replace(progress, run=run)
+
+
+STAGE_OPERATORS = {operator.stage: operator for operator in _StageOperator.__subclasses__()}

@@ -1,0 +1,97 @@
+"""A flag for each of the engine's options, made from the option's own type, default and description."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from ebops.options import Options, description_of
+
+# The options that mean nothing to a command.
+_PAIRING = ("feature_columns", "label_columns", "label_id_column", "carry_columns", "error_columns", "exposure_column")
+_NOISE = ("noise_covariance", "model", "poisson_scale", "poisson_background", "gamma", "overlap", "order_by")
+_SWAPPING = ("swap_columns", "permutations", "ordered")
+_REPAIRING = ("false_alarm_rate", "max_unlabeled", "pseudo_labels")
+_IDLE = {
+    "check": ("label_id_column", "overlap", "gamma", "level", "pseudo_labels", "max_error_rate", "method"),
+    "link": (*_SWAPPING, *_REPAIRING, "bounds", "level"),
+    "fill": (*_SWAPPING, *_REPAIRING, "carry_columns", "overlap", "max_error_rate"),
+    "unscramble": (*_PAIRING, *_NOISE, *_REPAIRING, "level"),
+}
+
+
+def add_option_flags(parser: argparse.ArgumentParser, command: str) -> None:
+    group = parser.add_argument_group("columns and settings", "Separate the names in a list with commas.")
+    for field in msgspec.structs.fields(Options):
+        if field.name in _IDLE.get(command, ()):
+            continue
+        words = description_of(field.name)
+        if isinstance(field.default, str | int | float):
+            words += f" The default is {'yes' if field.default is True else field.default}."
+        grammar = _grammar(list(_choices(inspect.type_info(field.type))))
+        group.add_argument(f"--{field.name.replace('_', '-')}", help=words.replace("%", "%%"), **grammar)
+
+
+def _choices(kind: inspect.Type) -> Iterator[inspect.Type]:
+    """The plain types that a value may have."""
+    if isinstance(kind, inspect.Metadata):
+        yield from _choices(kind.type)
+    elif isinstance(kind, inspect.UnionType):
+        for member in kind.types:
+            yield from _choices(member)
+    elif not isinstance(kind, inspect.NoneType):
+        yield kind
+
+
+def _grammar(kinds: list[inspect.Type]) -> dict[str, Any]:
+    """How a value of one of these types is written."""
+    match kinds:
+        case [inspect.BoolType()]:
+            return {"action": argparse.BooleanOptionalAction}
+        case [inspect.IntType()]:
+            return {"type": int, "metavar": "N"}
+        case [inspect.FloatType()]:
+            return {"type": float, "metavar": "X"}
+        case [inspect.LiteralType(values)]:
+            return {"metavar": "|".join(map(str, values))}
+        case [inspect.StrType()]:
+            return {"metavar": "A"}
+        case [inspect.VarTupleType(inspect.StrType())]:
+            return {"type": _names, "metavar": "A,B"}
+        case [inspect.VarTupleType(inspect.VarTupleType(inspect.StrType()))]:
+            return {"type": _rows_of(str), "metavar": "'B,A;...'"}
+        case [inspect.VarTupleType()]:
+            return {"type": _rows_of(float), "metavar": "'1,0;0,1'"}
+        case [inspect.DictType()]:
+            return {"type": _ranges, "metavar": "A=LOW..HIGH,B=LOW.."}
+    return {"type": _number_or_word, "metavar": "X"}
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")] if text else []
+
+
+def _rows_of(kind: Callable[[str], Any]) -> Callable[[str], list[list[Any]]]:
+    def rows(text: str) -> list[list[Any]]:
+        return [list(map(kind, _names(row))) for row in text.split(";")]
+
+    return rows
+
+
+def _number_or_word(text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
+
+
+def _ranges(text: str) -> dict[str, list[float | str | None]]:
+    ranges = {}
+    for part in _names(text):
+        name, _, ends = part.rpartition("=")
+        if not name or ends.count("..") != 1:
+            raise argparse.ArgumentTypeError(f"{part!r} is no range. Write lat=-90..90, or amount=0.. for an open end.")
+        ranges[name.strip()] = [_number_or_word(end.strip()) if end.strip() else None for end in ends.split("..")]
+    return ranges

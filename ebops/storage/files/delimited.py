@@ -1,0 +1,73 @@
+"""CSV and TSV files."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
+from typing import IO, Any
+
+from ebops.errors import InputError
+from ebops.storage.files.sheets import DELIMITERS, Layout, Sheet, find_header, require_size, sheet_of
+
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?!([\d.,eE+\- ]*|inf)$)")
+_CHUNK = 1 << 22
+_LINES_BESIDE_ROWS = 100  # the title, the header and empty lines
+_LONGEST_CELL = 2**31 - 1
+
+
+def read_text(stream: IO[bytes], source: object, encoding: str, *, zipped: bool) -> str:
+    """The file's text. Reading stops as soon as there are too many lines."""
+    file, chunks, lines = gzip.GzipFile(fileobj=stream, mode="rb") if zipped else stream, [], 0
+    try:
+        while chunk := file.read(_CHUNK):
+            chunks.append(chunk)
+            lines += chunk.count(b"\n")
+            require_size(lines - _LINES_BESIDE_ROWS, source)
+        return b"".join(chunks).decode(encoding)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise InputError(f"{source} is not a whole gzip file.") from None
+    except (UnicodeError, LookupError):
+        raise InputError(f"{source} is not {encoding} text. Give --encoding, such as cp1252 or utf-16.") from None
+
+
+def read_delimited(text: str, source: object, wanted: Sequence[str], delimiter: str | None, encoding: str) -> Sheet:
+    """The delimiter is the one that finds the most `wanted` columns, and then the most rows of one length."""
+    if text.startswith("\ufeff"):
+        text, encoding = text[1:], "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    csv.field_size_limit(_LONGEST_CELL)
+    lines = io.StringIO(text, newline="")
+
+    def reader(mark: str, *, strict: bool = False) -> Any:
+        lines.seek(0)
+        return csv.reader(lines, delimiter=mark, strict=strict)
+
+    try:
+        mark = max(delimiter or DELIMITERS, key=lambda mark: find_header(reader(mark), wanted)[:3])
+        rows = reader(mark, strict=True)
+        numbered = [(rows.line_num, row) for row in rows]
+    except csv.Error as error:
+        raise InputError(f"{source} can't be read as CSV: {error}. Is a quote left open?") from None
+    layout = Layout(mark, "\r\n" if "\r\n" in text[:100_000] else "\n", encoding)
+    return sheet_of(numbered, wanted, source, layout, ragged=False)
+
+
+def write_delimited(rows: Iterable[Sequence[Any]], layout: Layout, *, zipped: bool) -> bytes:
+    # The csv module quotes only the line breaks that it ends its own lines with, so it is left to write both.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=layout.delimiter).writerows(rows)
+    try:
+        content = "".join(line[:-2] + layout.line_end for line in lines).encode(layout.encoding)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The output holds {error.object[error.start]!r}, which {layout.encoding} can't store. Write Parquet."
+        ) from None
+    return gzip.compress(content, compresslevel=6, mtime=0) if zipped else content
+
+
+def defused(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula, with an apostrophe before it."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

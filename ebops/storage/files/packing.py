@@ -1,0 +1,79 @@
+"""A file's own spelling as an Arrow table, so that it can travel from the task that reads to the task that writes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from ebops.formats.artifacts import FileNotes
+from ebops.storage.files.sheets import Layout
+from ebops.storage.files.spelling import Spelling
+from ebops.storage.files.tables import FileTable
+
+_KEY = b"ebops.file"
+# A workbook's column may mix types, so each of its cells is stored as its type's name and its text.
+_TYPES: dict[str, Callable[[str], Any]] = {
+    "NoneType": lambda _: None,
+    "bool": "True".__eq__,
+    "timedelta": lambda text: timedelta(seconds=float(text)),
+    **{kind.__name__: kind for kind in (str, int, float)},
+    **{kind.__name__: kind.fromisoformat for kind in (date, datetime, time)},
+}
+
+
+def packed(file: FileTable) -> pa.Table:
+    """All but the typed rows."""
+    layout = file.layout
+    notes = FileNotes(
+        file.suffix,
+        {name: _tagged(cell) for name, cell in file.headers.items()},
+        [list(map(_tagged, row)) for row in layout.title],
+        layout.delimiter,
+        layout.line_end,
+        layout.encoding,
+        layout.sheet,
+        file.spelling.decimal,
+        sorted(file.typed),
+        list(file.warnings),
+    )
+    columns = {
+        name: pa.array(map(_tagged, cells) if file.suffix == ".xlsx" else cells, pa.string())
+        for name, cells in file.cells.items()
+    }
+    return pa.table(columns, metadata={_KEY: msgspec.json.encode(notes)})
+
+
+def notes_of(cells: pa.Table) -> FileNotes:
+    return msgspec.json.decode(cells.schema.metadata[_KEY], type=FileNotes)
+
+
+def unpacked(rows: pa.Table, cells: pa.Table | None) -> FileTable:
+    """Rows without `cells` came from no file, and are written as Parquet's would be."""
+    file = FileTable(rows, ".parquet", {name: name for name in rows.column_names})
+    if cells is None:
+        return file
+    notes, columns = notes_of(cells), cells.to_pydict()
+    title = [list(map(_untagged, row)) for row in notes.title]
+    return replace(
+        file,
+        suffix=notes.suffix,
+        headers={name: _untagged(cell) for name, cell in notes.headers.items()},
+        cells={name: list(map(_untagged, texts)) for name, texts in columns.items()}
+        if notes.suffix == ".xlsx"
+        else columns,
+        typed=frozenset(notes.typed),
+        layout=Layout(notes.delimiter, notes.line_end, notes.encoding, title, notes.sheet),
+        spelling=Spelling(notes.decimal),
+    )
+
+
+def _tagged(cell: Any) -> str:
+    return f"{type(cell).__name__}:{cell.total_seconds() if isinstance(cell, timedelta) else cell}"
+
+
+def _untagged(text: str) -> Any:
+    kind, _, value = text.partition(":")
+    return _TYPES[kind](value)
