@@ -1,6 +1,7 @@
 """How well a relation tells a row's own label from the labels of other rows."""
 
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -9,7 +10,13 @@ from ebops.numerics.arrays import Floats, Ints, random_partners
 
 _RANDOM_PAIRS = (20_000, 400_000)  # at least, and at most
 _RANDOM_PAIRS_PER_ROW = 4
+_FEWEST_IN_FOLDS = 50
 _RELATED = 3.1  # standard deviations of the mean rank: one chance in a thousand
+
+
+@runtime_checkable
+class CrossFitted(Protocol):
+    folds: Ints  # of each row
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +29,14 @@ class Ranking:
 
     @classmethod
     def of(cls, likelihood: Likelihood, rng: np.random.Generator, blocks: Ints | None = None) -> "Ranking":
-        """Random pairs stay within the standing rows' `blocks`, as misplaced labels do."""
+        """Random pairs stay within the standing rows' `blocks`, as misplaced labels do.
+
+        In a single block they stay within a fold, since a model has seen the labels of the other folds.
+        """
         rows = likelihood.sides.standing
         labels, blocks = likelihood.sides.own[rows], np.zeros(len(rows), np.intp) if blocks is None else blocks
+        if isinstance(likelihood, CrossFitted) and not blocks.any() and len(rows) >= _FEWEST_IN_FOLDS:
+            blocks = likelihood.folds[rows]
         wanted = min(int(np.clip(_RANDOM_PAIRS_PER_ROW * len(rows), *_RANDOM_PAIRS)), 3 * len(rows) ** 2)
         partners = np.concatenate([random_partners(blocks, rng) for _ in range(-(-wanted // len(rows)))])
         chosen = np.flatnonzero(rng.random(len(partners)) * len(partners) < wanted)

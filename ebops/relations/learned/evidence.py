@@ -9,7 +9,7 @@ import pandas as pd
 from ebops.numerics.arrays import Floats, Ints
 
 _KNOTS = np.array([0.004, 0.015, 0.04, 0.08, 0.14, 0.22, 0.31, 0.4, 0.47])  # quantiles, mirrored about the median
-_ROWS_PER_KNOT = 4
+_ROWS_PER_KNOT = 8
 _TAIL_POWER = 2.5  # beyond the outermost knots, a density falls as this power of the distance
 _AVERAGED_ROWS = 2000
 _NEIGHBOURS = 3  # on either side in time, whose median error is the drift
@@ -37,20 +37,21 @@ class Noise(msgspec.Struct, frozen=True, eq=False):
     g is a histogram of the held-out z. f is the mean of p(y | x) over the rows, so that the ratio averages 1.
     """
 
-    errors: Curve  # g
+    errors: list[Curve]  # g, for each fold from the others
     marginal: Curve  # f
     drifts: bool  # whether neighbouring rows in time share their errors
 
     @classmethod
-    def fit(
-        cls, centre: Floats, spread: Floats, values: Floats, blur: Floats, weights: Floats, drifts: bool
-    ) -> "Noise":
-        """`blur` is a uniform error as wide as the values' rounding, which gives ties a finite density."""
-        z, some = (values + blur - centre) / spread, slice(None, None, max(1, len(values) // _AVERAGED_ROWS))
-        z_edges, z_levels = _quantiles(z, weights)
-        edges = _quantiles(values + blur, np.ones(len(values)))[0]
-        below = np.interp((edges[:, None] - centre[some]) / spread[some], z_edges, z_levels).mean(axis=1)
-        return cls(Curve.of(z_edges, np.diff(z_levels)), Curve.of(edges, np.diff(below)), drifts)
+    def fit(cls, located: Floats, values: Floats, weights: Floats, folds: Ints, *, drifts: bool) -> "Noise":
+        """`located` (n, 2) is each row's centre and spread. `values` must have no ties."""
+        (centre, spread), errors = located.T, []
+        z, some = (values - centre) / spread, slice(None, None, max(1, len(values) // _AVERAGED_ROWS))
+        for fold in range(folds.max() + 1):
+            edges, levels = _quantiles(z[folds != fold], weights[folds != fold])
+            errors.append(Curve.of(edges, np.diff(levels)))
+        edges = _quantiles(values, np.ones(len(values)))[0]
+        below = np.interp((edges[:, None] - centre[some]) / spread[some], *_quantiles(z, weights)).mean(axis=1)
+        return cls(errors, Curve.of(edges, np.diff(below)), drifts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +60,15 @@ class NumberEvidence:
     spread: Floats
     values: Floats  # of each label; NaN if it is empty or wild
     noise: Noise
+    folds: Ints
 
     def describe(self, rows: Ints, labels: Ints) -> list[Floats]:
         """The pairs' log ratio, and then what else tells a real pair from a random one."""
         centre, spread, values = self.centre[rows], self.spread[rows], self.values[labels]
         z = (values - centre) / spread
-        ratio = self.noise.errors(z) - np.log(spread) - self.noise.marginal(values)
+        ratio, folds = -np.log(spread) - self.noise.marginal(values), self.folds[rows]
+        for fold, errors in enumerate(self.noise.errors):
+            ratio[folds == fold] += errors(z[folds == fold])
         middle, width = np.median(self.noise.marginal.points), np.ptp(self.noise.marginal.points) or 1.0
         return [np.nan_to_num(ratio), z, (centre - middle) / width, (values - middle) / width]
 
@@ -111,8 +115,11 @@ def drift_of(errors: Floats, time: Floats) -> Floats:
 
 def _quantiles(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Distinct quantiles from the least value to the greatest, and their levels."""
-    inner = _KNOTS[np.diff(_KNOTS, prepend=0) * weights.sum() >= _ROWS_PER_KNOT]
+    kept = [0.0]
+    for level in _KNOTS:
+        kept += [level] * bool(min(level - kept[-1], 1 - 2 * level) * weights.sum() >= _ROWS_PER_KNOT)
+    inner = np.array(kept[1:])
     outer = min(0.5 / weights.sum(), 0.002)
-    levels = np.concatenate([[outer], inner, [0.5] * (len(inner) < 2), 1 - inner[::-1], [1 - outer]])
+    levels = np.concatenate([[outer], inner, [0.5] * (not len(inner)), 1 - inner[::-1], [1 - outer]])
     edges, first = np.unique(np.quantile(values, levels, weights=weights, method="inverted_cdf"), return_index=True)
     return (edges, levels[first]) if len(edges) > 1 else (edges[0] + np.array([-1, 1]), np.array([0.0, 1]))

@@ -35,14 +35,14 @@ class Critic(msgspec.Struct, frozen=True, eq=False):
 
 class LearnedLikelihood:
     def __init__(self, sides: Sides, columns: Sequence[Evidence], folds: Ints, critic: Critic) -> None:
-        self.sides, self._columns, self._folds, self._critic = sides, columns, folds, critic
+        self.sides, self._columns, self.folds, self._critic = sides, columns, folds, critic
 
     def log_ratio(self, rows: Ints, labels: Ints) -> Floats:
         ratios = np.empty(len(rows))
         for start in range(0, len(rows), _BLOCK):
             block = slice(start, start + _BLOCK)
             described = self.describe(rows[block], labels[block])
-            ratios[block] = described[:, 0] + self._critic.trees.predict(described, self._folds[rows[block]])[:, 0]
+            ratios[block] = described[:, 0] + self._critic.trees.predict(described, self.folds[rows[block]])[:, 0]
         # p(y | x) / p(y) can't exceed 1 / p(y). The excess is kept in order, but made negligible.
         excess = np.maximum(ratios - self._ceiling[labels], 0)
         return ratios - 0.999 * excess

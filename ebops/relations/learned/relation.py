@@ -154,7 +154,7 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         return columns
 
     def _evidence(self, sides: Sides, outputs: list[Floats], noises: tuple[Noise | None, ...]) -> list[Evidence]:
-        evidence: list[Evidence] = []
+        evidence, folds = list[Evidence](), _folds(sides, self.fold_count, self.seed)
         for (model, cells), output, noise in zip(self._columns(sides), outputs, noises, strict=True):
             if isinstance(model, Classification):
                 evidence.append(ClassEvidence(output, model.shares, cells))
@@ -162,14 +162,14 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
                 centre, spread = output.T
                 if noise.drifts and sides.time is not None:
                     centre = centre + drift_of(np.append(cells, np.nan)[sides.own] - centre, sides.time)
-                evidence.append(NumberEvidence(centre, spread, cells, noise))
+                evidence.append(NumberEvidence(centre, spread, cells, noise, folds))
         return evidence
 
     def _with_likelihood(self, pairs: Sides, weights: Floats, rng: np.random.Generator) -> "Learned":
         folds = _folds(pairs, self.fold_count, self.seed)
         outputs = self._outputs(pairs, folds)
         noises = tuple(
-            _fit_noise(model, output, cells, weights, pairs.time, rng) if isinstance(model, Regression) else None
+            _fit_noise(model, output, cells, weights, folds, pairs.time, rng) if isinstance(model, Regression) else None
             for (model, cells), output in zip(self._columns(pairs), outputs, strict=True)
         )
         evidence = self._evidence(pairs, outputs, noises)
@@ -197,6 +197,7 @@ def _fit_noise(
     located: Floats,
     cells: Floats,
     weights: Floats,
+    folds: Ints,
     time: Floats | None,
     rng: np.random.Generator,
 ) -> Noise:
@@ -209,8 +210,11 @@ def _fit_noise(
         )
         drifts = bool(left < _EXPLAINED * whole and local < _DRIFT_GAIN * left)
         centre = centre + drift * drifts
+    # A uniform error as wide as the values' rounding gives ties a finite density.
     blur = max(model.step, 4 * model.spread.least) * rng.uniform(-0.5, 0.5, known.sum())
-    return Noise.fit(centre[known], spread[known], cells[known], blur, weights[known], drifts)
+    return Noise.fit(
+        np.column_stack([centre, spread])[known], cells[known] + blur, weights[known], folds[known], drifts=drifts
+    )
 
 
 def _label_kinds(sides: Sides) -> tuple[Column, ...]:
