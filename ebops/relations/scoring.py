@@ -11,7 +11,7 @@ from ebops.numerics.arrays import Floats, Ints, random_partners
 _RANDOM_PAIRS = (20_000, 400_000)  # at least, and at most
 _RANDOM_PAIRS_PER_ROW = 4
 _FEWEST_IN_FOLDS = 50
-_RELATED = 3.1  # standard deviations of the mean rank: one chance in a thousand
+_RELATED = 4.0  # standard deviations of the mean rank: 3 for chance, and 1 for choosing among fits on the same folds
 
 
 @runtime_checkable
