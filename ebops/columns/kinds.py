@@ -122,10 +122,18 @@ def _numeric_kind(cells: pd.Series) -> Kind | None:
         return "time"
     if not types.is_numeric_dtype(cells):
         probe = cells[:: max(1, len(cells) // _PROBED_CELLS)]
-        if (~np.isnan(as_floats(probe))).mean() < _LEAST_NUMERIC_SHARE:
+        if (~np.isnan(as_floats(probe))).mean() < _LEAST_NUMERIC_SHARE or _is_numbered_classes(cells, probe):
             return None
         if spells_times(cells):
             return "time"
     values = as_floats(cells)
     values = values[np.isfinite(values)]
     return "count" if len(values) and values.min() >= 0 and (values == np.round(values)).all() else "number"
+
+
+def _is_numbered_classes(cells: pd.Series, probe: pd.Series) -> bool:
+    """Whether text with few values, such as 9, 10, 11 and "other", has one that is no number, and no lone slip."""
+    if probe.nunique() > _ALWAYS_CLASSES:
+        return False
+    counts = cells.value_counts()
+    return bool((counts[np.isnan(as_floats(counts.index.to_series()))] > 1).any())

@@ -79,3 +79,9 @@ def rounding_step(values: Floats) -> Floats:
             weights = np.minimum(counts[1:], counts[:-1])
             steps[index] = np.quantile(np.diff(distinct), 0.25, weights=weights, method="inverted_cdf")
     return steps
+
+
+def runs_of(marked: Bools) -> list[tuple[int, int]]:
+    """The start and stop of each run of marked positions."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -1,190 +1,221 @@
-"""Shifts and reversals: damage that moves many labels by one rule, and so shows even where single rows can't tell."""
+"""Dropped rows, inserted rows and shifts: learn the relation and the offsets in turn, then test each stretch."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
-from scipy import fft
-from scipy.special import chdtri
 
-from ebops.matching.posterior import misfit_probability
-from ebops.matching.sides import Sides
-from ebops.numerics.arrays import Floats, Ints, robust_scale
-from ebops.numerics.threads import kernel
-from ebops.relations.linear.likelihood import GaussianLikelihood
-from ebops.relations.linear.standing import fit_density, fit_standing_pairs, sample_pairs
+from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
+from ebops.numerics.budget import LEAST_PROBABILITY
+from ebops.orders.offsets import Path, Segment, decode
+from ebops.orders.proposals import best_stretch
+from ebops.orders.scores import Scorer
+from ebops.orders.series import SAMPLED_ROWS, Series, spread_rows
 
-FEWEST_ROWS = 20
-_SHORTEST_STRETCH = 5
-_MOST_DIRECTIONS = 4
-_RULES_TRIED = 3
-
-
-@dataclass(frozen=True)
-class Rule:
-    """Row i's label stands on row `sign` × i + `offset`."""
-
-    sign: int
-    offset: int
-
-    def partners(self, count: int) -> Ints:
-        """−1 where that is outside the batch."""
-        place = self.sign * np.arange(count) + self.offset
-        return np.where((place >= 0) & (place < count), place, -1)
+_ROUNDS = 5
+_SETTLED_SHARE = 0.02  # the rounds end when fewer of the rows change their offset
+_SUSPICIOUS, _MOST_FROM_A_ROW = 9.0, 3.0  # log odds against a run of rows being in place, before it is decoded
+_MOST_SURPRISE = 8.0  # the log odds that empty last rows can add: a footer is empty too
+_LEAST_FIT = 0.3  # a shifted stretch fits about as well as the others do. This share of their mean score is asked
+_PLACED = 0.95  # the chance of its offset above which a row is clear of a boundary
+_WAVERING_TURNS = 3
+_SHARP = 0.5  # an offset is settled if those next to it keep less than this share of its correlation
+_CLEARLY_IN_PLACE, _CLEARLY_RELATED = 6.0, 100.0  # log odds
 
 
-IN_PLACE = Rule(1, 0)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stretch:
-    rule: Rule
+    """Consecutive rows whose labels are proven to be at an offset, which may change along the way."""
+
+    segment: Segment
     start: int
-    stop: int
+    offset: Ints  # for each row
+    partner: Ints  # −1 for a row whose label is gone
+    probability: Floats  # that the row's label has the values of that one
+    is_placed: Bools  # whether the row is clear of any doubt about where the offset changes
+    score: Floats
+    unsure: Ints  # rows beside the stretch that may well belong to it
+    is_sharp: bool  # whether the offsets next to these are clearly worse
+    has_anchor: bool  # whether something shows that the labels don't simply lag by nature
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.offset)
+
+    @property
+    def explains_the_end(self) -> bool:
+        """Whether it ends with the offset that the empty last rows, or the two tables' lengths, call for."""
+        return self.stop == self.segment.stop and self.offset[-1] == self.segment.surplus != 0
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    stretches: list[Stretch]  # those whose labels are out of place, the longest first
-    partner: Ints  # the row that holds each row's label, −1 outside those stretches
-    probability: Floats
-    shows_normal: bool  # whether some stretch is clearly in place
+    stretches: list[Stretch]
+    strength: float  # the mean log likelihood ratio of a true pair; 0 if the sides show no relation
+    is_in_place: bool = False  # whether the sides are clearly related as they stand, from end to end
 
 
-def find_alignment(ordered: Sides, known: Floats | None, rng: np.random.Generator) -> Alignment | None:
-    """Look for stretches of one table, given in order, whose labels follow a rule other than staying in place."""
-    count = len(ordered.features)
-    if len(ordered.standing) < FEWEST_ROWS:
-        return None
-    prior = fit_density(ordered.labels, rng)
-    x, y = _innovations(ordered.features), _innovations(ordered.labels)
-    fit = fit_standing_pairs(sample_pairs(ordered, rng), prior, known)
-    rules = _promising_rules(x, y)
-    if rules and rules[0] != IN_PLACE and len((moved := follow(ordered, rules[0])).standing) >= FEWEST_ROWS:
-        fit = max(fit, fit_standing_pairs(sample_pairs(moved, rng), prior, known), key=lambda state: state.evidence)
-    if not fit.is_related:
-        return None
-    likelihood = GaussianLikelihood(fit.fit.channel, prior, None, ordered)
-    in_place = _log_ratios(likelihood, IN_PLACE)
-    # A short stretch is lost in the whole batch's correlation, but stands out among the rows that don't fit.
-    doubt = misfit_probability(in_place)[:, None]
-    rules = list(dict.fromkeys([IN_PLACE, *rules, *_promising_rules(x * doubt, y * doubt)]))
-    if len(rules) == 1:
-        return None
-    ratios = np.array([in_place, *(_log_ratios(likelihood, rule) for rule in rules[1:])])
-    evidence = np.logaddexp(np.log(0.98) + np.minimum(ratios, 30), np.log(0.02))
-    best = follow(ordered, rules[evidence.sum(axis=1).argmax()])
-    residuals = best.features - fit.fit.channel.predict(best.labels[best.own])
-    redundancy = _redundancy(np.where(best.own[:, None] >= 0, residuals, np.nan))
-    posterior = _smooth(np.exp((evidence - evidence.max(axis=0)).T / redundancy), 0.01 / count)
-    state = posterior.argmax(axis=1)
-    edges = np.concatenate([[0], np.flatnonzero(np.diff(state)) + 1, [count]])
-    stretches, partner, probability, shows_normal = [], np.full(count, -1), np.zeros(count), False
-    for start, stop in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
-        index, rows = state[start], slice(start, stop)
-        rival = 0 if index else 1 + evidence[1:].sum(axis=1).argmax()
-        fits = (ratios[index, rows] > 0).mean() > 0.5
-        if not fits or not _is_clear(evidence[index, rows] - evidence[rival, rows], redundancy, count):
-            continue
-        shows_normal |= index == 0
-        if index:
-            stretches.append(Stretch(rules[index], start, stop))
-            partner[rows] = rules[index].partners(count)[rows]
-            probability[rows] = posterior[rows, index] * _soundness(ratios[index, rows])
-    stretches.sort(key=lambda stretch: stretch.start - stretch.stop)
-    return Alignment(stretches, partner, probability, bool(shows_normal)) if stretches else None
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Two series of innovations, and what is known of them."""
+
+    features: Series
+    labels: Series
+    segments: Sequence[Segment]
+    contents: Callable[[], Ints]  # equal for labels with equal values
+    false_alarm_rate: float
+    normal: int = 0  # the offset of a sound row
+    joins: bool = False  # two tables, so that even the normal offset has to be proven
 
 
-def follow(ordered: Sides, rule: Rule) -> Sides:
-    """The table with each row holding the label that `rule` gives it."""
-    partner = rule.partners(len(ordered.features))
-    own = np.where((partner >= 0) & ordered.usable_labels[partner], partner, -1)
-    return replace(ordered, own=own)
+def segment_of(start: int, rows: Bools, labels: Bools) -> Segment:
+    """The segment whose `rows` and `labels` are present or not."""
+    ends = [len(side) - int(side[::-1].argmax()) for side in (rows, labels)]
+    shorter, surplus = (labels if ends[1] < ends[0] else rows)[: min(ends)], ends[1] - ends[0]
+    by_chance = ((~shorter).sum() + 1) / (len(shorter) + 2)
+    surprise = _MOST_SURPRISE if len(rows) != len(labels) else -abs(surplus) * np.log(by_chance)
+    return Segment(start, start + len(rows), start + len(labels), surplus, min(surprise, _MOST_SURPRISE))
 
 
-def _log_ratios(likelihood: GaussianLikelihood, rule: Rule) -> Floats:
-    moved = follow(likelihood.sides, rule)
-    ratios = np.zeros(len(moved.own))
-    ratios[moved.standing] = likelihood.log_ratio(moved.standing, moved.own[moved.standing])
-    return ratios
+def find_alignment(search: Search) -> Alignment:
+    """The stretches whose labels are not at the normal offset. Between two tables, those at any offset."""
+    if not search.features.width or not search.labels.width:
+        return Alignment([], 0)
+    fits = [fit for pairs in _starts(search) if (fit := _learn(search, *pairs))]
+    if not fits:
+        return Alignment([], 0)
+    scorer, paths = max(fits, key=lambda fit: sum(path.score[~path.lost].sum() for path in fit[1].values()))
+    stretches = [stretch for segment, path in paths.items() for stretch in _proven(search, scorer, segment, path)]
+    in_place = not paths and scorer.strength * min(len(search.features), SAMPLED_ROWS) > _CLEARLY_RELATED
+    return Alignment(sorted(stretches, key=lambda stretch: -len(stretch.offset)), scorer.strength, in_place)
 
 
-def _soundness(log_ratio: Floats) -> Floats:
-    """Each pair's chance of following its stretch's rule. Exceptions count only where the stretch has some."""
-    doubt, ratio = misfit_probability(log_ratio), np.exp(np.clip(log_ratio, -300, 300))
-    if np.log(1 - doubt.mean() + doubt.mean() / ratio).sum() > 3:
-        return 1 - doubt
-    return ratio / (ratio + 0.1 / len(ratio))
+def _starts(search: Search) -> list[tuple[Ints, Ints]]:
+    """First guesses at true pairs: the clearest stretch, and the two ends if rows are missing in between."""
+    segment, starts = search.segments[0], []
+    surplus = segment.surplus if len(search.segments) == 1 else 0
+    if best := best_stretch(search.features, search.labels, [search.normal, search.normal + surplus]):
+        starts.append((best[0], best[0] + best[1]))
+    if surplus and segment.surprise > _MOST_FROM_A_ROW:
+        rows = np.arange(segment.stop)
+        guess = np.linspace(0, surplus + np.sign(surplus), len(rows), endpoint=False).astype(np.intp)
+        starts.append((rows, rows + search.normal + guess))
+    return starts
 
 
-def _is_clear(advantage: Floats, redundancy: float, count: int) -> bool:
-    """Whether the rows favour a rule both strongly and steadily, so that a few wild ones can't decide."""
-    advantage = np.clip(advantage, -4, 4)
-    independent = len(advantage) / redundancy
-    strong = advantage.mean() * independent > np.log(count) + 8
-    return (
-        len(advantage) >= _SHORTEST_STRETCH and strong and advantage.mean() * np.sqrt(independent) > 4 * advantage.std()
-    )
+def _learn(search: Search, rows: Ints, partners: Ints) -> tuple[Scorer, dict[Segment, Path]] | None:
+    """Hard EM. Segments in which nothing speaks against the normal offset have no path."""
+    everyone, fit = np.arange(len(search.features)), None
+    known = np.full(len(everyone), -1)
+    known[rows] = partners
+    changes = {segment: float(abs(segment.surplus)) for segment in search.segments}
+    for _ in range(_ROUNDS):
+        if not (scorer := Scorer.fit(search.features, search.labels, everyone, known)):
+            break
+        paths = {
+            segment: decode(scorer, segment, search.normal, changes[segment], search.contents)
+            for segment in _suspicious(search, scorer)
+        }
+        fit, previous, known = (scorer, paths), known, everyone + search.normal
+        for segment, path in paths.items():
+            part = slice(segment.start, segment.stop)
+            known[part] = np.where(path.lost, -1, everyone[part] + path.offset)
+            changes[segment] = max(abs(segment.surplus), np.count_nonzero(np.diff(path.offset[~path.lost])) / 2)
+        if not paths or (known != previous).mean() < _SETTLED_SHARE:
+            break
+    return fit
 
 
-def _standardised(values: Floats) -> Floats:
-    sample = values[:: max(1, len(values) // 20_000)]
-    centre = np.ma.median(np.ma.masked_invalid(sample), axis=0).filled(0)
-    return np.clip(np.nan_to_num((values - centre) / robust_scale(sample)), -4, 4)
+def _suspicious(search: Search, scorer: Scorer) -> list[Segment]:
+    """The segments with a run of rows that fit the normal offset badly, by Page's cumulative sum."""
+    if search.joins or (len(search.segments) == 1 and search.segments[0].surprise > _MOST_FROM_A_ROW):
+        return list(search.segments)
+    rows = np.arange(len(search.features))
+    against = np.append(0, np.minimum(-scorer(rows, rows[:, None] + search.normal)[:, 0], _MOST_FROM_A_ROW).cumsum())
+    rise = np.maximum.reduceat((against - np.minimum.accumulate(against))[1:], [part.start for part in search.segments])
+    return [segment for segment, height in zip(search.segments, rise, strict=True) if height > _SUSPICIOUS]
 
 
-def _persistence(values: Floats) -> Floats:
-    return (values[1:] * values[:-1]).sum(axis=0) / (np.square(values).sum(axis=0) + 1e-12)
+def _proven(search: Search, scorer: Scorer, segment: Segment, path: Path) -> list[Stretch]:
+    """The runs of moved rows that beat both staying in place and following no offset.
 
-
-def _redundancy(residuals: Floats) -> float:
-    """How many neighbouring rows it takes to say as much as one independent row."""
-    persistence = np.clip(_persistence(_standardised(residuals)).mean(), 0, 0.9)
-    return float((1 + persistence) / (1 - persistence))
-
-
-def _innovations(values: Floats) -> Floats:
-    """What each row adds to the one before, in a few uncorrelated directions. Trends would correlate at every lag."""
-    values = _standardised(values)
-    values -= values.mean(axis=0)
-    fresh = values - _persistence(values) * np.roll(values, 1, axis=0)
-    sizes, directions = np.linalg.eigh(fresh.T @ fresh / len(fresh))
-    kept = np.flatnonzero(sizes > 1e-9)[-(_MOST_DIRECTIONS if len(values) < 200_000 else 2) :]
-    return np.clip(fresh @ directions[:, kept] / np.sqrt(sizes[kept]), -4, 4)
-
-
-def _promising_rules(x: Floats, y: Floats) -> list[Rule]:
-    """The rules under which the two series correlate more than chance allows, the strongest first."""
-    count = len(x)
-    if not x.size or not y.size:
+    Under either, a product of out-of-fold likelihood ratios exceeds t with a chance of at most 1 / t (Ville's
+    inequality). So the threshold is the number of paths that were open, over the false alarm rate.
+    """
+    rows, moved = np.arange(segment.start, segment.stop), ~path.lost & (search.joins | (path.offset != search.normal))
+    if not moved.any():
         return []
-    size = fft.next_fast_len(2 * count, real=True)
-    x_waves, y_waves = (fft.rfft(values.T.astype(np.float32), size) for values in (x, y))
-    energies = [fft.rfft(np.square(values).sum(axis=1), size) for values in (x, y)]
-    freedom, found = x.shape[1] * y.shape[1], []
-    for sign, turn in ((1, np.conj), (-1, np.asarray)):
-        power = sum(np.square(fft.irfft(turn(wave) * y_waves, size, workers=-1)).sum(axis=0) for wave in x_waves)
-        chance = fft.irfft(turn(energies[0]) * energies[1], size)
-        surprise = freedom * power / (chance + 1e-3 * chance.max() + 1e-30)
-        for place in np.argpartition(-surprise, _RULES_TRIED)[: _RULES_TRIED + 1].tolist():
-            offset = place - size if sign == 1 and place >= count else place
-            if surprise[place] > chdtri(freedom, 0.05 if sign == 1 and abs(offset) <= 3 else 0.1 / count):
-                found.append((surprise[place], Rule(sign, offset)))
-    return [rule for _, rule in sorted(found, key=lambda pair: -pair[0])[: _RULES_TRIED + 1]]
+    if wavers := not search.joins and _wavers(path.offset[moved]):
+        path = _steadied(path, scorer, rows, moved)
+    staying = np.zeros(len(rows)) if search.joins else scorer(rows, rows[:, None] + search.normal)[:, 0]
+    partner, stretches = _one_to_one(rows, path, segment), []
+    score, in_place = np.where(partner >= 0, path.score, 0), staying[~path.lost & ~moved].sum()
+    for start, stop in runs_of(moved):
+        part, offsets = slice(start, stop), path.offset[start:stop]
+        ends = stop == len(rows) and offsets[-1] == search.normal + segment.surplus and segment.surplus != 0
+        steps = np.count_nonzero(np.diff(offsets))
+        evidence = score[part].sum() - max(staying[part].sum(), 0)
+        # Folds that are fitted on each other share their luck, which doubles what chance can give a lone stretch.
+        evidence = evidence + segment.surprise if ends else evidence / (1 if in_place > evidence else 2)
+        choices = np.log(len(search.features)) * (1 if ends else 2) + steps * np.log(len(offsets) / (steps + 1))
+        fits = score[part].sum() > _LEAST_FIT * scorer.strength * np.count_nonzero(score[part])
+        if not fits or evidence < choices - np.log(search.false_alarm_rate):
+            continue
+        exact, early, late, unmoved = _correlations(scorer, rows[part], offsets, search.normal)
+        if search.joins or ends or unmoved < _SHARP * exact:
+            is_sharp = not wavers and (max(early, late) < _SHARP * exact or (ends and not search.joins))
+            anchored = in_place > _CLEARLY_IN_PLACE / (1 + ends) or search.joins or (ends and steps > 0)
+            numbers = offsets, partner[part], path.probability[part], path.matched[part] >= _PLACED, score[part]
+            unsure = rows[_unsure_beside(path, start, stop)]
+            stretches.append(Stretch(segment, int(rows[start]), *numbers, unsure, bool(is_sharp), bool(anchored)))
+    return stretches
 
 
-@kernel
-def _smooth(likelihood: Floats, switch: float) -> Floats:
-    """Each row's probability of each rule, in a hidden Markov model where the rule seldom changes."""
-    count, states = likelihood.shape
-    posterior, belief = np.empty((count, states)), np.ones(states)
-    for row in range(count):
-        belief = (belief + switch) * likelihood[row]
-        belief /= belief.sum()
-        posterior[row] = belief
-    belief = np.ones(states)
-    for row in range(count - 1, -1, -1):
-        posterior[row] *= belief + switch
-        posterior[row] /= posterior[row].sum()
-        belief = (belief + switch) * likelihood[row]
-        belief /= belief.sum()
-    return posterior
+def _wavers(offsets: Ints) -> bool:
+    """Whether the offset keeps going back and forth between two neighbours, as it does when they fit alike."""
+    changes = np.diff(offsets)
+    changes = changes[changes != 0]
+    turns = (changes[1:] == -changes[:-1]) & (np.abs(changes[1:]) == 1)
+    return bool(turns.sum() >= _WAVERING_TURNS and turns.mean() > 0.3)
+
+
+def _steadied(path: Path, scorer: Scorer, rows: Ints, moved: Bools) -> Path:
+    """The path with each run of moved rows at its middle offset."""
+    offset = path.offset.copy()
+    for start, stop in runs_of(moved):
+        offset[start:stop] = np.sort(offset[start:stop])[(stop - start) // 2]
+    return replace(path, offset=offset, score=scorer(rows, (rows + offset)[:, None])[:, 0])
+
+
+def _unsure_beside(path: Path, start: int, stop: int) -> Ints:
+    is_placed = path.matched >= _PLACED
+    before, after = (np.append(side, True).argmax() for side in (is_placed[:start][::-1], is_placed[stop:]))
+    beside = np.r_[start - before : start, stop : stop + after]
+    return beside[(path.probability[beside] < LEAST_PROBABILITY) & ~path.lost[beside]]
+
+
+def _one_to_one(rows: Ints, path: Path, segment: Segment) -> Ints:
+    """Each row's label. Of two rows that claim one, the likelier has it, and the other's is gone."""
+    partner = rows + path.offset
+    partner[path.lost | (partner < segment.start) | (partner >= segment.label_stop)] = -1
+    order = np.lexsort((-path.matched, partner))
+    partner[order[1:][np.diff(partner[order]) == 0]] = -1
+    return partner
+
+
+def _correlations(scorer: Scorer, rows: Ints, offsets: Ints, normal: int) -> list[float]:
+    """At these offsets, one before, one after, and in place.
+
+    Smooth or cyclic series correlate at several lags. That one of those fits best is then no proof that it is right.
+    """
+    sample = spread_rows(len(rows))
+    rows, offsets = rows[sample], offsets[sample]
+    tried = (offsets, offsets - 1, offsets + 1, normal)
+    return [float(np.multiply(*scorer.variates(rows, rows + offset)).sum()) for offset in tried]
+
+
+def steps_of(stretch: Stretch) -> list[tuple[int, int, int]]:
+    """The start, stop and offset of each part of the stretch that has one offset."""
+    edges = [0, *(np.flatnonzero(np.diff(stretch.offset)) + 1).tolist(), len(stretch.offset)]
+    return [(stretch.start + a, stretch.start + b, int(stretch.offset[a])) for a, b in pairwise(edges)]

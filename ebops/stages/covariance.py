@@ -86,14 +86,4 @@ def _needs_noise(batch: Batch) -> bool:
     return batch.goal == "fill" and bool(np.isnan(batch.standing_labels).any())
 
 
-def within_group(table: pd.DataFrame, batch: Batch) -> list[pd.DataFrame]:
-    """A table of pairs cut by group, with `row` and `label` as positions within the group."""
-    code, place = np.empty((2, len(batch)), np.intp)
-    for index, group in enumerate(batch.groups):
-        code[group.rows], place[group.rows] = index, np.arange(len(group.rows))
-    local = table.assign(row=place[table["row"]], label=place[table["label"]])
-    parts = dict(list(local.groupby(code[table["row"]])))
-    return [parts.get(index, local[:0]) for index in range(len(batch.groups))]
-
-
 STAGE = Stage("covariance", estimate_covariance, dict[str, StoredRelation])

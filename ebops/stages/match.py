@@ -20,9 +20,9 @@ from ebops.numerics.neighbours import spatial_order
 from ebops.relations.base import Relation
 from ebops.stages import mix
 from ebops.stages.batch import Batch
-from ebops.stages.covariance import within_group
 from ebops.stages.groups import Group, fit_for
 from ebops.stages.label_moves import move_labels
+from ebops.stages.rules import Rules
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import sides_of
 
@@ -37,28 +37,30 @@ def match_rows(run: Run) -> Artifact:
     # In one table, single labels move only where a test found a shuffle. Version 1 stored no such table.
     movable = np.full(len(batch), batch.joins_two_tables or "movable" not in fitted.tables)
     movable[fitted.tables.get("movable", fitted.tables["shifted"])["row"]] = True
-    movable[fitted.tables["shifted"]["row"]] = True
-    for group, shifted in zip(batch.groups, within_group(fitted.tables["shifted"], batch), strict=True):
+    rules = Rules.of(batch, fitted.tables)
+    for group in batch.groups:
         _LOG.info("Matching %s rows%s", f"{len(group.rows):,}", batch.within(group))
-        sides, relation = sides_of(batch, group), fit_for(fitted.fit, group)
+        sides, relation = rules.remaining(group, sides_of(batch, group)), fit_for(fitted.fit, group)
         if relation and batch.options.method == "paper":
             found = _assign_densely(run, group, sides)
-        elif relation and (relation.can_link or relation.lag):
-            found, overlaps[group.key] = _weigh(batch, sides, relation, shifted, movable[group.rows])
+        elif relation and relation.can_link:
+            found, overlaps[group.key] = _weigh(batch, sides, relation, movable[group.rows])
         else:
             found = _as_it_stands(batch, sides)
-            if sides.usable_rows.any() and sides.usable_labels.any():
+            if sides.usable_rows.any() and sides.usable_labels.any() and not (relation and relation.lag):
                 found.status[sides.usable_rows & batch.joins_two_tables] = AMBIGUOUS
                 warnings.append(_no_relation(batch, group))
         labels = np.append(group.labels if batch.joins_two_tables else group.rows, -1)
         links.status[group.rows], links.shortlist[group.rows] = found.status, labels[found.shortlist]
         links.probability[group.rows], links.displaced[group.rows] = found.probability, found.displaced
+    rules.carry_out(links)
     columns: dict[str, Any] = {"status": links.status}
     for place in range(SHORTLIST):
         columns |= {f"best_{place}": links.shortlist[:, place], f"probability_{place}": links.probability[:, place]}
     summary = _summary(batch, links, warnings[:10])
     if batch.joins_two_tables:
-        summary["overlap"] = batch.per_group(overlaps)
+        shares = {group.key: rules.overlap(group, overlaps.get(group.key)) for group in batch.groups}
+        summary["overlap"] = batch.per_group({key: share for key, share in shares.items() if share is not None})
     return Artifact(None, {"links": pd.DataFrame(columns)}, summary)
 
 
@@ -68,21 +70,17 @@ def _as_it_stands(batch: Batch, sides: Sides) -> Links:
     return links
 
 
-def _weigh(
-    batch: Batch, sides: Sides, relation: Relation, shifted: pd.DataFrame, movable: Bools
-) -> tuple[Links, float | None]:
+def _weigh(batch: Batch, sides: Sides, relation: Relation, movable: Bools) -> tuple[Links, float | None]:
     options, count = batch.options, len(sides.own)
-    fetched, sources = shifted["row"].to_numpy(), shifted["label"].to_numpy()
     # A label on a row without features can't be judged, and so stays.
-    loose_rows, loose_labels = sides.usable_rows & relation.can_link, sides.usable_labels.copy()
-    loose_labels[sides.own[~loose_rows & (sides.own >= 0) & ~np.isin(np.arange(count), fetched)]] = False
-    loose_rows[fetched], loose_labels[sources] = False, False
+    loose_rows, loose_labels = sides.usable_rows, sides.usable_labels.copy()
+    loose_labels[sides.own[~loose_rows & (sides.own >= 0)]] = False
     rows, labels, overlap = np.flatnonzero(loose_rows), np.flatnonzero(loose_labels), None
-    posterior = Posterior(fetched, sources, shifted["probability"].to_numpy(), np.zeros(count), np.zeros(count))
+    posterior = Posterior(rows[:0], labels[:0], np.empty(0), np.zeros(count), np.zeros(count))
     own_fits = np.zeros(count, bool)
     if len(rows) and len(labels):
         rows, labels = rows[spatial_order(sides.features[rows])], labels[spatial_order(sides.labels[labels])]
-        likelihood = relation.likelihood(sides.realigned(fetched, sources).select(rows, labels))
+        likelihood = relation.likelihood(sides.select(rows, labels))
         decoys = relation.source == "links"
         if batch.joins_two_tables:
             start = relation.overlap if options.overlap is None else options.overlap
@@ -92,7 +90,6 @@ def _weigh(
         posterior = posterior.with_part(loose, rows, labels)
     links = decide(posterior, sides.own, own_fits, movable, options.max_error_rate, two_tables=batch.joins_two_tables)
     unjudged = ~loose_rows & (sides.own >= 0) & ~np.isin(sides.own, links.shortlist[links.status == LINKED, 0])
-    unjudged[fetched] = False
     links.status[unjudged], links.shortlist[unjudged, 0] = KEPT, sides.own[unjudged]
     return links, overlap
 

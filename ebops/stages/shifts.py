@@ -1,33 +1,31 @@
-"""A group's shifts and reversals, judged against what is normal for its source."""
+"""A batch's faults of order, judged against what is normal for its source."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from ebops.detection.evidence import Evidence, share_interval
 from ebops.matching.sides import Sides
-from ebops.numerics.arrays import Floats, Ints
-from ebops.orders.alignment import Alignment, Rule, Stretch, find_alignment
+from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
+from ebops.numerics.budget import LEAST_PROBABILITY, within_budget
+from ebops.orders.alignment import Alignment, Search, Stretch, find_alignment
+from ebops.orders.sorts import Sort
 from ebops.relations.base import Relation
+from ebops.stages import causes
 from ebops.stages.batch import Batch
+from ebops.stages.foreign_orders import find_sort, self_sorted_column
 from ebops.stages.groups import Group, fit_for
+from ebops.stages.lineups import Lineup, lineups_of
 from ebops.stages.run import stacked
-from ebops.stages.sides import in_order, reference_sides, sides_of
+from ebops.stages.sides import sides_of
 
-
-@dataclass(frozen=True, eq=False)
-class Shift:
-    """Positions are within the group."""
-
-    pattern: str  # "shift" or "reversed"
-    words: str
-    affected: Ints  # empty if the lag is the source's own
-    lag: int  # the lag to leave in place
-    rows: Ints  # those whose label is to be fetched
-    labels: Ints  # and the rows that hold it now
-    probability: Floats
+_FEWEST_ROWS = 20
+_FEWEST_ROWS_WITH_A_REFERENCE = 6
+_MOST_FINDINGS = 20
+_LAGGING_SHARE = 0.5  # of a source's rows, for an offset to be its nature
+_STRONG, _MISFIT = 1.5, -1.0  # log ratios: under a relation that strong, a pair that bad may be an exception to a rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +33,7 @@ class Shifts:
     """The faults of order in a batch. Positions are in the batch, and a label's is that of the row which holds it."""
 
     shifted: pd.DataFrame  # row, label, probability: the labels to fetch
+    doubtful: pd.DataFrame  # the same for rows that must stay, with the best guess
     found: list[Evidence]  # the largest first
     lags: dict[str, int]  # by group: the lags to leave in place
     warnings: list[str]
@@ -42,80 +41,193 @@ class Shifts:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """What the matching stage needs."""
-        return {"shifted": self.shifted}
+        return {"shifted": self.shifted, "doubtful": self.doubtful}
 
     def undone(self, batch: Batch, group: Group) -> Sides:
-        """The group's sides, with the shifted labels back on their rows."""
+        """The group's sides, with the shifted labels back on their rows, and none on the doubtful rows."""
+        sides = sides_of(batch, group)
+        if self.shifted.empty and self.doubtful.empty:
+            return sides
         rows, labels = (self.shifted[name].to_numpy() for name in ("row", "label"))
-        inside = np.isin(rows, group.rows)
-        return sides_of(batch, group).realigned(*(np.searchsorted(group.rows, at[inside]) for at in (rows, labels)))
+        inside, held_by = np.isin(rows, group.rows), group.labels if batch.joins_two_tables else group.rows
+        own = sides.realigned(np.searchsorted(group.rows, rows[inside]), np.searchsorted(held_by, labels[inside])).own
+        unknown = np.isin(group.rows, self.doubtful["row"].to_numpy()) | ~np.append(sides.usable_labels, False)[own]
+        return replace(sides, own=np.where(unknown, -1, own))
+
+
+@dataclass(frozen=True, eq=False)
+class _Fault:
+    """Positions are in a lineup."""
+
+    pattern: str
+    words: str
+    rows: Ints
+    partner: Ints  # −1 for none
+    probability: Floats
+    moves: Bools
+    remark: str = ""  # why nothing, or not everything, moves
+
+
+@dataclass
+class _Outcome:
+    faults: list[_Fault] = field(default_factory=list)
+    lag: int = 0
+    warnings: list[str] = field(default_factory=list)
 
 
 def find_shifts(batch: Batch, saved: Mapping[str, Relation] | None) -> Shifts:
     """`saved` relations know their source's normal lag."""
-    shifted, found, lags, warnings = [], [], {}, []
-    sought = batch.options.method == "auto" and batch.goal != "fill" and batch.options.order_by
-    for group in batch.groups if sought else ():
-        relation, sides = fit_for(saved or {}, group), sides_of(batch, group)
-        if not sides.is_numeric or not (shift := find_shift(batch, group, sides, relation.lag if relation else None)):
-            continue
-        rows, labels, lags[group.key] = group.rows[shift.rows], group.rows[shift.labels], shift.lag
-        shifted.append({"row": rows, "label": labels, "probability": shift.probability})
-        if count := len(shift.affected):
-            words = f"The {shift.words}{batch.within(group)}"
-            message = f"{words}{'' if len(rows) else ', unless the source lags by nature'}."
-            interval, affected = share_interval(count, len(batch)), group.rows[shift.affected]
-            found.append(Evidence(True, count / len(batch), *interval, affected, message, shift.pattern))
-            if not len(rows):
-                warnings.append(
-                    f"{words}. A source can lag by nature, so nothing was moved. Give a reference to show the normal "
-                    "lag."
-                )
-    return Shifts(stacked(shifted, "probability"), sorted(found, key=lambda seen: -seen.share), lags, warnings)
+    shifted, doubtful, found, lags, warnings = [], [], [], dict[str, int](), []
+    sought = batch.options.method == "auto" and batch.goal != "fill" and len(batch) > 0
+    lineups = lineups_of(batch) if sought and batch.options.feature_columns else []
+    for lineup in lineups:
+        relation = fit_for(saved or {}, lineup.groups[0])
+        outcome = _search(lineup, relation.lag if relation else None, batch.options.false_alarm_rate / len(lineups))
+        lags |= {group.key: outcome.lag for group in lineup.groups}
+        warnings += outcome.warnings
+        for fault in outcome.faults:
+            pairs = {"row": lineup.rows[fault.rows], "label": np.append(lineup.labels, -1)[fault.partner]}
+            pairs["probability"] = fault.probability
+            shifted.append({name: values[fault.moves] for name, values in pairs.items()})
+            if not batch.joins_two_tables:
+                stays = ~fault.moves & (fault.partner >= 0)
+                doubtful.append({name: values[stays] for name, values in pairs.items()})
+                found.append(_evidence(lineup, fault))
+            if fault.remark:
+                warnings.append(f"{fault.words}. {fault.remark}")
+    found.sort(key=lambda seen: -seen.share)
+    if len(found) > _MOST_FINDINGS:
+        found[_MOST_FINDINGS - 1 :] = [_merged(found[_MOST_FINDINGS - 1 :], len(batch))]
+    moves = stacked(shifted, "probability")
+    return Shifts(moves, stacked(doubtful, "probability").drop_duplicates("row"), found, lags, warnings)
 
 
-def find_shift(batch: Batch, group: Group, sides: Sides, normal: int | None = None) -> Shift | None:
-    """`normal` is the source's lag, if a saved model knows it. Otherwise the reference or the batch may show it."""
-    order = in_order(batch.table, batch.options.order_by, group.rows)
-    if order is None or batch.joins_two_tables or (found := _search(batch, sides, order)) is None:
-        return None
-    if normal is None and len(group.reference):
-        trusted = in_order(batch.reference, batch.options.order_by, group.reference)
-        usual = None if trusted is None else _search(batch, reference_sides(batch, group), trusted)
-        normal = _lag(usual.stretches[0]) if usual and not usual.shows_normal else 0
-    if normal is None and (found.shows_normal or found.stretches[0].rule.sign < 0):
-        normal = 0
-    faulty = [stretch for stretch in found.stretches if stretch.rule != Rule(1, normal or 0)]
-    affected = np.concatenate([np.empty(0, np.intp), *(np.arange(part.start, part.stop) for part in faulty)])
-    first = (faulty or found.stretches)[0]
-    words = _describe(batch, group.rows[order], first, (normal or 0) if faulty else 0)
-    source = found.partner[affected] - (normal or 0)
-    movable = (found.partner[affected] >= 0) & (source >= 0) & (source < len(order)) & (normal is not None)
-    rows, source = affected[movable], source[movable]
-    # Where two stretches meet, both may claim a label.
-    sure = (found.probability[rows] > 0.8) & (np.bincount(source, minlength=len(order))[source] == 1)
-    sure &= sides.usable_labels[order[source]] & (source != rows)
-    pattern, lag = "shift" if first.rule.sign > 0 else "reversed", _lag(first) if normal is None else normal
-    return Shift(
-        pattern, words, order[affected], lag, order[rows[sure]], order[source[sure]], found.probability[rows[sure]]
+def _search(lineup: Lineup, normal: int | None, rate: float) -> _Outcome:
+    count = min(len(lineup.rows), len(lineup.labels))
+    if count < (_FEWEST_ROWS if lineup.batch.reference is None else _FEWEST_ROWS_WITH_A_REFERENCE):
+        return _Outcome()
+    alignment = _align(lineup, normal or 0, rate)
+    sort = None if normal else find_sort(lineup, alignment, rate)
+    if column := self_sorted_column(lineup, alignment, sort, rate):
+        words, rows = causes.self_sorted_words(lineup, column), np.arange(count)
+        return _Outcome([_Fault("sorted", words, rows, np.full(count, -1), np.zeros(count), np.zeros(count, bool))])
+    if sort:
+        return _Outcome([_unsort(lineup, sort)])
+    if normal is None and alignment.stretches and lineup.trusted and not lineup.batch.joins_two_tables:
+        normal = _usual_lag(lineup, alignment, rate)
+        alignment = _align(lineup, normal, rate) if normal else alignment
+    outcome = _Outcome(lag=normal or 0)
+    for stretch in alignment.stretches:
+        if normal is not None or stretch.has_anchor or (len(lineup.groups) > 1 and _is_rare(lineup, alignment)):
+            outcome.faults += _undo(lineup, stretch, normal or 0, alignment.strength)
+        else:
+            _leave_lagging(lineup, stretch, outcome)
+    outcome.lag = _lag_of(lineup, alignment) if normal is None and not _any_moves(outcome) else outcome.lag
+    return _without_double_claims(outcome, len(lineup.labels))
+
+
+def _unsort(lineup: Lineup, sort: Sort) -> _Fault:
+    partner, joins = sort.order.partner, lineup.batch.joins_two_tables
+    rows = np.flatnonzero(joins | (partner != np.arange(len(partner))) | (sort.probability < LEAST_PROBABILITY))
+    moves = within_budget(sort.probability[rows], lineup.batch.options.max_error_rate)
+    remark = f"The exact order of {(~moves).sum():,} rows can't be told." * (not moves.all())
+    # The rows that stay lose the labels that others fetch, which is worth it only if most are restored.
+    moves &= joins or moves.mean() > 0.5
+    pattern, words = "reversed" if sort.order.kind == "reversed" else "reordered", causes.sort_words(lineup, sort.order)
+    return _Fault(pattern, words, rows, partner[rows], sort.probability[rows], moves, remark)
+
+
+def _align(lineup: Lineup, normal: int, rate: float) -> Alignment:
+    if min(len(lineup.rows), len(lineup.labels)) < _FEWEST_ROWS:
+        return Alignment([], 0)
+    series, joins = (lineup.feature_series[1], lineup.label_series[1]), lineup.batch.joins_two_tables
+    return find_alignment(Search(*series, lineup.segments, lambda: lineup.contents, rate, normal, joins))
+
+
+def _usual_lag(lineup: Lineup, alignment: Alignment, rate: float) -> int | None:
+    """The reference's lag. Its rows may be in no order, so to show that there is none, they must fit closely."""
+    assert lineup.trusted is not None
+    usual = _align(lineup.trusted, 0, rate)
+    if lag := _lag_of(lineup.trusted, usual):
+        return lag
+    return 0 if usual.strength > alignment.strength / 3 else None
+
+
+def _lag_of(lineup: Lineup, alignment: Alignment) -> int:
+    """The offset that most rows have, if no stretch in place contradicts it."""
+    offsets = [stretch.offset for stretch in alignment.stretches if not stretch.has_anchor]
+    values, counts = np.unique(np.concatenate([np.empty(0, np.intp), *offsets]), return_counts=True)
+    return int(values[counts.argmax()]) if counts.max(initial=0) > _LAGGING_SHARE * len(lineup.rows) else 0
+
+
+def _is_rare(lineup: Lineup, alignment: Alignment) -> bool:
+    """Whether most rows of groups that share a relation are in place, and so show the normal lag."""
+    return sum(len(stretch.offset) for stretch in alignment.stretches) < _LAGGING_SHARE / 2 * len(lineup.rows)
+
+
+def _any_moves(outcome: _Outcome) -> bool:
+    return any(fault.moves.any() for fault in outcome.faults)
+
+
+def _leave_lagging(lineup: Lineup, stretch: Stretch, outcome: _Outcome) -> None:
+    """A lag with nothing to compare it to is a finding only if the user cares for order, or rows are missing."""
+    words, count = causes.shift_words(lineup, stretch, 0), len(stretch.offset)
+    remark = "A source can lag by nature, so nothing was moved. Give a reference to show the normal lag."
+    if lineup.batch.options.order_by or stretch.explains_the_end:
+        nowhere = np.full(count, -1), np.zeros(count), np.zeros(count, bool)
+        outcome.faults.append(_Fault("shift", words, np.arange(stretch.start, stretch.stop), *nowhere, remark))
+    elif stretch.is_sharp and count > _LAGGING_SHARE * len(lineup.rows):
+        outcome.warnings.append(f"{words}. {remark}")
+
+
+def _undo(lineup: Lineup, stretch: Stretch, normal: int, strength: float) -> Iterator[_Fault]:
+    rows, segment, joins = np.arange(stretch.start, stretch.stop), stretch.segment, lineup.batch.joins_two_tables
+    partner = stretch.partner - normal
+    partner[(stretch.partner < 0) | (partner < segment.start) | (partner >= segment.label_stop)] = -1
+    probability = stretch.probability if stretch.is_sharp else np.minimum(stretch.probability, 0.5)
+    # Rows that would get the values which they have are no change, and must not dilute the budget for errors.
+    changes = (partner >= 0) & (joins or lineup.contents[partner] != lineup.contents[rows])
+    sure = within_budget(np.where(changes, probability, 0), lineup.batch.options.max_error_rate)
+    unsure = (partner >= 0) & (probability < probability[sure].min(initial=1))
+    unsure &= changes | ~stretch.is_placed | ~sure.any()
+    # A row that moves takes its neighbour's label. Around a doubtful boundary, all stay, or many would be emptied.
+    for start, stop in () if joins else runs_of(~stretch.is_placed):
+        if len(inside := np.flatnonzero(unsure[start:stop])):
+            unsure[start + inside[0] : start + inside[-1]] = True
+    moves = (partner >= 0) & ~unsure & ~(joins & (strength > _STRONG) & (stretch.score < _MISFIT))
+    remark = (
+        "" if stretch.is_sharp or joins else "The offsets next to that one fit nearly as well, so nothing was moved."
+    )
+    beside = stretch.unsure[: 0 if joins else None]
+    yield _Fault(
+        "shift",
+        causes.shift_words(lineup, stretch, normal),
+        np.append(rows, beside),
+        np.append(partner, beside),
+        np.append(probability, np.full(len(beside), 0.5)),
+        np.append(moves, np.zeros(len(beside), bool)),
+        remark,
     )
 
 
-def _search(batch: Batch, sides: Sides, order: Ints) -> Alignment | None:
-    return find_alignment(sides.select(order, order), batch.noise_covariance, batch.rng())
+def _without_double_claims(outcome: _Outcome, count: int) -> _Outcome:
+    """Two stretches may claim the same labels. Neither gets them."""
+    claimed = np.concatenate([np.empty(0, np.intp), *(fault.partner[fault.moves] for fault in outcome.faults)])
+    once = np.bincount(claimed, minlength=count) == 1
+    return replace(
+        outcome, faults=[replace(fault, moves=fault.moves & once[fault.partner]) for fault in outcome.faults]
+    )
 
 
-def _lag(stretch: Stretch) -> int:
-    return stretch.rule.offset if stretch.rule.sign > 0 else 0
+def _evidence(lineup: Lineup, fault: _Fault) -> Evidence:
+    count, total = len(fault.rows), len(lineup.batch)
+    message = f"{fault.words}. {fault.remark}".strip()
+    interval, columns = share_interval(count, total), causes.moved_columns(lineup)
+    return Evidence(True, count / total, *interval, np.sort(lineup.rows[fault.rows]), message, fault.pattern, columns)
 
 
-def _describe(batch: Batch, rows: Ints, stretch: Stretch, normal: int) -> str:
-    late = stretch.rule.offset - normal
-    words = f"labels are {abs(late)} row{'s' * (abs(late) != 1)} {'late' if late > 0 else 'early'}"
-    words = words if stretch.rule.sign > 0 else "labels are in reverse order"
-    first, last = batch.table[batch.options.order_by].take(rows[[stretch.start, stretch.stop - 1]])
-    margin = max(2, abs(_lag(stretch)))
-    from_start, to_end = stretch.start <= margin, stretch.stop >= len(rows) - margin
-    if from_start:
-        return f"{words} throughout" if to_end else f"{words} up to {last}"
-    return f"{words} from {first} {'on' if to_end else f'to {last}'}"
+def _merged(faults: list[Evidence], total: int) -> Evidence:
+    rows = np.unique(np.concatenate([fault.rows for fault in faults]))
+    low, high = share_interval(len(rows), total)
+    message = f"{len(faults):,} shorter stretches are out of step too."
+    return replace(faults[0], share=len(rows) / total, low=low, high=high, rows=rows, message=message)

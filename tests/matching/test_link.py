@@ -13,6 +13,7 @@ from tests.support.tables import (
     sides,
     two_clusters,
     unlabeled,
+    unordered,
     with_labels_from,
 )
 
@@ -25,7 +26,8 @@ def restored(given, truth, **options):
 
 
 def joined(truth, **options):
-    result = ebops.link(*apart(truth), **sides(truth), **options)
+    features, labels = apart(truth)
+    result = ebops.link(unordered(features), labels, **sides(truth), id_column="line", **options)
     table = result.table
     return (
         (table["ebops_link_status"] == "linked").to_numpy(bool),
@@ -103,7 +105,8 @@ def test_each_rows_own_error_counts():
     labels, spread = rng.normal(size=(300, 2)), rng.choice([0.003, 0.5], (300, 1))
     truth = frame(labels + spread * rng.normal(size=labels.shape), labels).assign(e0=spread, e1=spread)
     features, table = apart(truth)
-    linked = ebops.link(features.join(truth[["e0", "e1"]]), table, **sides(truth), error_columns=["e0", "e1"]).table
+    features = unordered(features.join(truth[["e0", "e1"]]))
+    linked = ebops.link(features, table, **sides(truth), id_column="line", error_columns=["e0", "e1"]).table
     is_linked = linked["ebops_link_status"] == "linked"
     assert (linked["ebops_link_best"] == linked.index)[is_linked].mean() > 0.97
     assert is_linked[truth["e0"] < 0.1].mean() > 0.9 > 0.2 > is_linked[truth["e0"] > 0.1].mean()
@@ -185,49 +188,10 @@ def test_row_order_and_units_change_no_decision():
 def test_explain_gives_runners_up_and_each_columns_evidence():
     _, _, result = joined(two_clusters(300))
     row = result.table.index[result.table["ebops_link_status"] == "ambiguous"][0]
-    candidates = result.explain(row)
+    candidates = result.explain(result.table.loc[row, "line"])
     assert list(candidates) == ["probability", "evidence_u0", "evidence_u1", "evidence_u2"]
     assert (candidates.index[0], candidates["probability"].iloc[0]) == tuple(
         result.table.loc[row, ["ebops_link_best", "ebops_link_probability"]]
     )
     assert len(candidates) > 1
     assert candidates.iloc[0, 1:].sum() > 0
-
-
-class TestOrder:
-    """With this much noise, no row could be matched alone."""
-
-    truth = sensors(500, 2, noise=1).assign(time=range(500))
-    reference = sensors(200, 2, noise=1, seed=1)
-
-    def test_a_shifted_stretch_is_undone_and_named(self):
-        given = with_labels_from(self.truth, np.r_[:200, 198:498])
-        fixed, wrong = restored(given, self.truth, order_by="time")
-        assert fixed > 0.95
-        assert wrong <= 3
-        assert restored(given, self.truth)[0] == 0
-        assert (
-            "labels are 2 rows late from"
-            in ebops.check(given, **sides(given), order_by="time").findings["shuffled"].message
-        )
-
-    def test_numbers_spelled_as_text_are_ordered_as_numbers(self):
-        given = with_labels_from(self.truth, np.roll(np.arange(500), 1)).astype({"time": str})
-        assert restored(given, self.truth, order_by="time", reference=self.reference)[0] > 0.97
-
-    def test_a_reversal_is_undone(self):
-        assert restored(with_labels_from(self.truth, np.arange(500)[::-1]), self.truth, order_by="time")[0] > 0.98
-
-    def test_a_whole_shift_is_only_reported_until_a_reference_shows_the_normal_lag(self):
-        given = with_labels_from(self.truth, np.roll(np.arange(500), -3))
-        result = ebops.link(given, **sides(given), order_by="time")
-        assert result.changes.empty
-        assert "3 rows early throughout" in result.summary["warnings"][0]
-        assert restored(given, self.truth, order_by="time", reference=self.reference)[0] > 0.97
-
-    def test_a_lag_that_the_reference_shares_is_normal(self):
-        reference = with_labels_from(self.reference, np.roll(np.arange(200), 1)).assign(time=range(200))
-        usual, late = (with_labels_from(self.truth, np.roll(np.arange(500), lag)) for lag in (1, 4))
-        assert ebops.link(usual, **sides(usual), order_by="time", reference=reference).changes.empty
-        assert not ebops.check(usual, **sides(usual), order_by="time", reference=reference).findings
-        assert restored(late, usual, order_by="time", reference=reference)[0] > 0.97

@@ -33,8 +33,7 @@ def two_clusters(rows, variance=0.04, seed=0):
 
 
 def with_labels_from(table, source, extra=()):
-    columns = [*labels_of(table), *extra]
-    return table.assign(**{name: table[name].take(source).set_axis(table.index) for name in columns})
+    return pasted(table, [*labels_of(table), *extra], source)
 
 
 def shuffled(table, share, seed=0, extra=()):
@@ -55,6 +54,11 @@ def apart(table, seed=0):
     """Features and labels as two tables in different orders. A row's partner has the same index."""
     features = table[sides(table)["feature_columns"]].dropna(how="all")
     return features, labels_of(table).dropna(how="all").sample(frac=1, random_state=seed)
+
+
+def unordered(table):
+    """With ids `line` in no order. By their indexes, two tables `apart` are in step, which alone would link them."""
+    return table.assign(line=np.random.default_rng(1).permutation(len(table)))
 
 
 def ranges(rows=1000, seed=0):
@@ -83,3 +87,31 @@ def faulty_batch(rows=300, seed=0):
 
 def same_rows(one, other):
     return (one.to_numpy(float, na_value=np.nan) == other.to_numpy(float, na_value=np.nan)).all(axis=1)
+
+
+def loans(rows=800, noise=0.02, seed=0):
+    """Mixed columns, in which `balance` and `grade` depend on `amount` and `term`."""
+    rng = np.random.default_rng(seed)
+    amount, term = rng.lognormal(9, 0.7, rows).round(), rng.choice([12, 36, 60], rows)
+    return pd.DataFrame(
+        {
+            "id": np.arange(1, rows + 1),
+            "amount": amount,
+            "term": term,
+            "income": (amount * rng.lognormal(1.5, 0.4, rows)).round(2),
+            "balance": (amount * rng.lognormal(0, noise, rows)).round(2),
+            "grade": np.array(list("ABCD"))[term // 24 + (rng.random(rows) < 0.1)],
+            "note": [f"note {code}" for code in rng.permutation(rows)],
+        }
+    )
+
+
+def pasted(table, columns, order):
+    """The table with these columns taken in another order, and put back by position."""
+    return table.assign(**{name: table[name].take(order).set_axis(table.index) for name in columns})
+
+
+def without_rows(table, columns, lost):
+    """These columns lose some rows and are joined to the rest by position; and the same joined by key."""
+    rest, kept = table.drop(columns=columns), table[columns].drop(lost)
+    return (rest.join(part)[table.columns] for part in (kept.reset_index(drop=True), kept))

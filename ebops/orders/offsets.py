@@ -1,0 +1,145 @@
+"""Each row's offset to its label, from a hidden Markov model in which the offset seldom changes.
+
+It is the pair model of sequence alignment (Durbin et al., "Biological Sequence Analysis", chapter 4). In state
+match(d), row i has label i + d. A dropped label leads through gap(d − 1), a row with no label, to match(d − 1), and an
+inserted one straight to match(d + 1). Rows that follow no offset are "lost", and from there any offset can be reached.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
+from ebops.numerics.threads import kernel
+from ebops.orders.proposals import NEAR, peak_offsets
+from ebops.orders.scores import Scorer
+
+_CHUNK, _LOOKAHEAD = 8192, 1024  # rows decoded at a time, and those read beyond them
+_WIDEST_BAND = 64
+_FARTHEST = 32_768  # rows to either side in which a lost stretch's labels are sought
+_LOST_RUNS, _SHORTEST_LOST, _PROBED_ROWS = 3, 5, 1024
+_WIDENINGS = 4
+_ANOTHER_GAP = 0.2  # the chance that the label after a dropped one was dropped too
+_FOUND_AGAIN = 0.01  # the chance that a lost stretch ends at a row
+_UNEXPECTED = 0.05  # the changes of offset to expect in a table whose ends don't call for any
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Rows `start` to `stop`, whose labels can only be among `start` to `label_stop`."""
+
+    start: int
+    stop: int
+    label_stop: int
+    surplus: int = 0  # labels less rows, not counting empty ones at the end: the last row's likely offset
+    surprise: float = 0  # the log odds against that many being empty by chance
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """What is most probable for each row of a segment."""
+
+    offset: Ints
+    lost: Bools
+    matched: Floats  # the chance that the row has the label at its offset
+    probability: Floats  # or one with the same values
+    score: Floats  # of that label
+
+
+def decode(scorer: Scorer, segment: Segment, normal: int, changes: float, contents: Callable[[], Ints]) -> Path:
+    """`changes` is how many drops and insertions to expect. Labels with equal `contents` are as good as each other."""
+    count, parts, current = segment.stop - segment.start, [], normal
+    rate = min(max(changes, _UNEXPECTED) / count, 0.1)
+    for start in range(segment.start, segment.stop, _CHUNK):
+        rows = np.arange(start, min(start + _CHUNK + _LOOKAHEAD, segment.stop))
+        due = (normal + segment.surplus - current) * min(1, 2 * len(rows) / (segment.stop - start))
+        low, high = sorted((current, current + int(np.clip(due, -_WIDEST_BAND, _WIDEST_BAND))))
+        offsets = np.unique([normal, normal + segment.surplus, *range(low - NEAR, high + NEAR + 1)])
+        for _ in range(_WIDENINGS):
+            partners = rows[:, None] + offsets
+            partners[(partners < segment.start) | (partners >= segment.label_stop)] = -1
+            scores, last = scorer(rows, partners), np.zeros(len(offsets))
+            if rows[-1] == segment.stop - 1:
+                last[offsets == normal + segment.surplus] = segment.surprise
+            first = np.where(offsets == current, 1, _UNEXPECTED / len(offsets))
+            matched, gap = _smooth(np.exp(scores), np.diff(offsets) == 1, first, np.exp(last), rate, 1 / count)
+            lost = (matched + gap).sum(axis=1) < 0.5
+            state = (matched + gap).argmax(axis=1)
+            # A path along the edge of the band may be about to leave it.
+            seen = [*np.unique(offsets[state[~lost]]), *_offsets_of_lost(scorer, segment, rows, lost, current)]
+            wider = np.union1d(offsets, np.array(seen, np.intp)[:, None] + np.arange(-2, 3))
+            if len(wider) == len(offsets) or len(wider) > 4 * _WIDEST_BAND:
+                break
+            offsets, used = wider, offsets
+        else:
+            offsets = used
+        chosen = np.arange(len(rows)), state
+        probability = matched[chosen]
+        if (offsets[state] != normal).any() or segment.label_stop != segment.stop:
+            values = np.append(contents(), -1)[partners]
+            probability = (matched * (values == values[chosen][:, None])).sum(axis=1)
+        parts.append([part[:_CHUNK] for part in (offsets[state], lost, matched[chosen], probability, scores[chosen])])
+        current = int(np.append(current, offsets[state[:_CHUNK][~lost[:_CHUNK]]])[-1])
+    return Path(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+
+def _offsets_of_lost(scorer: Scorer, segment: Segment, rows: Ints, lost: Bools, current: int) -> list[int]:
+    found = []
+    for start, stop in sorted(runs_of(lost), key=lambda run: run[0] - run[1])[:_LOST_RUNS]:
+        if stop - start >= _SHORTEST_LOST:
+            probed = rows[start : min(stop, start + _PROBED_ROWS)]
+            centre = probed[0] + current
+            labels = np.arange(max(segment.start, centre - _FARTHEST), min(segment.label_stop, centre + _FARTHEST))
+            peaks = peak_offsets(*scorer.variates(probed, labels), paired=True) if len(labels) else []
+            found += [int(labels[0] - probed[0]) + peak for peak in peaks]
+    return found
+
+
+@kernel
+def _smooth(
+    ratio: Floats, adjacent: Bools, first: Floats, last: Floats, rate: float, rare: float
+) -> tuple[Floats, Floats]:
+    """The posterior (n, s) of each match and each gap, by the forward–backward algorithm. The rest is lost.
+
+    `adjacent[k]` says whether offsets k and k + 1 differ by one. Drops and insertions each come at `rate`. Longer
+    insertions and lost stretches come at `rare` × `_UNEXPECTED`.
+    """
+    count, states = ratio.shape
+    leave = rare * _UNEXPECTED
+    stay = 1 - 2 * rate - 2 * leave
+    match, gap, lost = np.zeros((count, states)), np.zeros((count, states)), np.zeros(count)
+    match[0], lost[0] = first * ratio[0], _UNEXPECTED
+    for row in range(1, count):
+        before = match[row - 1].sum()
+        total = before + gap[row - 1].sum() + lost[row - 1]
+        arriving = lost[row - 1] * _FOUND_AGAIN / states
+        for k in range(states):
+            reached = match[row - 1, k] * stay + gap[row - 1, k] * (1 - _ANOTHER_GAP) + arriving
+            if k > 0 and adjacent[k - 1]:
+                reached += match[row - 1, k - 1] * rate
+            if k < states - 1 and adjacent[k]:
+                gap[row, k] = (match[row - 1, k + 1] * rate + gap[row - 1, k + 1] * _ANOTHER_GAP) / total
+            match[row, k] = reached * ratio[row, k] / total
+            arriving += match[row - 1, k] * leave / states
+        lost[row] = (before * leave + lost[row - 1] * (1 - _FOUND_AGAIN)) / total
+    after_match, after_gap, after_lost, ahead = last.copy(), last.copy(), 1.0, np.empty(states)
+    for row in range(count - 1, -1, -1):
+        total = lost[row] * after_lost
+        for k in range(states):
+            match[row, k] *= after_match[k]
+            gap[row, k] *= after_gap[k]
+            total += match[row, k] + gap[row, k]
+            ahead[k] = after_match[k] * ratio[row, k]
+        anywhere = ahead.sum() / states
+        scale, above = anywhere + after_lost, 0.0
+        for k in range(states - 1, -1, -1):
+            match[row, k] /= total
+            gap[row, k] /= total
+            dropped = after_gap[k - 1] if k > 0 and adjacent[k - 1] else 0.0
+            inserted = ahead[k + 1] if k < states - 1 and adjacent[k] else 0.0
+            after_match[k] = (ahead[k] * stay + (dropped + inserted) * rate + (above + after_lost) * leave) / scale
+            above += ahead[k] / states
+            after_gap[k] = (ahead[k] * (1 - _ANOTHER_GAP) + dropped * _ANOTHER_GAP) / scale
+        after_lost = (anywhere * _FOUND_AGAIN + after_lost * (1 - _FOUND_AGAIN)) / scale
+    return match, gap

@@ -1,0 +1,195 @@
+"""Columns of any kind as a few bounded numbers each, either as they are or less what the rows before them predict.
+
+Trends, panels and sorted columns correlate at every offset. Only what is new in a row can tell one offset from the
+next, so each feature f is prewhitened (Box and Jenkins, "Time Series Analysis"):
+
+    innovation(i) = f(i) − a · f(i − 1) − b · mean of f(i − 2), …, f(i − 9)
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from ebops.numerics.arrays import Bools, Floats, Ints, has_any, sample_rows
+from ebops.numerics.threads import kernel
+
+Matrix = NDArray[np.float32]
+
+SAMPLED_ROWS = 4000  # enough to fit anything here
+_CODES = 256  # code 0 is an empty cell
+_MOST_FEATURES = 160
+_ROWS_PER_FEATURE = 8
+_MOST_CLASSES = 12
+_DEGREE = 3  # of the polynomials in a number's rank
+_MEMORY = 8
+_FEWEST_SERIAL_ROWS = 40
+_LEAST_SCALE = 0.05  # smaller innovations, as a share of the feature's spread, are mostly the rounding to codes
+_BOUND = 5.0  # in standard deviations, so that no rare class outweighs many rows
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """n rows of p features. Feature f of a row is `table[f]` at the row's code in column `owner[f]` of `codes`."""
+
+    codes: NDArray[np.uint8]
+    table: Matrix  # (p, _CODES)
+    owner: Ints
+    column: Ints  # the caller's column that each feature comes from
+    memory: Matrix  # (p, 2): a and b
+    present: Bools  # the rows with a cell that isn't empty
+
+    @classmethod
+    def of(cls, values: Floats, classes: Sequence[bool], most: int = _MOST_FEATURES) -> "Series":
+        """Each column's features are uncorrelated, with variance 1. `classes` marks the columns that have no order."""
+        sample = spread_rows(len(values))
+        codes, tables = np.empty(values.shape, np.uint8), []
+        for index, is_class in enumerate(classes):
+            codes[:, index] = _class_codes(values[:, index]) if is_class else _rank_codes(values[:, index], sample)
+            tables.append(_features(np.bincount(codes[sample, index], minlength=_CODES) / len(sample), is_class))
+        # Every column keeps its first feature. Further ones are taken in turn, while there is room.
+        place = np.concatenate([np.arange(len(table)) for table in tables])
+        room = max(min(most, len(values) // _ROWS_PER_FEATURE), (place == 0).sum())
+        kept = np.argsort(place, kind="stable")[:room]
+        owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])[kept]
+        table = np.vstack(tables)[kept].astype(np.float32)
+        return cls(codes, table, owner, owner, np.zeros((len(kept), 2), np.float32), has_any(values))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def width(self) -> int:
+        return len(self.owner)
+
+    def take(self, rows: Ints) -> Matrix:
+        """The features (len(rows), p), which are 0 for a row that is empty or out of range."""
+        return _gather(self.codes, self.table, self.owner, self.memory, self.present, rows)
+
+    def white(self, rows: Ints) -> Matrix:
+        return self.take(rows) @ self.basis
+
+    @cached_property
+    def basis(self) -> Matrix:
+        """(Σ + λI)^(−1/2), with a ridge λ that grows with the features for each row."""
+        sample = self.take(spread_rows(len(self))).astype(float)
+        sizes, directions = np.linalg.eigh(sample.T @ sample / len(sample))
+        ridge = 0.01 + 2 * self.width / len(sample)
+        return (directions / np.sqrt(np.maximum(sizes, 0) + ridge) @ directions.T).astype(np.float32)
+
+    def select(self, features: Bools) -> "Series":
+        parts = {name: getattr(self, name)[features] for name in ("table", "owner", "column", "memory")}
+        return replace(self, **parts)
+
+    def innovations(self, values: Floats) -> "Series":
+        """What is new in each row. A column with runs also tells where they begin, and a sorted one only that."""
+        if len(self) < _FEWEST_SERIAL_ROWS:
+            return self
+        rows = np.maximum(spread_rows(len(self)), 1)
+        now, before = values[rows], values[rows - 1]
+        changes = ((now != before) & ~(np.isnan(now) & np.isnan(before))).mean(axis=0)
+        by_chance = 1 - (now == now[np.random.default_rng(0).permutation(len(now))]).mean(axis=0)
+        by_chance -= np.isnan(now).mean(axis=0) ** 2
+        with_runs = np.flatnonzero((changes > 0) & (changes < 0.8 * by_chance))
+        is_sorted = ~(now < before).any(axis=0) | ~(now > before).any(axis=0)
+        series = self.select(~is_sorted[self.column])
+        if len(with_runs):
+            series = series._with_run_starts(values, with_runs, changes[with_runs])
+        return series._prewhitened(rows)
+
+    def _with_run_starts(self, values: Floats, columns: Ints, rate: Floats) -> "Series":
+        starts = np.zeros((len(self), len(columns)), np.uint8)
+        for index, column in enumerate(columns):
+            now, before = values[1:, column], values[:-1, column]
+            starts[1:, index] = (now != before) & ~(np.isnan(now) & np.isnan(before))
+        table = np.zeros((len(columns), _CODES), np.float32)
+        table[:, :2] = (np.array([0, 1]) - rate[:, None]) / np.sqrt(rate * (1 - rate))[:, None]
+        owner = np.concatenate([self.owner, self.codes.shape[1] + np.arange(len(columns))])
+        memory = np.zeros((len(owner), 2), np.float32)
+        codes, column = np.hstack([self.codes, starts]), np.concatenate([self.column, columns])
+        return Series(codes, np.vstack([self.table, table]), owner, column, memory, self.present)
+
+    def _prewhitened(self, rows: Ints) -> "Series":
+        rows = rows[(rows > _MEMORY) & self.present[rows]]
+        sums = _lagged_products(self.codes, self.table, self.owner, rows) / max(len(rows), 1)
+        memory = np.linalg.solve(sums[:, 1:, 1:] + 1e-4 * np.eye(2), sums[:, 1:, :1])[..., 0]
+        explained = (memory * sums[:, 1:, 0]).sum(axis=1)
+        # Chance explains about 2 / n. A filter that is fitted to it would only add noise.
+        serial = explained > sums[:, 0, 0] * max(0.01, 12 / max(len(rows), 1))
+        scale = np.where(serial, np.sqrt(np.maximum(sums[:, 0, 0] - explained, _LEAST_SCALE**2)), 1)
+        table, memory = self.table / scale[:, None], memory * serial[:, None]
+        return replace(self, table=table.astype(np.float32), memory=memory.astype(np.float32))
+
+
+def spread_rows(count: int, most: int = SAMPLED_ROWS) -> Ints:
+    """A fixed sample. A stride would fall in step with a table's cycles."""
+    return sample_rows(count, most, np.random.default_rng(0))
+
+
+def _rank_codes(values: Floats, sample: Ints) -> Ints:
+    known = np.sort(values[sample][~np.isnan(values[sample])])
+    edges = np.unique(known)
+    if len(edges) >= _CODES:
+        edges = np.unique(known[np.linspace(0, len(known) - 1, _CODES - 1).astype(int)])
+    return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges[1:], values, side="right"))
+
+
+def _class_codes(values: Floats) -> Ints:
+    """From 1 for the most frequent class. The rarest share the last code."""
+    levels = np.nan_to_num(values + 1).astype(np.intp)
+    counts = np.bincount(levels)[1:]
+    ranks = np.argsort(np.argsort(-counts, kind="stable"), kind="stable")
+    return np.append(0, np.minimum(ranks + 1, _CODES - 1))[levels]
+
+
+def _features(shares: Floats, is_class: bool) -> Floats:
+    """Functions of the code (k, _CODES) that are orthonormal under its `shares`, the most telling first."""
+    code = np.arange(_CODES)
+    if is_class:
+        raw = [code == level for level in (1, 0, *range(2, _MOST_CLASSES + 1))]
+    else:
+        known = np.where(code > 0, shares, 0) / max(shares[1:].sum(), 1e-12)
+        rank = np.where(code > 0, np.clip(np.cumsum(known) - known / 2, 1e-4, 1 - 1e-4), 0.5)
+        raw = [ndtri(rank), code == 0, *((rank - 0.5) ** power for power in range(2, _DEGREE + 1))]
+    found = np.ones((1, _CODES))
+    for feature in raw:
+        rest = feature - (found * shares) @ feature @ found
+        if (size := np.sqrt(shares @ rest**2)) > 1e-6:
+            found = np.vstack([found, rest / size])
+    return found[1:]
+
+
+@kernel
+def _gather(codes: np.ndarray, table: Matrix, owner: Ints, memory: Matrix, present: Bools, rows: Ints) -> Matrix:
+    features = np.zeros((len(rows), len(owner)), np.float32)
+    for index, row in enumerate(rows):
+        if row < 0 or row >= len(codes) or not present[row]:
+            continue
+        for feature, column in enumerate(owner):
+            value = table[feature, codes[row, column]]
+            if memory[feature, 0] != 0:
+                earlier = np.float32(0)
+                for lag in range(2, 2 + _MEMORY):
+                    earlier += table[feature, codes[max(row - lag, 0), column]]
+                value -= memory[feature, 0] * table[feature, codes[max(row - 1, 0), column]]
+                value -= memory[feature, 1] * earlier / np.float32(_MEMORY)
+            features[index, feature] = min(max(value, -_BOUND), _BOUND)
+    return features
+
+
+@kernel
+def _lagged_products(codes: np.ndarray, table: Matrix, owner: Ints, rows: Ints) -> Floats:
+    """For each feature, the sums of products (3, 3) of its value, the one before, and the mean of those before that."""
+    sums, terms = np.zeros((len(owner), 3, 3)), np.zeros(3)
+    for row in rows:
+        for feature, column in enumerate(owner):
+            terms[0], terms[1], terms[2] = table[feature, codes[row, column]], table[feature, codes[row - 1, column]], 0
+            for lag in range(2, 2 + _MEMORY):
+                terms[2] += table[feature, codes[row - lag, column]] / _MEMORY
+            for one in range(3):
+                for other in range(3):
+                    sums[feature, one, other] += terms[one] * terms[other]
+    return sums

@@ -1,0 +1,212 @@
+"""Labels that stand in a foreign order: another column's, that of the ids as text, or the reverse."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import fft
+
+from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.orders.scores import Directions
+from ebops.orders.series import SAMPLED_ROWS, Matrix, Series, spread_rows
+
+SCREENED_ROWS = 2000
+_FINALISTS = 3
+_LEAST_SCREENED_Z = 3.0
+_LEAST_GAIN = 2.0  # over the dependence as the rows stand. A foreign order leaves next to none
+_LEAST_Z = 3.5  # of the rows' mean advantage, so that a few wild ones can't decide
+_RIVAL_ODDS, _RIVAL_Z = 5.0, 2.0  # a rival order that loses by less is not ruled out
+_MOST_FROM_A_ROW = 6.0
+_FEWEST_MOVED = 5
+
+Judge = Callable[[Ints, Ints], Floats]  # the scores of rows with labels, under the relation that suits those pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """A guess that the k-th label belongs to row `rows[k]`, or with `of_rows` the k-th row to label `rows[k]`."""
+
+    kind: Literal["column", "text", "reversed"]
+    rows: Ints
+    key: str = ""  # the column sorted by
+    descending: bool = False
+    ties: Bools | None = None  # whether each place has the same key as the one before
+    of_rows: bool = False
+
+    def pairs(self, places: Ints, rows: Ints | None = None) -> tuple[Ints, Ints]:
+        """The rows and the labels that meet at these places. `rows` stands in for the order's own."""
+        moved = (self.rows if rows is None else rows)[places]
+        return (places, moved) if self.of_rows else (moved, places)
+
+    @property
+    def partner(self) -> Ints:
+        """Each row's label."""
+        if self.of_rows:
+            return self.rows
+        partner = np.empty_like(self.rows)
+        partner[self.rows] = np.arange(len(partner))
+        return partner
+
+
+@dataclass(frozen=True, eq=False)
+class Sort:
+    order: Order
+    probability: Floats  # for each row, that the order gives it the right label
+
+
+def orders_by(key: str, values: Floats, group: Ints | None = None, *, of_rows: bool = False) -> Iterator[Order]:
+    """A column's stable sorts within groups, with empty cells last: up, down, and up read backwards."""
+    rising = _within(_stable_order(values), group)
+    sorts = [(rising, False), (backwards(len(values), group, rising), True)]
+    if has_ties := bool((_ties(values[rising], group)).any()):
+        sorts.insert(1, (_within(_stable_order(-values), group), True))
+    for rows, descending in sorts:
+        yield Order("column", rows, key, descending, _ties(values[rows], group) if has_ties else None, of_rows)
+
+
+def text_order(numbers: Ints, group: Ints | None = None) -> Order:
+    """Whole numbers from 0 up as they sort when spelt: 1, 10, 100, 2."""
+    digits = np.searchsorted(10 ** np.arange(1, 19), numbers, side="right")
+    padded = numbers.astype(np.uint64) * (10 ** (digits.max() - digits)).astype(np.uint64)
+    return Order("text", _within(np.lexsort((digits, padded)), group))
+
+
+def backwards(count: int, group: Ints | None, rows: Ints | None = None) -> Ints:
+    """`rows`, or else all positions, with each group's in reverse."""
+    places = _within(np.arange(count)[::-1], group)
+    return places if rows is None else rows[places]
+
+
+def shortlist(
+    features: tuple[Series, Series], labels: tuple[Series, Series], orders: Iterable[Order]
+) -> tuple[list[Order], int]:
+    """The few orders under which the sides depend most on each other, and how many were tried.
+
+    Each side is given as its values and its innovations. The side that stays where it is gives its innovations, since
+    a column that drifts with position correlates with any sorted one.
+    """
+    places, ranked, tried = spread_rows(len(labels[0]), SCREENED_ROWS), list[tuple[float, Order]](), 0
+    sides = {False: (features[0], labels[1]), True: (labels[0], features[1])}
+    staying = {of_rows: side.white(places) for of_rows, (_, side) in sides.items()}
+    for order in orders:
+        rows = order.rows[places]
+        if (moved := rows != places).sum() < _FEWEST_MOVED:
+            continue
+        tried += 1
+        moving, still = sides[order.of_rows][0], staying[order.of_rows][moved]
+        z = dependence(moving.white(rows[moved]), still)
+        if z < _LEAST_SCREENED_Z or z < _LEAST_GAIN * dependence(moving.white(places[moved]), still):
+            continue
+        if not any(np.array_equal(order.partner, seen.partner) for _, seen in ranked):
+            ranked = sorted([*ranked, (z, order)], key=lambda pair: -pair[0])[:_FINALISTS]
+    return [order for _, order in ranked], tried
+
+
+def dependence(x: Matrix, y: Matrix) -> float:
+    """‖Σ xᵢ yᵢᵀ‖² less its diagonal terms, in standard deviations for unrelated pairs of nearly white features."""
+    x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+    x_sizes, y_sizes = np.einsum("ij,ij->i", x, x), np.einsum("ij,ij->i", y, y)
+    spread = np.sqrt(2 * x_sizes.sum() * y_sizes.sum(), dtype=float)
+    return float((np.square(x.T @ y).sum() - x_sizes @ y_sizes) / (spread + 1e-12))
+
+
+def refitting_judge(features: Series, labels: Series) -> Judge:
+    """Scores pairs out of fold, under a relation that is fitted to those very pairs."""
+
+    def judge(rows: Ints, partners: Ints) -> Floats:
+        directions = Directions.fit(features, labels, rows, partners)
+        return np.nan_to_num(directions.scores(features, labels, rows, partners[:, None])[:, 0])
+
+    return judge
+
+
+def trusting_judge(features: Series, labels: Series, trusted: Ints) -> Judge:
+    """Scores pairs under the relation of the `trusted` rows of the two series."""
+    directions = Directions.fit(features, labels, trusted, trusted)
+    return lambda rows, partners: np.nan_to_num(directions.scores(features, labels, rows, partners[:, None])[:, 0])
+
+
+def prove_sort(orders: list[Order], judge: Judge, needed: float, contents: Ints, period: int) -> Sort | None:
+    """The order that beats, by the log odds `needed`, both the rows as they stand and itself read a few rows off.
+
+    The second is the null for "no such sort": it keeps all that a label owes to its position, and with the labels'
+    `period` all that it owes to a cycle, as in a designed experiment. Rows that beat that null as they stand are sound.
+    """
+    count = len(contents)
+    places, unmoved = spread_rows(count), np.arange(count)
+    ranked = sorted(((judge(*order.pairs(places)), order) for order in orders), key=lambda pair: -pair[0].sum())
+
+    def beats_shifts(order: Order, rows: Ints, score: Floats, needed: float) -> bool:
+        moved = order.rows[places] != places
+        nulls = (judge(*order.pairs(places, np.roll(rows, step))) for step in dict.fromkeys((1, -1, period)))
+        return all(_beats((score - null)[moved], needed, _LEAST_Z) for null in nulls)
+
+    for rank, (score, order) in enumerate(ranked):
+        standing = judge(places, places)
+        if (
+            _beats((score - standing)[order.rows[places] != places], needed, _LEAST_Z)
+            and beats_shifts(order, order.rows, score, needed)
+            and not beats_shifts(order, unmoved, standing, _RIVAL_ODDS)
+        ):
+            doubtful = _doubtful_rows(order, [rival for _, rival in ranked[rank + 1 :]], judge, contents)
+            return Sort(order, np.where(doubtful, 0.5, 1 - np.exp(-needed)))
+    return None
+
+
+def period_of(series: Series) -> int:
+    """The lag of two rows or more at which the series is most like itself."""
+    values = series.take(np.arange(min(len(series), SAMPLED_ROWS)))
+    size = fft.next_fast_len(2 * len(values), real=True)
+    likeness = fft.irfft(np.square(np.abs(fft.rfft(values.T, size))).sum(axis=0), size)
+    return 2 + int(likeness[2 : max(3, len(values) // 2 + 1)].argmax())
+
+
+def _doubtful_rows(order: Order, rivals: list[Order], judge: Judge, contents: Ints) -> Bools:
+    """The rows to which an order that fits nearly as well gives other values."""
+    partner, places = order.partner, spread_rows(len(order.rows))
+
+    def is_ruled_out(rival: Ints) -> bool:
+        rows = np.flatnonzero(contents[rival] != contents[partner])
+        rows = rows[spread_rows(len(rows))]
+        judged = np.union1d(rows, places)
+        advantage = judge(judged, partner[judged]) - judge(judged, rival[judged])
+        return _beats(advantage[np.isin(judged, rows)], _RIVAL_ODDS, _RIVAL_Z)
+
+    doubtful = np.zeros(len(partner), bool)
+    for rival in rivals:
+        if not is_ruled_out(rival.partner):
+            doubtful |= contents[rival.partner] != contents[partner]
+    # Not every sort is stable, so the order among equal keys needs its own proof.
+    if order.ties is not None and not is_ruled_out(replace(order, rows=_rotated(order.rows, order.ties)).partner):
+        rows, labels = order.pairs(np.arange(len(partner)))
+        run = np.cumsum(~order.ties)
+        doubtful[rows] |= np.isin(run, run[1:][order.ties[1:] & (np.diff(contents[labels]) != 0)])
+    return doubtful
+
+
+def _beats(advantage: Floats, needed: float, z: float) -> bool:
+    advantage = np.clip(advantage, -_MOST_FROM_A_ROW, _MOST_FROM_A_ROW)
+    return bool(advantage.sum() > needed and advantage.sum() > z * advantage.std() * np.sqrt(len(advantage)))
+
+
+def _stable_order(values: Floats) -> Ints:
+    order = np.argsort(values)  # several times faster than the stable sort, and the same if there are no ties
+    ties = _ties(values[order], None)
+    return np.sort(np.cumsum(~ties) * len(order) + order) % len(order) if ties.any() else order
+
+
+def _within(order: Ints, group: Ints | None) -> Ints:
+    return order if group is None else order[np.argsort(group[order], kind="stable")]
+
+
+def _ties(keys: Floats, group: Ints | None) -> Bools:
+    same = (keys[1:] == keys[:-1]) | (np.isnan(keys[1:]) & np.isnan(keys[:-1]))
+    return np.append(False, same if group is None else same & (group[1:] == group[:-1]))
+
+
+def _rotated(rows: Ints, ties: Bools) -> Ints:
+    """The rows moved round by one within each run of ties."""
+    source, starts = np.arange(len(rows)) - 1, np.flatnonzero(~ties)
+    source[starts] = np.append(starts[1:], len(rows)) - 1
+    return rows[source]

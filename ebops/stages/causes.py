@@ -1,0 +1,87 @@
+"""A fault of order in plain words."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+from ebops.orders.alignment import Stretch, steps_of
+from ebops.orders.sorts import Order
+from ebops.stages.lineups import Lineup
+
+_NAMED_COLUMNS = 5
+_NAMED_PLACES = 5
+
+
+def listed(names: Sequence[str], most: int = _NAMED_COLUMNS) -> str:
+    """ "a, b and c", with a count in place of the names beyond the first few."""
+    shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def shift_words(lineup: Lineup, stretch: Stretch, normal: int) -> str:
+    """Such as "From id 1,204 on, balance and grade belong one row further down: a row was dropped there"."""
+    columns, steps, segment = moved_columns(lineup), steps_of(stretch), stretch.segment
+    offsets = [offset - normal for *_, offset in steps]
+    margin = max(2, abs(offsets[0]))
+    from_start, to_end = stretch.start - segment.start <= margin, segment.stop - stretch.stop <= margin
+    first, last = _row_name(lineup, stretch.start), _row_name(lineup, stretch.stop - 1)
+    if from_start:
+        where = "Throughout" if to_end else f"Up to {last}"
+    else:
+        where = f"From {first} {'on' if to_end else f'to {last}'}"
+    subject = f"{where}{lineup.batch.within(lineup.group_at(stretch.start))}, {listed(columns)}"
+    verb = "belongs" if len(columns) == 1 else "belong"
+    if not stretch.is_sharp:
+        return f"{subject} {verb} about {_distance(max(steps, key=lambda step: step[1] - step[0])[2] - normal)}"
+    if len(steps) == 1:
+        event = f": {_rows(offsets[0], 'a')} {_event(offsets[0])} there" if not from_start else ""
+        return f"{subject} {verb} {_distance(offsets[0])}{event}"
+    changes = [(now - before, step[0]) for before, now, step in zip([0, *offsets], offsets, steps, strict=False)]
+    events = []
+    for sign in (-1, 1):
+        if alike := [(change, place) for change, place in changes if change * sign > 0]:
+            total, places = sum(change for change, _ in alike), [_row_name(lineup, place) for _, place in alike]
+            events.append(f"{_rows(total, 'a')} {_event(total)}, at {listed(places, _NAMED_PLACES)}")
+    return f"{subject} {'is' if len(columns) == 1 else 'are'} out of step: {'; '.join(events)}"
+
+
+def sort_words(lineup: Lineup, order: Order) -> str:
+    """Such as "balance and grade are in the order of price"."""
+    batch, columns = lineup.batch, moved_columns(lineup)
+    within = batch.within(lineup.groups[0]) if len(lineup.groups) == 1 else " within each group"
+    subject = f"The column {columns[0]} is" if len(columns) == 1 else f"The columns {listed(columns)} are"
+    key = f"the {'descending ' * order.descending}order of {order.key}"
+    if order.of_rows:
+        return f"The table is in {key} in the second table{within}"
+    how = {"reversed": "reverse order", "text": "the order of the ids as text (1, 10, 100, 2)", "column": key}
+    return f"{subject} in {how[order.kind]}{within}"
+
+
+def self_sorted_words(lineup: Lineup, column: str) -> str:
+    return (
+        f"The labels were sorted by {column}{lineup.batch.within(lineup.groups[0])}, apart from their rows. That "
+        "erases their order, so only labels that fit one row alone can be restored"
+    )
+
+
+def moved_columns(lineup: Lineup) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*lineup.batch.label_columns, *lineup.batch.options.carry_columns)))
+
+
+def _row_name(lineup: Lineup, place: int) -> str:
+    batch, row = lineup.batch, lineup.rows[place]
+    options = batch.options
+    name = options.order_by or ", ".join(options.id_column) or batch.ids.name or "row"
+    value = batch.table[options.order_by].iloc[row] if options.order_by else batch.ids[[row]].tolist()[0]
+    return f"{name} {value:,}" if isinstance(value, Integral) and not options.order_by else f"{name} {value}"
+
+
+def _rows(offset: int, one: str) -> str:
+    return f"{one} row" if abs(offset) == 1 else f"{abs(offset):,} rows"
+
+
+def _distance(offset: int) -> str:
+    return f"{_rows(offset, 'one')} further {'down' if offset < 0 else 'up'}"
+
+
+def _event(offset: int) -> str:
+    return f"{'was' if abs(offset) == 1 else 'were'} {'dropped' if offset < 0 else 'inserted'}"

@@ -1,0 +1,94 @@
+"""Whether a lineup's labels were sorted apart from their rows."""
+
+import numpy as np
+
+from ebops.orders.alignment import Alignment
+from ebops.orders.series import Series, spread_rows
+from ebops.orders.sorts import Judge, Sort, period_of, prove_sort, refitting_judge, shortlist, trusting_judge
+from ebops.stages.lineups import Lineup, classes_of
+
+_FEWEST_TO_LEARN_FROM = 60  # a smaller batch is judged by its reference's relation, if it has one
+_FEWEST_TRUSTED = 30
+_MANY_ROWS = 50_000  # sorting every column of more takes too long for a table that is clearly in place
+_KEPT_SHARE = 0.1  # of the rows; an order that keeps fewer in place would leave no relation there
+_FEWEST_SORTED_VALUES = 10
+_LOST_SHARE = 0.2  # a relation that keeps less of its evidence than this is gone
+
+
+def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
+    count = len(lineup.rows)
+    explained = sum(len(stretch.offset) for stretch in alignment.stretches) > (1 - _KEPT_SHARE) * count
+    if count != len(lineup.labels) or (count > _MANY_ROWS and (alignment.is_in_place or explained)):
+        return None
+    places, orders = np.arange(count), lineup.orders()
+    if alignment.is_in_place:
+        orders = (order for order in orders if (order.rows == places).mean() > _KEPT_SHARE)
+    if count < _FEWEST_TO_LEARN_FROM and (judge := _reference_judge(lineup)):
+        every = [order for order in orders if (order.rows != places).any()]
+        scores = [judge(*order.pairs(places)).sum() for order in every]
+        finalists, tried = [every[index] for index in np.argsort(np.negative(scores), kind="stable")[:3]], len(every)
+    else:
+        finalists, tried = shortlist(lineup.feature_series, lineup.label_series, orders)
+        judge = refitting_judge(lineup.feature_series[0], lineup.label_series[0])
+    if not finalists:
+        return None
+    sort = prove_sort(finalists, judge, np.log(tried / rate), lineup.contents, period_of(lineup.label_series[1]))
+    return None if sort and alignment.stretches and _shifts_fit_better(sort, alignment, judge) else sort
+
+
+def _shifts_fit_better(sort: Sort, alignment: Alignment, judge: Judge) -> bool:
+    """A column that is nearly sorted gives an order with long shifted runs, which may resemble dropped rows."""
+    partner = np.arange(len(sort.probability))
+    for stretch in alignment.stretches:
+        partner[stretch.start : stretch.stop] = stretch.partner
+    rows = np.flatnonzero(partner >= 0)
+    rows = rows[spread_rows(len(rows))]
+    return bool(judge(rows, partner[rows]).sum() > judge(rows, sort.order.partner[rows]).sum())
+
+
+def self_sorted_column(lineup: Lineup, alignment: Alignment, sort: Sort | None, rate: float) -> str | None:
+    """A sorted label column, if the labels resemble another column's order or have lost the reference's relation.
+
+    A column that only resembles the label gives nearly the same order, which is wrong for many rows. A copy is right.
+    """
+    batch, trusted = lineup.batch, lineup.trusted
+    if (alignment.is_in_place and not sort) or not (column := _sorted_label(lineup)):
+        return None
+    if sort and sort.order.kind == "column" and not sort.order.of_rows:
+        key = batch.kinds([sort.order.key])[0].encode(batch.table)[lineup.rows[sort.order.rows]]
+        is_copy = np.array_equal(key, lineup.label_values[:, batch.label_columns.index(column)], equal_nan=True)
+        return None if is_copy else column
+    if sort or alignment.stretches or batch.joins_two_tables:
+        return None
+    if trusted is None or len(trusted.rows) < _FEWEST_TRUSTED or column == _sorted_label(trusted):
+        return None
+    usual, now = (_information(part) for part in (trusted, lineup))
+    clear = usual * min(len(trusted.rows), len(lineup.rows)) * _LOST_SHARE > -np.log(rate)
+    return column if clear and now < _LOST_SHARE * usual else None
+
+
+def _sorted_label(lineup: Lineup) -> str | None:
+    """The first label column whose values only rise, or only fall."""
+    for name, values in zip(lineup.batch.label_columns, lineup.label_values.T, strict=True):
+        steps = np.diff(values[~np.isnan(values)])
+        if np.count_nonzero(steps) >= _FEWEST_SORTED_VALUES and ((steps >= 0).all() or (steps <= 0).all()):
+            return name
+    return None
+
+
+def _information(lineup: Lineup) -> float:
+    """The mean held-out score of the pairs as they stand, with no help from their positions."""
+    features, rows = lineup.feature_series[0], spread_rows(len(lineup.rows))
+    features = features.select(features.column < lineup.feature_values.shape[1])
+    return float(refitting_judge(features, lineup.label_series[0])(rows, rows).mean())
+
+
+def _reference_judge(lineup: Lineup) -> Judge | None:
+    batch, trusted = lineup.batch, lineup.trusted
+    if trusted is None or len(trusted.rows) < _FEWEST_TRUSTED:
+        return None
+    sample = spread_rows(len(trusted.rows))
+    features = np.vstack([lineup.feature_values, trusted.feature_values[sample]])
+    labels = np.vstack([lineup.label_values, trusted.label_values[sample]])
+    series = Series.of(features, classes_of(batch.feature_kinds)), Series.of(labels, classes_of(batch.label_kinds))
+    return trusting_judge(*series, np.arange(len(lineup.rows), len(features)))
