@@ -21,13 +21,16 @@ def find_candidates(
     """Each row's nearest labels: as many as the noise calls for, up to `most`.
 
     `looseness` is each label's chance of not standing on its own row. Loose labels are searched apart, so that the
-    many which are in place don't crowd them out.
+    many which are in place don't crowd them out. Where it is 0, the label and its row are left out.
     """
     sides = likelihood.sides
     count, rng = len(sides.features), np.random.default_rng(0)
-    most = min(most, max(_ALWAYS_AFFORDABLE, _AFFORDABLE_EDGES // max(count, 1)))
     looseness = np.ones(len(sides.labels)) if looseness is None else looseness
+    asks = np.append(looseness, 1)[sides.own] > 0
+    most = min(most, max(_ALWAYS_AFFORDABLE, _AFFORDABLE_EDGES // max(np.count_nonzero(asks), 1)))
     row_sets, label_sets = likelihood.kinds()
+    row_sets = [rows[asks[rows]] for rows in row_sets if asks[rows].any()]
+    label_sets = [labels[looseness[labels] > 0] for labels in label_sets]
     label_sets = [part for labels in label_sets for part in _split(labels, looseness[labels] > 0.5)]
     found_rows, found_labels, missed = [np.empty(0, np.intp)], [np.empty(0, np.intp)], np.zeros(count)
     for rows in row_sets:
@@ -36,7 +39,9 @@ def find_candidates(
             found_rows.append(np.repeat(rows, nearest.shape[1]))
             found_labels.append(labels[nearest.ravel()])
             missed[rows] += beyond * looseness[labels].sum() / looseness.sum()
-    rows, labels = with_own_labels(np.concatenate(found_rows), np.concatenate(found_labels), sides.own)
+    rows, labels = with_own_labels(
+        np.concatenate(found_rows), np.concatenate(found_labels), np.where(asks, sides.own, -1)
+    )
     _LOG.log(
         logging.INFO if count > 50_000 else logging.DEBUG,
         "Weighing %s candidate pairs for %s rows",

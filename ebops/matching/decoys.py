@@ -23,22 +23,22 @@ def share_genuine(candidates: Candidates, probability: Floats, label_count: int)
     between single rows and single labels, so the share (D − E) φ / (T + E φ) of the bin is false. That share is
     smoothed to fall with the score. Since it lowers K in turn, the two are iterated.
     """
-    rows, count = candidates.rows, len(candidates.missed)
-    matched = np.bincount(rows, probability, count)
-    scores = np.clip(candidates.log_ratio, 0, _HIGHEST_SCORE)
+    count, scores = len(candidates.missed), np.clip(candidates.log_ratio, 0, _HIGHEST_SCORE)
     bins = scores.astype(np.intp)
-    claimed, decoys, expected = (
-        np.bincount(bins, weights, _HIGHEST_SCORE + 1)
-        for weights in (probability, matched[rows] - probability, label_count * probability * np.exp(-scores))
-    )
-    claimed += 1e-9
+
+    def by_score(weights: Floats) -> Floats:
+        return np.bincount(bins, weights, _HIGHEST_SCORE + 1) + 1e-9
+
+    # The chance that the pair's row has another partner, and that its label has.
+    of_row, of_label = (np.bincount(at, probability)[at] - probability for at in (candidates.rows, candidates.labels))
+    claimed, expected = by_score(probability), by_score(label_count * probability * np.exp(-scores))
+    decoys, mirrored = by_score(of_row), by_score(of_label) * label_count / count
+    # Chance fits are as common seen from the labels as from the rows. Records that one table repeats are not.
+    by_chance = np.minimum(np.cumsum(mirrored[::-1]) / np.cumsum(decoys[::-1]), 1)[::-1]
     # A single row takes only one label, so a decoy counts by the chance that none of the row's better ones is free.
-    order = np.lexsort((-scores, rows))
-    before = np.cumsum((1 - probability)[order]) - (1 - probability)[order]
-    better = np.empty(len(rows))
-    better[order] = before - before[candidates.starts[rows]]
-    first_free = (matched[rows] - probability) * min(claimed.sum() / label_count, 1) ** better
-    excess = np.bincount(bins, first_free, len(claimed)) * (1 - np.minimum(expected / (decoys + 1e-9), 1))
+    taken = min(claimed.sum() / label_count, 1)
+    excess = by_score(of_row * taken ** _better_decoys(candidates, probability))
+    excess *= np.maximum(by_chance - expected / decoys, 0)
     false = np.zeros(len(claimed))
     for _ in range(_ROUNDS):
         pairs = claimed @ (1 - false)
@@ -46,3 +46,13 @@ def share_genuine(candidates: Candidates, probability: Floats, label_count: int)
         unexpected = excess * singles / (claimed + expected * singles)
         false = isotonic_regression(np.minimum(unexpected, 1), weights=claimed, increasing=False).x
     return 1 - false[bins]
+
+
+def _better_decoys(candidates: Candidates, probability: Floats) -> Floats:
+    """For each pair, how many of its row's candidates score higher and are not the row's partner."""
+    # One key sorts by row and then by falling score, several times faster than two keys do.
+    falling = 1 - np.clip(candidates.log_ratio, 0, _HIGHEST_SCORE) / _HIGHEST_SCORE
+    order, better = np.argsort(2 * candidates.rows + falling, kind="stable"), np.empty(len(probability))
+    before = np.cumsum(1 - probability[order]) - (1 - probability[order])
+    better[order] = before - before[candidates.starts[candidates.rows]]
+    return better

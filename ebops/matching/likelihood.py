@@ -12,7 +12,7 @@ from ebops.numerics.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Pairs in the order of their rows. A row's own label is always among them."""
+    """Pairs in the order of their rows. A row that has any has its own label among them."""
 
     rows: Ints
     labels: Ints
@@ -31,7 +31,10 @@ class Likelihood(Protocol):
         """For each pair (`rows[k]`, `labels[k]`), log p(u, v) / p(u) p(v): how much likelier it is than by chance."""
 
     def candidates(self, looseness: Floats | None = None) -> Candidates:
-        """The few labels that could belong to each row. `looseness` is each label's chance of being misplaced."""
+        """The few labels that could belong to each row. `looseness` is each label's chance of being misplaced.
+
+        Where that is 0, the label and its row may be left out.
+        """
 
 
 @dataclass(frozen=True, eq=False)

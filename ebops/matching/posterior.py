@@ -5,18 +5,30 @@ ratio × pairs / (single rows × single labels), with those three counts at thei
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
 
 from ebops.matching.decoys import share_genuine
 from ebops.matching.likelihood import Candidates, Likelihood
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.assignment import Graph
+from ebops.numerics.em import run_em
 from ebops.numerics.sampling import marginals
 
 _ROUGH_SWEEPS = 32
 _FEWEST = 0.02  # the count that stands for "none seen"
+_FEWEST_ROUNDS = 3  # of EM for the rates; each samples the posterior roughly
+_LOGIT_TOLERANCE = 0.03
+_COUNT_TOLERANCE = 0.01  # for the log of the number of moves
+_AFFORDABLE_VISITS = 2_000_000  # to rows by the sampler, and to pairs by the rounds of EM
+_LARGE_TABLE = 20_000  # above so many rows, a label with less doubt than `_SETTLED` stays, and no other is sought
+_SETTLED = 1e-4
+_PROBED_PAIRS = 20_000
+_WIDEST_LOG_ODDS = 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,21 +61,37 @@ class Posterior:
 def join_tables(
     likelihood: Likelihood, overlap: float, rng: np.random.Generator, *, learn: bool, decoys: bool
 ) -> tuple[Posterior, float]:
-    """The posterior for two tables, and their overlap: the one given, or with `learn` an estimate that starts there."""
+    """The posterior for two tables, and their overlap: the one given, or with `learn` an estimate.
+
+    `decoys` is for a relation that was learnt from these tables' own links, and so has learnt `overlap` already.
+    """
     candidates, label_count = likelihood.candidates(), len(likelihood.sides.labels)
-    smaller = min(len(candidates.missed), label_count)
-    for _ in range(_affordable_rounds(candidates) if learn else 0):
+    smaller, rounds = min(len(candidates.missed), label_count), _affordable_rounds(candidates) * learn
+    if learn and not decoys:
+        overlap, rounds = _overlap_row_by_row(candidates, label_count), max(rounds, _FEWEST_ROUNDS)
+
+    def step(overlap: float) -> tuple[float, float]:
         rough = weigh_two_tables(candidates, label_count, overlap, rng)
-        overlap, previous = next_overlap(overlap, (rough.matched() + rough.unseen).sum() / smaller, smaller), overlap
-        if abs(_logit(overlap) - _logit(previous)) < 0.03:
-            break
+        overlap = next_overlap(overlap, (rough.matched() + rough.unseen).sum() / smaller, smaller)
+        return overlap, _logit(overlap)
+
+    overlap = run_em(step, overlap, tolerance=_LOGIT_TOLERANCE, most_steps=rounds, name=None)[0]
     posterior = weigh_two_tables(candidates, label_count, overlap, rng, _sweeps(candidates))
     return _checked_by_decoys(posterior, candidates, likelihood.sides) if decoys else posterior, overlap
+
+
+def _overlap_row_by_row(candidates: Candidates, label_count: int) -> float:
+    """The likeliest overlap if rows didn't compete: a row's ratio for having a partner is its mean over all labels."""
+    count = len(candidates.missed)
+    ratios = np.bincount(candidates.rows, np.exp(np.minimum(candidates.log_ratio, 300)), count) / label_count
+    partnered = 1 - misfit_probability(np.log(ratios + candidates.missed + 1e-300))
+    return float(min(partnered.sum() / min(count, label_count), 0.99))
 
 
 def weigh_two_tables(
     candidates: Candidates, label_count: int, overlap: float, rng: np.random.Generator, sweeps: int = _ROUGH_SWEEPS
 ) -> Posterior:
+    """The posterior when the share `overlap` of the smaller table has a partner."""
     count = len(candidates.missed)
     pairs = max(overlap * min(count, label_count), _FEWEST)
     far = pairs * candidates.missed
@@ -91,26 +119,49 @@ class _Counts:
     lost: float  # labelled rows whose label is not in the table
 
 
+class _Table(NamedTuple):
+    candidates: Candidates
+    own: Ints
+    own_ratio: Floats
+    label_count: int
+    settled: int  # further rows, whose labels are surely their own
+
+
 def reorder_table(likelihood: Likelihood, rng: np.random.Generator, *, decoys: bool) -> tuple[Posterior, Bools]:
     """The posterior for one table, where the standing pairing is the prior, and the rows whose own label fits."""
     sides = likelihood.sides
-    labelled = np.flatnonzero(sides.own >= 0)
-    own_ratio = np.zeros(len(sides.own))
+    labelled, count = np.flatnonzero(sides.own >= 0), len(sides.own)
+    own_ratio, looseness = np.zeros(count), np.ones(len(sides.labels))
     own_ratio[labelled] = likelihood.log_ratio(labelled, sides.own[labelled])
     doubt = misfit_probability(own_ratio[labelled])
-    looseness = np.ones(len(sides.labels))
-    looseness[sides.own[labelled]] = np.maximum(doubt, 1e-12)
-    candidates = likelihood.candidates(looseness)
+    settled = (doubt < _SETTLED) & (count > _LARGE_TABLE)
+    looseness[sides.own[labelled]] = np.where(settled, 0, np.maximum(doubt, 1e-12))
+    candidates, fits = likelihood.candidates(looseness), (sides.own >= 0) & (looseness[sides.own] < 0.5)
+
+    # Only the rows and labels that are in some candidate pair are weighed.
+    rows, labels = np.flatnonzero(np.append(looseness, 1)[sides.own]), np.flatnonzero(looseness)
+    rows = np.union1d(rows, candidates.rows) if len(rows) < count else rows
+    labels = np.union1d(labels, candidates.labels) if len(labels) < len(looseness) else labels
+    rest = np.setdiff1d(labelled, rows, assume_unique=True)
+    whole = Posterior(rest, sides.own[rest], np.ones(len(rest)), np.zeros(count), np.zeros(count))
+    if not len(rows) or not len(labels):
+        return whole, fits
+    part = rows.searchsorted(candidates.rows), labels.searchsorted(candidates.labels)
+    candidates, sides = Candidates(*part, candidates.log_ratio, candidates.missed[rows]), sides.select(rows, labels)
+    table = _Table(candidates, sides.own, own_ratio[rows], len(labels), len(rest))
+
+    def step(counts: _Counts) -> tuple[_Counts, float]:
+        counts = _weigh_one_table(table, counts, rng, _ROUGH_SWEEPS)[1]
+        return counts, float(np.log(max(counts.moved + counts.strayed, 0) + 5))
+
     misfits = doubt.sum()
-    strayed = min(0.1 * misfits + len(sides.labels) - len(labelled), 0.5 * (len(sides.own) - len(labelled)))
-    counts = _Counts(0.3 * misfits, 0.5 * misfits, strayed, 0.2 * misfits)
-    for _ in range(max(3, _affordable_rounds(candidates))):
-        counts, previous = _weigh_one_table(candidates, sides, own_ratio, counts, rng, _ROUGH_SWEEPS)[1], counts
-        if all(abs(now - vars(previous)[kind]) < 0.01 * now + 0.05 for kind, now in vars(counts).items()):
-            break
-    fits = (sides.own >= 0) & (looseness[sides.own] < 0.5)
-    posterior = _weigh_one_table(candidates, sides, own_ratio, counts, rng, _sweeps(candidates))[0]
-    return _checked_by_decoys(posterior, candidates, sides) if decoys else posterior, fits
+    strayed = min(0.1 * misfits + len(looseness) - len(labelled), 0.5 * (count - len(labelled)))
+    counts, rounds = _Counts(0.3 * misfits, 0.5 * misfits, strayed, 0.2 * misfits), _affordable_rounds(candidates)
+    counts = run_em(step, counts, tolerance=_COUNT_TOLERANCE, most_steps=max(_FEWEST_ROUNDS, rounds), name=None)[0]
+    posterior = _weigh_one_table(table, counts, rng, _sweeps(candidates))[0]
+    return whole.with_part(
+        _checked_by_decoys(posterior, candidates, sides) if decoys else posterior, rows, labels
+    ), fits
 
 
 def _checked_by_decoys(posterior: Posterior, candidates: Candidates, sides: Sides) -> Posterior:
@@ -124,25 +175,37 @@ def _checked_by_decoys(posterior: Posterior, candidates: Candidates, sides: Side
 def misfit_probability(log_ratio: Floats) -> Floats:
     """For standing pairs with these ratios, the chance that each label says nothing about its row.
 
-    The share of such pairs maximises the likelihood, with one imaginary sound pair and half an unsound one.
+    That is ε / (ε + (1 − ε) L), for the share ε that maximises Σ log(ε + (1 − ε) L),
+    with one imaginary sound pair and half an unsound one.
     """
     ratio = np.exp(np.clip(log_ratio, -300, 300))
-    low, high = 0.0, 1.0
-    for _ in range(30):
-        share = (low + high) / 2
-        slope = ((1 - ratio) / (share + (1 - share) * ratio)).sum() + 0.5 / share - 1 / (1 - share)
-        low, high = (share, high) if slope > 0 else (low, share)
+    probes = ratio[:: max(1, len(ratio) // _PROBED_PAIRS)]
+    # The misfits are all counted, since a sample could miss a few. Each probe that fits stands for several.
+    misfits, fitting = ratio[ratio < 1], probes[probes >= 1]
+    weights = np.append(
+        np.ones(len(misfits)), np.full(len(fitting), (len(ratio) - len(misfits)) / max(len(fitting), 1))
+    )
+    ratios = np.append(misfits, fitting)
+
+    def slope(log_odds: float) -> float:
+        share = expit(log_odds)
+        return float(
+            weights @ ((1 - ratios) / (share + (1 - share) * ratios)) * share * (1 - share) + 0.5 - 1.5 * share
+        )
+
+    share = expit(brentq(slope, -_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS, xtol=1e-6))
     return share / (share + (1 - share) * ratio)
 
 
 def _weigh_one_table(
-    candidates: Candidates, sides: Sides, own_ratio: Floats, counts: _Counts, rng: np.random.Generator, sweeps: int
+    table: _Table, counts: _Counts, rng: np.random.Generator, sweeps: int
 ) -> tuple[Posterior, _Counts]:
-    own, label_count = sides.own, len(sides.labels)
+    """The posterior under these `counts`, and the counts that it implies in turn."""
+    candidates, own, own_ratio, label_count, settled = table
     has_label = own >= 0
     labelled, bare = int(has_label.sum()), int((~has_label).sum())
     odd, moved, strayed, lost = (max(count, _FEWEST) for count in vars(counts).values())
-    loose, sound = moved + lost, max(labelled - odd - moved - lost, _FEWEST)
+    loose, sound = moved + lost, max(labelled + settled - odd - moved - lost, _FEWEST)
     far = np.where(has_label, moved, strayed) * candidates.missed
     single_rows = np.where(has_label, lost, max(bare - strayed, 0.5)) + far
     far_share = candidates.missed.mean()
@@ -172,11 +235,11 @@ def _weigh_one_table(
 
 
 def _affordable_rounds(candidates: Candidates) -> int:
-    return min(20, 2_000_000 // max(len(candidates.rows), 20 * len(candidates.missed), 1))
+    return min(20, _AFFORDABLE_VISITS // max(len(candidates.rows), 20 * len(candidates.missed), 1))
 
 
 def _sweeps(candidates: Candidates) -> int:
-    return int(np.clip(2_000_000 // max(len(candidates.missed), 1), 120, 4000))
+    return int(np.clip(_AFFORDABLE_VISITS // max(len(candidates.missed), 1), 120, 4000))
 
 
 def _logit(share: float) -> float:

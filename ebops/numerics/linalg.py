@@ -5,10 +5,25 @@ from scipy.linalg import solve_triangular
 
 from ebops.numerics.arrays import Floats
 
+_LEAST_EIGENVALUE = 1e-12  # of a correlation matrix; rounding errors are a thousandth of it
+
+
+def cholesky(covariance: Floats) -> Floats:
+    """The lower factor L, with L Lᵀ = `covariance`.
+
+    Columns that rise and fall together over many orders of magnitude have a covariance that rounding leaves singular,
+    or just indefinite. Its least eigenvalues are then raised, which changes no digit that it had right.
+    """
+    try:
+        return np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        scale = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
+        return np.linalg.cholesky(positive_definite(covariance, scale, _LEAST_EIGENVALUE * len(scale)))
+
 
 def whitener(covariance: Floats) -> tuple[Floats, float]:
     """W with cov(x W) = I, and the log of the Gaussian density's peak."""
-    root = np.linalg.cholesky(covariance)
+    root = cholesky(covariance)
     inverse = solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False)
     return inverse.T, float(-np.log(np.diag(root)).sum() - 0.5 * len(root) * np.log(2 * np.pi))
 

@@ -4,11 +4,14 @@ import msgspec
 import numpy as np
 
 from ebops.numerics.arrays import Bools, Floats, observed_patterns, robust_scale, sample_rows
-from ebops.numerics.linalg import whitener
+from ebops.numerics.em import run_em
+from ebops.numerics.linalg import cholesky, whitener
 from ebops.numerics.threads import map_blocks
 
 _BLOCK_CELLS = 100_000
 _MOST_COMPONENTS = 16
+_GAIN_PER_POINT = 1e-3  # in nats: EM stops at less
+_MOST_STEPS = 40  # a density serves well before its components have settled
 
 
 class Mixture(msgspec.Struct, frozen=True, eq=False):
@@ -31,7 +34,7 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """About `count` draws, each component giving its exact share of them."""
         parts = [
-            mean + rng.normal(size=(round(weight * count), len(mean))) @ np.linalg.cholesky(covariance).T
+            mean + rng.normal(size=(round(weight * count), len(mean))) @ cholesky(covariance).T
             for weight, mean, covariance in zip(self.weights, self.means, self.covariances, strict=True)
         ]
         return np.vstack(parts)
@@ -77,7 +80,7 @@ def fit_mixture(
     cost = 0.5 * np.log(count) * (1 + width + width * (width + 1) / 2)
     shares, fits, size = np.ones((1, count)), [], 1
     while True:
-        mixture, shares, likelihood = _climb(points, shares, ridge)
+        mixture, shares, likelihood = _fit_components(points, shares, ridge)
         fits.append((likelihood - cost * len(shares), mixture))
         best, size = int(np.argmax([score for score, _ in fits])), 2 * size
         if best < len(fits) - patience or size > min(_MOST_COMPONENTS, count / (4 * (width + 1))):
@@ -85,14 +88,17 @@ def fit_mixture(
         shares = _halve(points, mixture, shares)
 
 
-def _climb(points: Floats, shares: Floats, ridge: Floats) -> tuple[Mixture, Floats, float]:
-    likelihood = -np.inf
-    for _ in range(40):
-        mixture = _maximise(points, shares, ridge)
+def _fit_components(points: Floats, shares: Floats, ridge: Floats) -> tuple[Mixture, Floats, float]:
+    """EM from these responsibilities (c, n). Returns the mixture, its responsibilities and its log likelihood."""
+
+    def step(state: tuple[Mixture | None, Floats]) -> tuple[tuple[Mixture | None, Floats], float]:
+        mixture = _maximise(points, state[1], ridge)
         shares, log_density = normalise(mixture.log_joint(points))
-        gain, likelihood = log_density.sum() - likelihood, log_density.sum()
-        if gain < 1e-3 * len(points):
-            break
+        return (mixture, shares), float(log_density.sum())
+
+    tolerance = _GAIN_PER_POINT * len(points)
+    (mixture, shares), likelihood = run_em(step, (None, shares), tolerance=tolerance, most_steps=_MOST_STEPS, name=None)
+    assert mixture is not None
     return mixture, shares, likelihood
 
 

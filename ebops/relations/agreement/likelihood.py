@@ -32,12 +32,16 @@ class AgreementLikelihood:
         return np.concatenate([np.empty(0), *map_blocks(add_up, len(rows), _BLOCK_PAIRS)])
 
     def candidates(self, looseness: Floats | None = None) -> Candidates:
-        count, label_count = len(self.sides.features), len(self.sides.labels)
+        own, label_count = self.sides.own, len(self.sides.labels)
+        loose = np.ones(label_count, bool) if looseness is None else looseness > 0
+        asks = np.append(loose, True)[own]
+        asking, missed = np.flatnonzero(asks), np.full(len(own), _BLOCKING_MISSES)
         sketches = [comparison.sketch(field) for comparison, field in self._columns]
-        size = int(np.clip(_AFFORDABLE_PAIRS // max(count, 1), _FEWEST_CANDIDATES, _MOST_CANDIDATES))
-        found, scores = shortlist(sketches, size, np.arange(count), np.arange(label_count))
-        rows, places = np.nonzero(scores > np.log(_HOPELESS_ODDS * max(label_count, 1)))
-        # A full list is taken to leave out as many labels again that are as good as its last.
-        beyond = np.exp(np.minimum(scores[:, -1] + np.log(size / max(label_count, 1)), 0)) * (label_count > size)
-        rows, labels = with_own_labels(rows, found[rows, places], self.sides.own)
-        return Candidates(rows, labels, self.log_ratio(rows, labels), np.maximum(beyond, _BLOCKING_MISSES))
+        size = int(np.clip(_AFFORDABLE_PAIRS // max(len(asking), 1), _FEWEST_CANDIDATES, _MOST_CANDIDATES))
+        found, scores = shortlist(sketches, size, asking, np.flatnonzero(loose))
+        if loose.sum() > size:
+            # A full list is taken to leave out as many labels again that are as good as its last.
+            missed[asking] += np.exp(np.minimum(scores[:, -1] + np.log(size / label_count), -0.01))
+        rows, places = np.nonzero(scores > np.log(_HOPELESS_ODDS * max(loose.sum(), 1)))
+        rows, labels = with_own_labels(asking[rows], found[rows, places], np.where(asks, own, -1))
+        return Candidates(rows, labels, self.log_ratio(rows, labels), missed)

@@ -1,4 +1,8 @@
-"""Fit u = H v + b + noise to weighted pairs, choosing the simplest map and noise that the pairs don't reject."""
+"""Fit u = H v + b + noise to weighted pairs, choosing the simplest map and noise that the pairs don't reject.
+
+These are models I and II of Dytso and Poor, for features u (d,) and labels v (e,), with H (d, e). The noise is a
+mixture of centred Gaussians, which gives it heavy tails, and H and b are fitted by least squares reweighted for it.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -8,6 +12,7 @@ import numpy as np
 from ebops.bayes.noise import Channel, log_joint_with_errors
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, has_all, robust_scale, rounding_step
+from ebops.numerics.em import run_em
 from ebops.numerics.gaussians import completed
 from ebops.numerics.linalg import positive_definite, whitener
 from ebops.numerics.mixtures import Mixture, normalise
@@ -16,6 +21,8 @@ Form = Literal["identity", "offset", "scale", "full"]
 
 _MOST_COMPONENTS = 6
 _MOST_FREE_COLUMNS = 6
+_GAIN_PER_PAIR = 3e-4  # in nats: EM stops at less
+_MOST_STEPS = 25  # for each number of components; the winner is fitted further by `step`
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +38,8 @@ class ChannelFit:
     def start(cls, sides: Sides, channel: Channel, form: Form, known: Floats | None) -> "ChannelFit":
         features = sides.features[:: max(1, len(sides.features) // 20_000)]
         # With this variance, an exact tie between rounded values has a density of one over the step, as it should.
-        floor = np.maximum(rounding_step(features) ** 2 / (2 * np.pi), (1e-8 * robust_scale(features)) ** 2)
+        step = np.maximum(rounding_step(features), [_step_from_ties(column) for column in features.T])
+        floor = np.maximum(step**2 / (2 * np.pi), (1e-8 * robust_scale(features)) ** 2)
         if known is not None:
             channel = Channel.gaussian(known, channel.matrix, channel.offset)
         return cls(channel, form, floor, known is not None)
@@ -81,6 +89,7 @@ class ChannelFit:
         return (shares * np.exp(logs.min() - logs)).sum(axis=0)
 
     def _fit_noise(self, residuals: Floats, weights: Floats, variances: Floats | None, most: int) -> Mixture:
+        """Σ πₖ N(0, Kₖ) for weighted `residuals` (n, d), with components added while BIC improves, up to `most`."""
         total, width = weights.sum(), residuals.shape[1]
         best = self._maximise(residuals, weights[None], variances)
         if most == 1:
@@ -91,16 +100,18 @@ class ChannelFit:
         order = np.argsort(sizes)
         ranks = np.empty(len(sizes))
         ranks[order] = (np.cumsum(weights[order]) - weights[order] / 2) / total
+
+        def step(state: tuple[Mixture, Floats]) -> tuple[tuple[Mixture, Floats], float]:
+            noise = self._maximise(residuals, state[1] * weights, variances)
+            shares, log_density = normalise(log_joint_with_errors(noise, residuals, variances))
+            return (noise, shares), float(weights @ log_density)
+
         for count in range(2, most + 1):
             # Squared ranks give the wider components fewer pairs.
             shares = (np.minimum(ranks**2 * count, count - 1).astype(int) == np.arange(count)[:, None]).astype(float)
-            likelihood = -np.inf
-            for _ in range(25):
-                noise = self._maximise(residuals, shares * weights, variances)
-                shares, log_density = normalise(log_joint_with_errors(noise, residuals, variances))
-                gain, likelihood = weights @ log_density - likelihood, float(weights @ log_density)
-                if gain < 3e-4 * total:
-                    break
+            (noise, _), likelihood = run_em(
+                step, (best, shares), tolerance=_GAIN_PER_PAIR * total, most_steps=_MOST_STEPS, name=None
+            )
             score = likelihood - 0.5 * extra * (len(noise.weights) - 1) * _log(total)
             if score <= best_score:
                 break
@@ -108,6 +119,7 @@ class ChannelFit:
         return best
 
     def _maximise(self, residuals: Floats, shares: Floats, variances: Floats | None) -> Mixture:
+        """The M step for responsibilities `shares` (c, n). With few pairs or many columns, Kₖ = sₖ K."""
         shares = shares[shares.sum(axis=1) >= min(0.5, shares.sum(axis=1).max())]
         sizes, width = shares.sum(axis=1), residuals.shape[1]
         scatters = [self._scatter(residuals, share, variances) for share in shares]
@@ -137,6 +149,12 @@ class ChannelFit:
         by_chance = width * (width - 1) / count / max(squares.sum() - np.trace(squares), 1e-12)
         shrunk = scatter + (np.diag(variances) - scatter) * min(1, max(width / (count + width), by_chance))
         return positive_definite(shrunk, np.sqrt(np.maximum(self.floor, 1e-10 * variances)), 1)
+
+
+def _step_from_ties(column: Floats) -> float:
+    """The grid of values too sparse to show it. With gaps g between them, neighbours tie with probability step / 2g."""
+    gaps = np.diff(np.sort(column[~np.isnan(column)]))
+    return 2 * float((gaps == 0).mean() * np.median(gaps)) / np.log(2) if len(gaps) else 0.0
 
 
 def _log(count: float) -> float:

@@ -65,11 +65,7 @@ def learn_channel(
     if start:
         return LearntChannel(start.channel, "reference", *densities)
     weak = standing.fit if standing else None
-    if (
-        search
-        and len(sides.labels)
-        and (linked := fit_without_pairs(sides.unpaired(), *densities, known, overlap, weak, rng))
-    ):
+    if search and len(sides.labels) and (linked := fit_without_pairs(sides, *densities, known, overlap, weak, rng)):
         return LearntChannel(*linked[:2], *densities, linked[2])
     if weak:
         return LearntChannel(weak.channel, "standing pairs", *densities)

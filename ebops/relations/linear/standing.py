@@ -8,6 +8,7 @@ from ebops.bayes.noise import Channel
 from ebops.matching.posterior import misfit_probability
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, has_any, robust_scale, rounding_step, sample_rows
+from ebops.numerics.em import run_em
 from ebops.numerics.gaussians import completed
 from ebops.numerics.mixtures import Mixture, fit_mixture
 from ebops.relations.linear.channel_fit import ChannelFit, Form
@@ -15,6 +16,9 @@ from ebops.relations.linear.likelihood import GaussianLikelihood, informative_co
 
 FEWEST_PAIRS = 5
 _MOST_PAIRS = 4000
+_LEAST_EVIDENCE = 3.0  # a Bayes factor of 20
+_LEAST_GAIN, _GAIN_PER_PAIR = 0.2, 3e-4  # in nats: EM stops at less than their sum
+_MOST_STEPS = 12  # of one run; the best start is run twice more
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +29,17 @@ class StandingFit:
 
     @property
     def is_related(self) -> bool:
-        return self.evidence > 3
+        return self.evidence > _LEAST_EVIDENCE
 
 
 def fit_standing_pairs(
     pairs: Sides, prior: Mixture, known: Floats | None, start: ChannelFit | None = None
 ) -> StandingFit:
-    """EM for a mixture of right pairs, which follow the channel, and wrong ones, whose label says nothing."""
+    """EM for a mixture of right pairs, which follow the channel, and wrong ones, whose label says nothing.
+
+    It maximises Σ log(ε + (1 − ε) p(u | v) / f(u)) over the channel and the share ε of wrong pairs, from several
+    starts. `prior` is the labels' density, from which f follows, and `known` the noise covariance (d, d), if given.
+    """
     columns, everyone = informative_columns(pairs), np.arange(len(pairs.features))
 
     def assess(fit: ChannelFit) -> StandingFit:
@@ -43,18 +51,19 @@ def fit_standing_pairs(
         price = 0.5 * (fit.parameter_count + 2) * np.log(len(doubt))
         return StandingFit(fit, np.maximum(1 - doubt, 1e-12), gain - price)
 
-    def climb(state: StandingFit, steps: int) -> StandingFit:
-        for _ in range(steps):
-            state, previous = assess(state.fit.step(pairs, state.sound)), state
-            if abs(state.evidence - previous.evidence) < 0.2 + 3e-4 * len(everyone):
-                break
-        return state
+    def step(state: StandingFit) -> tuple[StandingFit, float]:
+        state = assess(state.fit.step(pairs, state.sound))
+        return state, state.evidence
+
+    def converge(fit: ChannelFit) -> StandingFit:
+        tolerance = _LEAST_GAIN + _GAIN_PER_PAIR * len(everyone)
+        return run_em(step, assess(fit), tolerance=tolerance, most_steps=_MOST_STEPS, name=None)[0]
 
     starts = [*_starts(pairs, known), *([start] if start else [])]
-    best = max((climb(assess(fit), 12) for fit in starts), key=lambda state: state.evidence)
+    best = max((converge(fit) for fit in starts), key=lambda state: state.evidence)
     for _ in range(2):
         if best.sound.sum() >= FEWEST_PAIRS:
-            best = climb(assess(best.fit.select(pairs, best.sound)), 15)
+            best = converge(best.fit.select(pairs, best.sound))
     return best
 
 

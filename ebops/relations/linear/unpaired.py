@@ -5,6 +5,7 @@ than unrelated tables would give, by a test that fits nothing.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from ebops.bayes.noise import Channel
 from ebops.matching.candidates import find_candidates
 from ebops.matching.posterior import next_overlap, weigh_two_tables
 from ebops.matching.sides import Sides
+from ebops.matching.twins import Twins, required_log_p
 from ebops.numerics.arrays import Bools, Floats, Ints, robust_scale
+from ebops.numerics.em import run_em
 from ebops.numerics.gaussians import completed
 from ebops.numerics.linalg import whitener
 from ebops.numerics.mixtures import Mixture
@@ -20,14 +23,20 @@ from ebops.relations.base import Source
 from ebops.relations.linear.channel_fit import ChannelFit, Form
 from ebops.relations.linear.likelihood import GaussianLikelihood, informative_columns
 from ebops.relations.linear.standing import corresponding_maps, fit_density
-from ebops.relations.linear.twins import Twins, find_twins
+from ebops.relations.linear.twins import find_twins
 
 _SAMPLE = 3000
 _WHOLE_TABLE = 20_000
 _NEIGHBOURHOODS = 12
 _MOST_STEPS = 40
-_SELECTING_STEPS = (2, 4, 6, 9, 14)
-_LEAST_SURPRISE = 3.1  # in standard deviations: one chance in a thousand
+_SELECTING_STEPS = (2, 4, 6, 9, 14)  # at which the map's form and the noise's components are chosen anew
+_MOST_CANDIDATES = 32
+_LEAST_PROBABILITY = 0.003  # of a pair that enters the M step
+_FEWEST_PAIRS = 3
+_NOISE_TOLERANCE = 0.015  # EM has converged when the log variance moves by less than this,
+_OVERLAP_TOLERANCE = 0.001  # and the overlap by less than this
+_CLEARLY_BETTER = 1.2  # times a simpler map's log p-value, which a more elaborate one has to reach
+_PLENTY_OF_TWINS = 0.5  # of the smaller side: no further map is tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +45,17 @@ class _Start:
     sides: Sides
     inner: Bools  # the rows whose partner, if they have one, is in `sides`
     twins: Twins
+
+    @property
+    def twin_share(self) -> float:
+        return self.twins.copies / min(len(self.sides.features), len(self.sides.labels))
+
+
+class _State(NamedTuple):
+    fit: ChannelFit
+    overlap: float  # NaN once the pairs have dwindled away
+    step: int = 0
+    travelled: float = 0.0  # by the parameters so far, in tolerances
 
 
 def fit_without_pairs(
@@ -47,7 +67,11 @@ def fit_without_pairs(
     trusted: ChannelFit | None,
     rng: np.random.Generator,
 ) -> tuple[Channel, Source, float] | None:
-    """The channel, its source and the overlap, or None if the tables look unrelated under every channel tried."""
+    """The channel, its source and the overlap, or None if the tables look unrelated under every channel tried.
+
+    The E step is the one-to-one posterior, and the M step a fit to all its pairs, weighted by their probabilities.
+    Any pairs that stand are ignored.
+    """
     start = _best_start(sides, known, trusted, rng)
     if start is None:
         return None
@@ -58,34 +82,43 @@ def fit_without_pairs(
         fit = fit.select(sample.pairs(twins.rows, twins.labels), np.ones(len(twins.rows)), tails=False)
     if fit.known and fit.form == "identity" and overlap is not None:
         return fit.channel, "given", overlap
-    feature_density = feature_density or fit_density(sides.features, rng)
-    share = float(np.clip(twins.excess, 0.02, 0.98)) if overlap is None else overlap
-    columns, calm = informative_columns(sample), 0
-    for step in range(_MOST_STEPS):
-        candidates = find_candidates(GaussianLikelihood(fit.channel, prior, feature_density, sample, columns), most=32)
+    feature_density, columns = feature_density or fit_density(sides.features, rng), informative_columns(sample)
+    least_steps = _SELECTING_STEPS[0] if fit.known else _SELECTING_STEPS[2] + 1
+
+    def step(state: _State) -> tuple[_State, float]:
+        if np.isnan(state.overlap):
+            return state, state.travelled
+        likelihood = GaussianLikelihood(state.fit.channel, prior, feature_density, sample, columns)
+        candidates = find_candidates(likelihood, most=_MOST_CANDIDATES)
         # In a sample, rows are as crowded as in the table, so the ratios are scaled to the sample's size.
         candidates = replace(candidates, log_ratio=candidates.log_ratio + np.log(count / len(sides.features)))
-        sample_share = min(1, share / rows_per_pair * count / min(count, label_count))
+        sample_share = min(1, state.overlap / rows_per_pair * count / min(count, label_count))
         posterior = weigh_two_tables(candidates, label_count, sample_share, rng)
-        likely = inner[posterior.rows] & (posterior.probability > 0.003)
-        if posterior.probability[likely].sum() < 3:
-            return None
+        likely = inner[posterior.rows] & (posterior.probability > _LEAST_PROBABILITY)
+        if posterior.probability[likely].sum() < _FEWEST_PAIRS:
+            return state._replace(overlap=np.nan), state.travelled
         pairs, weights = sample.pairs(posterior.rows[likely], posterior.labels[likely]), posterior.probability[likely]
-        previous, previous_share = fit, share
-        fit = fit.select(pairs, weights) if step in _SELECTING_STEPS else fit.step(pairs, weights)
-        if overlap is None:
-            seen = (posterior.matched() + posterior.unseen)[inner].mean() * rows_per_pair
-            share = next_overlap(share, seen, min(smaller, int(inner.sum())))
-        settled = _change(previous.channel, fit.channel) < 0.015 and abs(share - previous_share) < 0.001
-        calm = calm + 1 if settled else 0
-        if (calm >= 1 and step >= _SELECTING_STEPS[0] and fit.known) or (calm >= 2 and step > _SELECTING_STEPS[2]):
-            break
-    return fit.channel, "links", share
+        fit = (state.fit.select if state.step in _SELECTING_STEPS else state.fit.step)(pairs, weights)
+        seen = (posterior.matched() + posterior.unseen)[inner].mean() * rows_per_pair
+        share = next_overlap(state.overlap, seen, min(smaller, int(inner.sum()))) if overlap is None else overlap
+        # The likelihood is a sum over all matchings, and out of reach. So convergence is judged by the parameters.
+        moved = (
+            _change(state.fit.channel, fit.channel) / _NOISE_TOLERANCE,
+            abs(share - state.overlap) / _OVERLAP_TOLERANCE,
+        )
+        travelled = state.travelled + min(max(*moved, 2.0 * (state.step < least_steps)), 10)
+        return _State(fit, share, state.step + 1, travelled), travelled
+
+    first = _State(fit, float(np.clip(start.twin_share, 0.02, 0.98)) if overlap is None else overlap)
+    # Sampling noise can keep the parameters moving, which is no cause for a warning.
+    last = run_em(step, first, tolerance=1, most_steps=_MOST_STEPS, name=None)[0]
+    return None if np.isnan(last.overlap) else (last.fit.channel, "links", last.overlap)
 
 
 def _best_start(
     sides: Sides, known: Floats | None, trusted: ChannelFit | None, rng: np.random.Generator
 ) -> _Start | None:
+    """The simplest map under which the tables hold twins, unless another shows clearly more."""
     features, labels = completed(sides.features), completed(sides.labels)
     guesses: list[tuple[Form, Channel]] = []
     if trusted:
@@ -93,18 +126,18 @@ def _best_start(
     else:
         spread = np.diag(robust_scale(features[:: max(1, len(features) // 20_000)]) ** 2) if known is None else known
         guesses += [(form, Channel.gaussian(spread, *line)) for form, *line in corresponding_maps(features, labels)]
-    best = None
+    best, required = None, required_log_p(sides) - np.log(max(len(guesses), 1))
     for form, channel in guesses:
         whiten = whitener(channel.covariance + _typical_errors(sides))[0]
         whiten = whiten @ np.linalg.svd(whiten.T @ channel.matrix, full_matrices=False)[0]
         x, y = features @ whiten, channel.predict(labels) @ whiten
         rows, inner, chosen = _neighbourhoods(x, y, known is None, rng)
-        twins = find_twins(x[rows], y[chosen], inner, rng)
-        # A more elaborate guess has to do clearly better than a simpler one.
-        if twins.surprise > (1.1 * best.twins.surprise + 1 if best else _LEAST_SURPRISE):
-            sample = sides.select(rows, chosen)
-            best = _Start(ChannelFit.start(sides, channel, form, known), sample, inner, twins)
-            if twins.excess > 0.6:
+        twins = find_twins(x[rows], y[chosen], rng)
+        if twins.log_p < (_CLEARLY_BETTER * best.twins.log_p + required if best else required):
+            best = _Start(
+                ChannelFit.start(sides, channel, form, known), sides.unpaired().select(rows, chosen), inner, twins
+            )
+            if best.twin_share > _PLENTY_OF_TWINS:
                 break
     return best
 
