@@ -12,6 +12,7 @@ from ebops.numerics.threads import kernel
 STATUSES = ("kept", "linked", "ambiguous", "suspect", "unlabeled", "no_partner")
 KEPT, LINKED, AMBIGUOUS, SUSPECT, UNLABELED, NO_PARTNER = range(len(STATUSES))
 SHORTLIST = 3
+_AMBIGUOUS_FROM = 0.2  # the chance of a label elsewhere at which a row is no longer just suspect, or without one
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def decide(
 
     bare = NO_PARTNER if two_tables else UNLABELED
     status = np.select(
-        [linked, staying - posterior.odd >= 0.5, displaced >= 0.2, has_label],
+        [linked, staying - posterior.odd >= 0.5, displaced >= _AMBIGUOUS_FROM, has_label],
         [LINKED, KEPT, AMBIGUOUS, SUSPECT],
         bare,
     )

@@ -8,11 +8,15 @@ import pandas as pd
 from ebops.errors import InputError
 from ebops.matching.decisions import SHORTLIST
 from ebops.stages.groups import fit_for
+from ebops.stages.matchers import sides_for
 from ebops.stages.run import Run
-from ebops.stages.sides import sides_of
 
 
 def explain_link(run: Run, row_id: Hashable) -> pd.DataFrame:
+    """The row's likeliest labels, each with the log likelihood ratio that every feature gives it alone.
+
+    Under the agreement relation those add up to the pair's whole evidence.
+    """
     if "match" not in run.artifacts:
         raise InputError("No rows were matched in this run, so there is nothing to explain.")
     batch = run.before("match")
@@ -27,7 +31,8 @@ def explain_link(run: Run, row_id: Hashable) -> pd.DataFrame:
     ids = batch.label_ids if batch.joins_two_tables else batch.ids
     table = pd.DataFrame({"probability": probability}, index=ids[best].to_flat_index().rename("label_id"))
     group = next(group for group in batch.groups if position in group.rows)
-    relation, sides = fit_for(run.artifacts["covariance"].fit, group), sides_of(batch, group)
+    relations = run.artifacts["covariance"].fit
+    relation, sides = fit_for(relations, group), sides_for(batch, group, relations)
     if relation is None or not relation.can_link or not len(best):
         return table
     usable = np.flatnonzero(sides.usable_labels)
