@@ -9,7 +9,7 @@ import pytest
 
 from ebops import InputError, StorageError
 from ebops.storage.warehouses.sources import Source
-from ebops_airflow import RepairOperator
+from ebops_airflow import ApplyChangesOperator, RepairOperator
 from tests.support import servers
 from tests.support.repairs import apply, publish_swaps, read_source, rows_of, undo
 from tests.support.tables import faulty_batch
@@ -216,7 +216,7 @@ def test_snowflake_takes_names_in_either_case_and_writes_in_bulk(connect, tmp_pa
     with database.transaction() as session:
         for table in ("repaired", "repaired_changes", "ebops_runs"):
             assert all(name.isupper() for name in session.read([f"SELECT * FROM {table}"]).column_names)
-    assert len(apply().cells) > 30
+    assert execute(ApplyChangesOperator(task_id="apply", id_column=case("id"), **tables))["applied_cells"] > 30
     assert rows_of("readings", "id", "low") == list(zip(TRUTH["id"], TRUTH["low"], strict=True))
     assert sum(sql.startswith('UPDATE "READINGS"') for sql in statements) == 1
     assert sum(sql.startswith('INSERT INTO "REPAIRED"') for sql in statements) == 1

@@ -82,7 +82,7 @@ def test_mistakes_fail_at_once_and_name_their_cause(database, tmp_path):
     for arguments, cause in (
         ({"query": "SELECT * FROM readngs"}, "readngs"),
         ({"query": "SELECT absent FROM readings"}, "absent"),
-        ({"query": "SELECT * FROM readings WHERE"}, "syntax"),
+        ({"query": "SELECT * FROM readings WHERE"}, "refused a statement"),
         ({"table": "nowhere.readings"}, "nowhere"),
         ({"table": "readings", "output_table": "nowhere.repaired"}, "nowhere"),
         ({"table": "readings", "partition": "2026-01-01"}, "{'day': '2026-01-01'}"),

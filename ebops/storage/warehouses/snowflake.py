@@ -17,17 +17,18 @@ from snowflake.connector.constants import FIELD_ID_TO_NAME
 from snowflake.connector.cursor import ResultMetadata
 from snowflake.connector.errors import IntegrityError, ProgrammingError
 
+from ebops.errors import InputError, StorageError
 from ebops.storage.frames import as_text
 from ebops.storage.warehouses.alchemy import column_of
 from ebops.storage.warehouses.session import LASTING_STATES, Session, StagingSession, lasting_errors
 from ebops.storage.warehouses.sql import Bound, Columns, Sql, render
 from ebops.storage.warehouses.types import family, parsed_or_text, table_of
 
-_NO_SUCH_OBJECT = 2003
 _ROWS_PER_FETCH = 100_000
 _UNQUOTED = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _SEMI_STRUCTURED = ("VARIANT", "OBJECT", "ARRAY")
 _MOMENT = "YYYY-MM-DD HH24:MI:SS.FF9"
+_COPY = "COPY INTO ebops_rows FROM (SELECT $1:cells FROM @ebops_stage) FILE_FORMAT = (TYPE = PARQUET) PURGE = TRUE"
 _READ_AS = {"FLOAT": pa.float64(), "BOOLEAN": pa.bool_(), "DATE": pa.date32(), "BINARY": pa.binary()}
 _TYPES = (
     (pa.types.is_boolean, "BOOLEAN"),
@@ -62,7 +63,7 @@ class SnowflakeSession(StagingSession):
     dialect = "snowflake"
 
     def __init__(self, connection: SnowflakeConnection) -> None:
-        self._connection, self._ready_to_load = connection, False
+        self._connection, self._ready_to_load, self._existing = connection, False, set[str]()
 
     def execute(self, sql: Sql) -> int:
         self._prepare_to_load()
@@ -87,12 +88,11 @@ class SnowflakeSession(StagingSession):
         return table_of(values, columns)
 
     def column_types(self, table: str, spelled: Iterable[str] = ()) -> Columns | None:
-        try:
-            return self.describe([f"SELECT * FROM {self.name(table)}"], spelled)
-        except ProgrammingError as error:
-            if error.errno == _NO_SUCH_OBJECT:
-                return None
-            raise
+        # A failed statement can abort the transaction, so the catalogue is asked first.
+        if table not in self._existing and self._entry("columns", "table_name", table) is None:
+            return None
+        self._existing.add(table)
+        return self.describe([f"SELECT * FROM {self.name(table)}"], spelled)
 
     def describe(self, query: Sql, spelled: Iterable[str] = ()) -> Columns:
         described = self._connection.cursor().describe(*_statement(query))
@@ -110,12 +110,7 @@ class SnowflakeSession(StagingSession):
         return ".".join([*self._place[: max(3 - len(parts), 0)], *parts])
 
     def view_definition(self, table: str) -> str | None:
-        database, schema, name = self.identity(table).split(".")
-        views = f"SELECT view_definition FROM {super().quote(database)}.information_schema.views"
-        found = self._run(
-            [views, " WHERE table_schema = ", Bound(schema), " AND table_name = ", Bound(name)]
-        ).fetchall()
-        return found[0][0] if found else None
+        return self._entry("views", "view_definition", table)
 
     def type_for(self, arrow: pa.DataType) -> str:
         if pa.types.is_timestamp(arrow):
@@ -130,9 +125,10 @@ class SnowflakeSession(StagingSession):
         self._prepare_to_load()
         with TemporaryDirectory() as folder:
             path = Path(folder, f"{uuid4().hex}.parquet")
-            pq.write_table(pa.table([_loadable(column) for column in rows.columns], rows.column_names), path)
+            texts = pa.table([_loadable(column) for column in rows.columns], rows.column_names)
+            pq.write_table(pa.table({"cells": texts.to_struct_array()}), path)
             self._run([f"PUT 'file://{path.as_posix()}' @ebops_stage AUTO_COMPRESS = FALSE"])
-        self._run(["COPY INTO ebops_rows FROM @ebops_stage FILE_FORMAT = (TYPE = PARQUET) PURGE = TRUE"])
+        self._run([_COPY])
         yield f"(SELECT {', '.join(f'cells:{name}::VARCHAR AS {name}' for name in rows.column_names)} FROM ebops_rows)"
         self._run(["DELETE FROM ebops_rows"])
 
@@ -140,6 +136,15 @@ class SnowflakeSession(StagingSession):
         if sql_type == "BINARY":
             return f"TO_BINARY({expression}, 'HEX')"
         return super().cast(f"PARSE_JSON({expression})" if sql_type in _SEMI_STRUCTURED else expression, sql_type)
+
+    def widen_to_text(self, table: str, column: str) -> None:
+        """Snowflake can't change a column's type, so only an empty one is replaced."""
+        if self._run([f"SELECT COUNT({column}) FROM {self.name(table)}"]).fetchall()[0][0]:
+            raise StorageError(
+                f"Table {table!r} stores {column} as numbers, and the batch has text. Rename that column."
+            )
+        self._run([f"ALTER TABLE {self.name(table)} DROP COLUMN {column}"])
+        self._run([f"ALTER TABLE {self.name(table)} ADD COLUMN {column} VARCHAR"])
 
     def quote(self, name: str) -> str:
         return super().quote(_stored(name))
@@ -150,6 +155,16 @@ class SnowflakeSession(StagingSession):
     @cached_property
     def _place(self) -> Sequence[str]:
         return [part or "" for part in self._run(["SELECT CURRENT_DATABASE(), CURRENT_SCHEMA()"]).fetchall()[0]]
+
+    def _entry(self, listing: str, what: str, table: str) -> str | None:
+        database, schema, name = self.identity(table).split(".")[-3:]
+        if not database or not schema:
+            raise InputError(
+                f"Give the connection a database and a schema, or name {table!r} as database.schema.table."
+            )
+        query = f"SELECT {what} FROM {super().quote(database)}.information_schema.{listing} WHERE table_schema = "
+        found = self._run([query, Bound(schema), " AND table_name = ", Bound(name)]).fetchall()
+        return found[0][0] if found else None
 
     def _prepare_to_load(self) -> None:
         """Before the first write, because Snowflake commits whatever came before a CREATE."""
