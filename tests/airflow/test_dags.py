@@ -63,11 +63,17 @@ def test_the_dag_and_the_api_agree(out):
 def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
     airflow = airflow_for(out, DAGS)
     before = query(out, "FROM weather ORDER BY id")
-    faulty, clean, review = airflow.run(
+    faulty, clean, review, clean_review = airflow.run(
         {"dag_id": "monitor_weather", "date": "2013-05-01T00:00Z"},
         {"dag_id": "monitor_weather", "date": "2013-06-01T00:00Z"},
         {"dag_id": "review_weather", "date": "2024-01-01T00:00Z", "mark_success_pattern": "approve"},
+        {
+            "dag_id": "review_weather",
+            "date": "2024-01-02T00:00Z",
+            "run_conf": {"start": "2013-05-01", "end": "2013-06-01"},
+        },
     )
+    assert (clean_review["state"], clean_review["tasks"]["approve"]) == ("success", "skipped")
     assert [run["tasks"]["announce"] for run in (faulty, clean)] == ["success", "skipped"]
     assert query(out, "SELECT outcome FROM ebops_runs WHERE output_table = '' ORDER BY run_id")["outcome"].tolist() == [
         "faulty",
@@ -82,7 +88,7 @@ def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
         {
             "dag_id": "undo_weather",
             "date": "2024-01-01T00:00Z",
-            "run_conf": {"run_id": f"review_weather/{review['run_id']}"},
+            "run_conf": {"run_id": review["run_id"]},
         }
     )
     pd.testing.assert_frame_equal(query(out, "FROM weather ORDER BY id"), before)
