@@ -1,6 +1,6 @@
 """What the functions return."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from ebops.errors import StorageError
@@ -20,6 +21,7 @@ from ebops.stages.changes import change_log
 from ebops.stages.check import GATE, Finding, examine, needs_repair
 from ebops.stages.explain import explain_link
 from ebops.stages.label_moves import leftover
+from ebops.stages.proposals import accept, proposal_log
 from ebops.stages.run import Run
 
 _StoredFits = msgspec.defstruct(
@@ -118,6 +120,16 @@ class Result(_Reportable):
     def leftover(self) -> pd.DataFrame:
         """The labels that ended on no row, indexed by the id of the row that they came from."""
         return self._run.source.library.give(leftover(self._run), index="row_id")
+
+    @cached_property
+    def proposals(self) -> pd.DataFrame:
+        """Moves that were not sure enough to make, shaped like `changes`. `old_value` is what `table` holds now."""
+        return self._run.source.library.give(proposal_log(self._run))
+
+    def accept(self, change_groups: Iterable[int] | int) -> "Result":
+        """A new result in which these groups of `proposals` are made too. Its `changes` call their stage "accepted"."""
+        groups = change_groups if isinstance(change_groups, Iterable) else [change_groups]
+        return Result.of(accept(self._run, np.asarray(groups).tolist() if hasattr(groups, "__array__") else groups))
 
     def explain(self, row_id: Hashable) -> pd.DataFrame:
         """A row's likeliest labels: their probability, and each feature's own evidence as a log likelihood ratio."""

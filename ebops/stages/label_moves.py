@@ -8,9 +8,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ebops.columns.cells import status_column, take
-from ebops.columns.names import interval_of, marker_of
+from ebops.columns.names import companions_of
 from ebops.matching.decisions import KEPT, LINKED, NO_PARTNER, STATUSES, UNLABELED
-from ebops.numerics.arrays import Ints, has_any
+from ebops.numerics.arrays import Bools, Ints, has_any
 from ebops.stages.batch import Batch
 from ebops.stages.run import Artifact, Edit, Run
 
@@ -26,14 +26,12 @@ def move_labels(batch: Batch, artifact: Artifact | None) -> Edit:
             artifact.tables["links"][name].to_numpy() for name in ("status", "best_0", "probability_0")
         )
     source, linked = _sources(batch, status, best), status == LINKED
-    origin, moved = _origin(batch), _moved_columns(batch)
+    origin, moved = _origin(batch), moved_with_labels(batch)
     columns = (
         {column: take(origin[column], source) for column in moved} if batch.joins_two_tables or linked.any() else {}
     )
     for label in batch.label_columns if linked.any() and not batch.joins_two_tables else ():
-        columns |= {
-            name: take(origin[name], source) for name in (marker_of(label), *interval_of(label)) if name in origin
-        }
+        columns |= {name: take(origin[name], source) for name in companions_of(label) if name in origin}
     columns |= {
         "ebops_link_status": status_column(status, STATUSES),
         "ebops_link_best": take(_label_ids(batch), best),
@@ -44,9 +42,14 @@ def move_labels(batch: Batch, artifact: Artifact | None) -> Edit:
         # A row that is emptied is as sure of that as the row which took its label.
         emptied = linked & (source[best] < 0)
         sureness[best[emptied]] = probability[emptied]
-        moves = coo_array((np.ones(linked.sum(), bool), (np.flatnonzero(linked), best[linked])), shape=(count, count))
-        group = connected_components(moves, directed=False)[1].astype(np.intp)
+        group = chains(linked, best)
     return Edit("link", batch.with_columns(columns), moved, sureness, group)
+
+
+def chains(takes: Bools, label: Ints) -> Ints:
+    """A number for each row, the same along a chain of rows of which each `takes` the `label` of the next."""
+    moves = coo_array((np.ones(takes.sum(), bool), (np.flatnonzero(takes), label[takes])), shape=(len(takes),) * 2)
+    return connected_components(moves, directed=False)[1].astype(np.intp)
 
 
 def leftover(run: Run) -> pd.DataFrame:
@@ -59,7 +62,7 @@ def leftover(run: Run) -> pd.DataFrame:
         source = _sources(batch, links["status"].to_numpy(), links["best_0"].to_numpy())
         left |= batch.joins_two_tables or has_any(batch.standing_labels)
         left[source[source >= 0]] = False
-    columns = origin.columns if batch.joins_two_tables else list(_moved_columns(batch))
+    columns = origin.columns if batch.joins_two_tables else list(moved_with_labels(batch))
     return origin.loc[left, columns].set_axis(ids[left])
 
 
@@ -67,7 +70,8 @@ def _origin(batch: Batch) -> pd.DataFrame:
     return batch.labels if batch.joins_two_tables else batch.table
 
 
-def _moved_columns(batch: Batch) -> tuple[str, ...]:
+def moved_with_labels(batch: Batch) -> tuple[str, ...]:
+    """The columns whose cells go wherever a label goes."""
     origin, options = _origin(batch), batch.options
     if batch.joins_two_tables:
         return tuple(column for column in origin.columns if column not in options.group_by)

@@ -115,3 +115,12 @@ def without_rows(table, columns, lost):
     """These columns lose some rows and are joined to the rest by position; and the same joined by key."""
     rest, kept = table.drop(columns=columns), table[columns].drop(lost)
     return (rest.join(part)[table.columns] for part in (kept.reset_index(drop=True), kept))
+
+
+def doubtful_batch(rows=400):
+    """As `faulty_batch`, but so noisy that many moves are in doubt."""
+    rng = np.random.default_rng(0)
+    truth = sensors(rows, 2, 0.15).round(4).assign(id=range(rows), low=rng.normal(0, 1, rows).round(3))
+    truth["high"] = rng.normal(3, 1.5, rows).round(3)
+    given = scrambled(unlabeled(shuffled(truth, 0.3), slice(0, 10)), ["high", "low"], slice(100, 400, 5))
+    return truth, given, {**sides(truth), "swap_columns": ["low", "high"], "id_column": "id"}
