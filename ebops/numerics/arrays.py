@@ -19,22 +19,27 @@ def split_by_code(codes: Ints, count: int) -> list[Ints]:
 
 def has_any(values: Floats) -> Bools:
     """The rows with a cell that isn't empty."""
-    return np.asarray(~np.isnan(values).all(axis=1))
+    return _count_empty(values) < values.shape[1]
 
 
 def has_all(values: Floats) -> Bools:
     """The rows with no empty cell."""
-    return np.asarray(~np.isnan(values).any(axis=1))
+    return _count_empty(values) == 0
+
+
+def _count_empty(values: Floats) -> Ints:
+    """For each row. Reducing along short rows is slow, and most tables have no empty cell."""
+    empty = np.isnan(values)
+    return empty.sum(axis=1) if empty.any() else np.zeros(len(values), np.intp)
 
 
 def observed_patterns(values: Floats) -> Iterator[tuple[Bools, Ints]]:
     """Each pattern of non-empty cells in `values` (n, d), with the rows that have it."""
-    observed = ~np.isnan(values)
-    complete = observed.all(axis=1)
+    complete = has_all(values)
     if complete.any():
         yield np.ones(values.shape[1], bool), np.flatnonzero(complete)
     if not complete.all():
-        rows = np.flatnonzero(~complete)
+        rows, observed = np.flatnonzero(~complete), ~np.isnan(values)
         packed = np.ascontiguousarray(np.packbits(observed[rows], axis=1))
         keys, codes = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
         for members in split_by_code(codes, len(keys)):

@@ -79,6 +79,8 @@ def find_shifts(batch: Batch, saved: Mapping[str, Relation] | None) -> Shifts:
     """`saved` relations know their source's normal lag."""
     shifted, doubtful, found, lags, warnings = [], [], [], dict[str, int](), []
     sought = batch.options.method == "auto" and batch.goal != "fill" and len(batch) > 0
+    # The search learns a relation of its own, and a stated noise rules out any other between two tables.
+    sought &= not (batch.joins_two_tables and batch.options.states_noise)
     lineups = lineups_of(batch) if sought and batch.options.feature_columns else []
     for lineup in lineups:
         relation = fit_for(saved or {}, lineup.groups[0])
