@@ -1,6 +1,10 @@
 FROM apache/airflow:3.3.2
+USER root
+# LightGBM's wheel is linked against OpenMP's runtime.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+USER airflow
 COPY --chown=airflow:root pyproject.toml README.md LICENSE /tmp/ebops/
 COPY --chown=airflow:root ebops /tmp/ebops/ebops
 COPY --chown=airflow:root plugins /tmp/ebops/plugins
-COPY --chown=airflow:root dags /tmp/ebops/dags
-RUN pip install --no-cache-dir "apache-airflow==3.3.2" "/tmp/ebops[postgres]" && mkdir -p /opt/airflow/artifacts
+RUN pip install --no-cache-dir "apache-airflow==${AIRFLOW_VERSION}" "/tmp/ebops[postgres]" && mkdir -p /opt/airflow/artifacts
+COPY --chown=airflow:root dags /opt/airflow/dags

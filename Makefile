@@ -4,7 +4,7 @@ READY := .venv/.ready
 
 export GX_ANALYTICS_ENABLED := false
 
-.PHONY: demo test test-slow test-all lint pins
+.PHONY: demo test test-slow test-oldest test-all lint pins
 
 demo: $(READY)
 	@$(BIN)/ebops-demo
@@ -15,7 +15,10 @@ test: $(READY)
 test-slow: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
-test-all: test test-slow
+test-oldest: .venv-oldest/.ready
+	.venv-oldest/bin/pytest -q tests/airflow/test_dags.py
+
+test-all: test test-slow test-oldest
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -28,12 +31,20 @@ pins: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--no-emit-package mysqlclient \
 		--all-extras --group dev --group benchmarks pyproject.toml --output-file requirements.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra postgres --group oldest pyproject.toml --output-file requirements-oldest.txt
 
 # Without compiled bytecode, every Airflow command is more than twice as slow.
 $(READY): pyproject.toml requirements.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check "$$(grep '^uv==' requirements.txt)"
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps --requirement requirements.txt --editable .
+	touch $@
+
+# Airflow 3.1, and the oldest providers that ebops supports.
+.venv-oldest/.ready: $(READY) requirements-oldest.txt
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --compile-bytecode --no-deps --requirement requirements-oldest.txt --editable .
 	touch $@
 
 # The secrets for docker-compose.yml.

@@ -1,13 +1,14 @@
 # Airflow with Celery workers, and a seeded warehouse. Run `make .env` first: it draws the secrets.
 x-airflow: &airflow
   build: .
-  environment:
+  environment: &settings
     AIRFLOW__CORE__EXECUTOR: CeleryExecutor
     AIRFLOW__CORE__LOAD_EXAMPLES: "false"
     AIRFLOW__CORE__FERNET_KEY: ${EBOPS_FERNET_KEY:?run make .env}
     AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://api-server:8080/execution/
     AIRFLOW__CORE__AUTH_MANAGER: airflow.api_fastapi.auth.managers.simple.simple_auth_manager.SimpleAuthManager
     AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS: admin:admin
+    AIRFLOW__API__BASE_URL: http://127.0.0.1:8080
     AIRFLOW__API__SECRET_KEY: ${EBOPS_SECRET:?run make .env}
     AIRFLOW__API_AUTH__JWT_SECRET: ${EBOPS_SECRET:?run make .env}
     AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg://ebops:${EBOPS_PASSWORD:?run make .env}@postgres:5432/airflow
@@ -23,7 +24,7 @@ x-airflow: &airflow
     - artifacts:/opt/airflow/artifacts
     - logs:/opt/airflow/logs
   restart: unless-stopped
-  depends_on:
+  depends_on: &seeded
     redis: {condition: service_healthy}
     seed: {condition: service_completed_successfully}
 
@@ -58,7 +59,7 @@ services:
     <<: *airflow
     command: [airflow, api-server]
     ports: ["127.0.0.1:8080:8080"]
-    healthcheck: {<<: *patience, test: [CMD, curl, --fail, "http://localhost:8080/api/v2/version"]}
+    healthcheck: {<<: *patience, test: [CMD, curl, --fail, "http://localhost:8080/api/v2/monitor/health"]}
 
   dag-processor:
     <<: *airflow
@@ -70,10 +71,18 @@ services:
     command: [airflow, scheduler, --skip-serve-logs]
     healthcheck: {<<: *patience, test: [CMD, airflow, jobs, check, --job-type, SchedulerJob, --local]}
 
+  triggerer:
+    <<: *airflow
+    command: [airflow, triggerer, --skip-serve-logs]
+    healthcheck: {<<: *patience, test: [CMD, airflow, jobs, check, --job-type, TriggererJob, --local]}
+
   worker:
     <<: *airflow
     command: [airflow, celery, worker, --skip-serve-logs]
     deploy: {replicas: 2}
+    # Only Celery's main process may get the signal to stop, so that running tasks can finish.
+    environment: {<<: *settings, DUMB_INIT_SETSID: "0"}
+    depends_on: {<<: *seeded, api-server: {condition: service_healthy}}
     healthcheck:
       <<: *patience
       test: [CMD-SHELL, 'celery --app airflow.providers.celery.executors.celery_executor.app inspect ping -d "celery@$$(hostname)"']

@@ -1,8 +1,9 @@
-"""One DAG only checks and records. When it finds a fault it emits an asset event, which starts the other."""
+"""One DAG only checks and records. When it finds a fault it starts the other through an asset, and fails."""
 
 from datetime import UTC, datetime
 from typing import Any
 
+from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import DAG, Asset, task
 from airflow.timetables.interval import CronDataIntervalTimetable
 
@@ -34,10 +35,15 @@ with DAG(
     def announce(partition: dict[str, Any], **context: Any) -> None:
         context["outlet_events"][FAULTS].extra = {"partition": partition}
 
+    @task
+    def alarm(found: Any) -> None:
+        """A failed run is red in Airflow's list of runs, so the faulty months stand out."""
+        raise AirflowFailException(found["message"])
+
     check = CheckBatchOperator(
         task_id="check", partition=MONTH, record=True, on_fault="branch", follow_if_fault="announce", **WEATHER
     )
-    check >> announce(MONTH)
+    check >> announce(MONTH) >> alarm(check.output)
 
 with DAG("repair_announced_weather", schedule=[FAULTS]):
 

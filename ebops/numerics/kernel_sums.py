@@ -1,9 +1,9 @@
 """Exact sums of Gaussian kernels, in memory that grows with the points and not with the pairs."""
 
 import numpy as np
-from numba import njit
 
 from ebops.numerics.arrays import Floats
+from ebops.numerics.compiling import njit
 from ebops.numerics.threads import map_blocks
 
 

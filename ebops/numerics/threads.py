@@ -11,8 +11,9 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
-from numba import njit
 from threadpoolctl import ThreadpoolController
+
+from ebops.numerics.compiling import njit
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")

@@ -1,7 +1,13 @@
-"""The example DAGs on CeleryExecutor with Redis, PostgreSQL and two workers, and the report in Airflow's UI."""
+"""The example DAGs on CeleryExecutor with Redis, PostgreSQL and two workers, and the report in Airflow's UI.
 
+The artifacts are in a stand-in for S3, and the XComs in a custom backend.
+"""
+
+import json
+import os
 from urllib.parse import quote
 
+import boto3
 import httpx
 import pytest
 
@@ -14,9 +20,20 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def cluster(server, tmp_path_factory):
-    with clusters.cluster(
-        tmp_path_factory.mktemp("cluster"), server("postgres"), server("redis"), rows=4000
-    ) as cluster:
+    home, store = tmp_path_factory.mktemp("cluster"), server("s3")
+    keys = {"aws_access_key_id": store["login"], "aws_secret_access_key": store["password"]}
+    boto3.client("s3", **keys, **store["extra"]).create_bucket(Bucket="data")
+    settings = {
+        "AIRFLOW_CONN_STORE": json.dumps(store),
+        "AIRFLOW_VAR_EBOPS_ARTIFACT_PATH": "s3://store@data/cluster",
+        "AIRFLOW__CORE__XCOM_BACKEND": "airflow.providers.common.io.xcom.backend.XComObjectStorageBackend",
+        "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH": f"file://{home}/xcoms",
+        "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_THRESHOLD": "0",
+        "AIRFLOW__CORE__AUTH_MANAGER": "tests.support.access.PerDagAuthManager",
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,reader:viewer,outsider:viewer",
+        "PYTHONPATH": os.pathsep.join([str(clusters.ROOT), str(clusters.ROOT / "plugins")]),
+    }
+    with clusters.cluster(home, server("postgres"), server("redis"), 4000, settings) as cluster:
         yield cluster
 
 
@@ -46,6 +63,9 @@ def test_the_report_needs_a_login_and_nothing_else_is_served(cluster, run_id, tm
     url = f"{cluster.url}/ebops/reports/repair_sites/{quote(run_id)}"
     assert httpx.get(f"{url}/repair/0", trust_env=False).status_code == 401
     assert "given their own label" in cluster.api.get(f"{url}/repair/0").text
+    answers = [cluster.api.get(f"{url}/repair/0", headers=cluster.headers_of(user)) for user in ("reader", "outsider")]
+    assert [answer.status_code for answer in answers] == [200, 403]
+    assert '/repair/1">repair [1]</a>' in cluster.api.get(f"{url}/fit/-1").text
     (tmp_path / "report.html").write_text("not from ebops")
     xcom = f"dags/repair_sites/dagRuns/{quote(run_id)}/taskInstances/split/xcomEntries"
     cluster.api.post(xcom, json={"key": "ebops_report", "value": str(tmp_path)}).raise_for_status()
@@ -57,7 +77,7 @@ def test_a_tasks_link_opens_the_report_inside_the_ui(cluster, run_id, or_skip, t
     with or_skip(), chromium_page() as page:
         page.goto(cluster.url)
         page.fill("input[name=username]", "admin")
-        page.fill("input[name=password]", cluster.password)
+        page.fill("input[name=password]", cluster.passwords["admin"])
         page.click("button[type=submit]")
         page.wait_for_url(f"{cluster.url}/")
         page.goto(cluster.url + links["extra_links"]["ebops report"])

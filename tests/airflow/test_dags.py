@@ -75,6 +75,7 @@ def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
     )
     assert (clean_review["state"], clean_review["tasks"]["approve"]) == ("success", "skipped")
     assert [run["tasks"]["announce"] for run in (faulty, clean)] == ["success", "skipped"]
+    assert [run["state"] for run in (faulty, clean)] == ["failed", "success"]
     assert query(out, "SELECT outcome FROM ebops_runs WHERE output_table = '' ORDER BY run_id")["outcome"].tolist() == [
         "faulty",
         "clean",
@@ -111,9 +112,61 @@ def test_the_manuals_dags_run(out, tmp_path, monkeypatch):
     )
     query(out, "CREATE TABLE readings AS FROM 'readings.csv'")
     runs = airflow_for(out, tmp_path).run(
-        *({"dag_id": name, "date": "2026-01-01T00:00Z"} for name in ("repair_readings", "single_operators"))
+        *(
+            {"dag_id": name, "date": "2026-01-01T00:00Z"}
+            for name in ("repair_readings", "single_operators", "in_a_task")
+        )
     )
-    assert [run["state"] for run in runs] == ["success", "success"]
+    assert [run["state"] for run in runs] == ["success"] * 3
     for table in ("readings_repaired", "labelled"):
         assert query(out, f"SELECT count(*) FROM {table} WHERE abs(lab_a - sensor_a) < 0.1").iloc[0, 0] >= 398
     assert query(out, "FROM readings WHERE low > high").empty
+
+
+TASKFLOW = """
+import os
+
+import pandas as pd
+from airflow.sdk import DAG, task
+
+from ebops_airflow import RepairOperator, repair_batch
+
+OUT = os.path.dirname(__file__)
+defaults = {"id_column": "id", "seed": 1, "artifact_path": f"{OUT}/artifacts"}
+
+with DAG("taskflow", default_args=defaults, params={"last": 300}, render_template_as_native_obj=True):
+
+    @task
+    def rows():
+        return pd.read_csv(f"{OUT}/readings.csv")
+
+    @task
+    def columns():
+        return ["low", "high"]
+
+    @task
+    def inside(frame):
+        result = repair_batch(frame, swap_columns=["low", "high"], **defaults)
+        result.table.to_parquet(f"{OUT}/inside.parquet")
+
+    frame, names = rows(), columns()
+    inside(frame)
+    RepairOperator(task_id="frame", table=frame, swap_columns=names, output_table=f"{OUT}/frame.parquet")
+    RepairOperator(
+        task_id="query", conn_id="warehouse", query="SELECT * FROM given WHERE id < :last",
+        parameters={"last": "{{ params.last }}"}, swap_columns=names, output_table=f"{OUT}/query.parquet",
+    )
+"""
+
+
+def test_taskflow_with_native_templates_and_no_logical_date(out, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_readings()
+    (tmp_path / "taskflow.py").write_text(TASKFLOW)
+    query(out, "CREATE TABLE given AS FROM 'readings.csv'")
+    [run] = airflow_for(out, tmp_path).run({"dag_id": "taskflow", "date": None})
+    assert run["state"] == "success"
+    for name, last in (("inside", 399), ("frame", 399), ("query", 299)):
+        written = pd.read_parquet(f"{name}.parquet")
+        assert (written["id"].max(), (written["low"] > written["high"]).sum()) == (last, 0)
+    assert len(list(tmp_path.glob("artifacts/taskflow/*/*/report.html"))) == 3

@@ -79,6 +79,12 @@ def test_a_label_that_is_nearly_numbers_or_dates_is_not_taken_for_words(cell, od
     assert "on line 2" in read("in.csv").warnings[0]
 
 
+def test_a_word_among_a_few_fractions_is_stray_and_among_a_few_whole_numbers_is_a_class():
+    with pytest.raises(InputError, match="'#DIV/0!' on line 4"):
+        read("in.csv", "x,y\n1,0.5\n2,7\n3,#DIV/0!\n", label_columns="y")
+    assert read("in.csv", "x,y\n1,1\n2,2\n3,3+\n", label_columns="y").rows["y"].to_pylist() == ["1", "2", "3+"]
+
+
 def test_a_class_that_looks_like_a_marker_stays_a_class_until_it_is_named():
     file = read("in.csv", "x,y\n1,None\n2,Some\n", label_columns="y")
     assert (file.rows["y"].to_pylist(), "--missing=None" in file.warnings[0]) == (["None", "Some"], True)

@@ -25,10 +25,14 @@ SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 @dataclass
 class Cluster:
     url: str
-    password: str
     api: httpx.Client
     workers: dict[str, psutil.Process]
     warehouse: str
+    passwords: dict[str, str]
+
+    def headers_of(self, user):
+        login = {"username": user, "password": self.passwords[user]}
+        return {"Authorization": f"Bearer {self.api.post(f'{self.url}/auth/token', json=login).json()['access_token']}"}
 
     def sql(self, query):
         with psycopg.connect(self.warehouse) as connection:
@@ -84,7 +88,7 @@ def _kill(process):
 
 
 @contextmanager
-def cluster(home, postgres, redis, rows):
+def cluster(home, postgres, redis, rows, more_settings=None):
     port, login = servers.free_port(), f"ebops:{quote(postgres['password'], safe='')}@{servers.HOST}:{postgres['port']}"
     with psycopg.connect(f"postgresql://{login}/postgres", autocommit=True) as admin:
         admin.execute("CREATE DATABASE airflow").execute("CREATE DATABASE warehouse")
@@ -93,7 +97,7 @@ def cluster(home, postgres, redis, rows):
         r"\$\{EBOPS_SECRET.*?\}": secrets.token_hex(32),
         r"\$\{EBOPS_FERNET_KEY.*?\}": base64.urlsafe_b64encode(secrets.token_bytes(32)).decode(),
         "redis://redis:6379/0": redis,
-        "api-server:8080": f"{servers.HOST}:{port}",
+        r"(api-server|127\.0\.0\.1):8080": f"{servers.HOST}:{port}",
         "/opt/airflow": str(home),
     }
     settings = json.dumps(SERVICES["worker"]["environment"])
@@ -107,7 +111,7 @@ def cluster(home, postgres, redis, rows):
         # So that a killed worker is noticed in seconds, not in five minutes.
         "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "15",
     }
-    airflow = LocalAirflow(home, ROOT / "dags", json.loads(settings) | own)
+    airflow = LocalAirflow(home, ROOT / "dags", json.loads(settings) | own | (more_settings or {}))
     home.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
 
@@ -130,9 +134,9 @@ def cluster(home, postgres, redis, rows):
             name: psutil.Process(start("worker", "-H", name, "--pid", str(home / f"{name}.pid")).pid) for name in names
         }
         servers.wait_for(lambda: servers.listens(port), "the API server")
-        password = json.loads((home / "simple_auth_manager_passwords.json.generated").read_text())["admin"]
+        passwords = json.loads((home / "simple_auth_manager_passwords.json.generated").read_text())
         url = f"http://{servers.HOST}:{port}"
         api = stack.enter_context(httpx.Client(base_url=f"{url}/api/v2/", timeout=60, trust_env=False))
-        token = api.post(f"{url}/auth/token", json={"username": "admin", "password": password}).json()["access_token"]
-        api.headers["Authorization"] = f"Bearer {token}"
-        yield Cluster(url, password, api, workers, f"postgresql://{login}/warehouse")
+        running = Cluster(url, api, workers, f"postgresql://{login}/warehouse", passwords)
+        api.headers.update(running.headers_of("admin"))
+        yield running

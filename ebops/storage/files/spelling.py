@@ -94,7 +94,9 @@ class Spelling:
             values = _as_numbers(_without(plain, empty), np.where(empty, np.nan, numbers), named=named)
         else:
             readable = max(is_number, is_time, key=np.sum)
-            stray = _stray(codes, readable, _matches(tidy, _LOOKALIKE) & ~empty, empty)
+            # Classes may be whole numbers with a word among them, such as "5+". They are not fractions.
+            least = 0.5 if (numbers[is_number] % 1 > 0).any() else _LEAST_READABLE_SHARE
+            stray = _stray(codes, readable, _matches(tidy, _LOOKALIKE) & ~empty, empty, least)
             if stray is None:
                 return Parsed(_without(texts, blank).take(codes), True, None)
             return Parsed(_without(pc.if_else(is_number, plain, texts), empty).take(codes), False, stray)
@@ -160,11 +162,11 @@ def _is_a_float(text: str) -> bool:
     return number in (Decimal(repr(nearest)), Decimal(f"{nearest:.{len(number.as_tuple().digits) - 1}e}"))
 
 
-def _stray(codes: np.ndarray, readable: Bools, lookalike: Bools, empty: Bools) -> int | None:
-    """The first unreadable cell, if nearly all cells or nearly all distinct values are numbers or times, or look so."""
+def _stray(codes: np.ndarray, readable: Bools, lookalike: Bools, empty: Bools, least: float) -> int | None:
+    """The first unreadable cell, if a `least` share of the cells or of the distinct values are readable or look so."""
     near = readable | lookalike
     share = max(near.sum() / (~empty).sum(), near[codes].sum() / (~empty)[codes].sum())
-    return int((~readable & ~empty)[codes].argmax()) if share >= _LEAST_READABLE_SHARE else None
+    return int((~readable & ~empty)[codes].argmax()) if share >= least else None
 
 
 def _tidy(texts: pa.Array) -> pa.Array:

@@ -47,7 +47,7 @@ class LocalAirflow:
         self.python("-m", "airflow", "db", "migrate")
 
     def run(self, *runs: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """Each run gives a `dag_id`, a `date`, and any arguments of `DAG.test`. Back come its id and the states."""
+        """Each run gives a `dag_id`, a `date` or None, and arguments of `DAG.test`. Back come its id and states."""
         outcomes = self.home / "outcomes.json"
         self.python("-m", __name__, json.dumps(runs), str(outcomes))
         return json.loads(outcomes.read_text())
@@ -56,11 +56,12 @@ class LocalAirflow:
 def _run_here(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     from airflow.models.dagbag import DagBag  # the one place that 3.1 to 3.3 all have
 
-    bag, outcomes = DagBag(), []
-    if bag.import_errors:
-        raise ImportError(bag.import_errors)
+    outcomes = []
     for run in runs:
-        date = datetime.fromisoformat(run.pop("date"))
+        # Each run parses its DAG anew, as on a worker: a notifier keeps the text that it rendered.
+        if (bag := DagBag()).import_errors:
+            raise ImportError(bag.import_errors)
+        date = (given := run.pop("date")) and datetime.fromisoformat(given)
         done = bag.dags[run.pop("dag_id")].test(logical_date=date, run_after=date, **run)
         tasks = {f"{ti.task_id}[{ti.map_index}]".removesuffix("[-1]"): ti.state for ti in done.get_task_instances()}
         outcomes.append({"run_id": done.run_id, "state": done.state, "tasks": tasks})

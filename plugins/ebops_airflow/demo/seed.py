@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ebops.storage.warehouses.session import Warehouse
 from ebops_airflow.connections import warehouse_for
-from ebops_airflow.demo import weather
+from ebops_airflow.demo import flights, weather
 
 _SITES = 20
 
@@ -37,4 +37,5 @@ def load(warehouse: Warehouse, name: str, parts: Iterable[pd.DataFrame]) -> None
 
 if __name__ == "__main__":
     load(warehouse_for("warehouse"), "weather", [weather.damaged(weather.true_weather(), 0)])
+    load(warehouse_for("warehouse"), "flights", [flights.true_flights()])
     load(warehouse_for("warehouse"), "readings", readings(int(sys.argv[1]) if sys.argv[1:] else 200_000))

@@ -1,0 +1,43 @@
+"""The light distribution, installed alone."""
+
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.support.tables import faulty_batch
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_two_distributions_agree():
+    provider, engine = (
+        tomllib.loads((folder / "pyproject.toml").read_text())["project"] for folder in (ROOT, ROOT / "engine")
+    )
+    assert engine["version"] == provider["version"]
+    assert set(engine["dependencies"]) < set(provider["dependencies"])
+
+
+@pytest.mark.slow
+def test_the_engine_alone_repairs_a_file_with_nowhere_to_keep_compiled_code(tmp_path):
+    uv, venv = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "venv"
+    subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True)
+    pins = ["--constraint", ROOT / "requirements.txt", "--reinstall-package", "ebops-engine"]
+    subprocess.run([*uv, "pip", "install", "--python", venv, *pins, ROOT / "engine"], check=True)
+    [packages] = venv.glob("lib/*/site-packages")
+    assert not {"airflow", "great_expectations", "ebops_airflow"} & {path.name for path in packages.iterdir()}
+    # A file in a folder's place stops even root, as permissions would not.
+    for folder in {path.parent for path in (packages / "ebops").rglob("*.py")}:
+        (folder / "__pycache__").touch()
+    truth, given, _ = faulty_batch(150)
+    given.to_csv(tmp_path / "in.csv", index=False)
+    columns = ["--feature-columns", "u0,u1,u2", "--label-columns", "v0,v1,v2", "--swap-columns", "low,high"]
+    command = [venv / "bin" / "ebops", "repair", "in.csv", *columns, "--output", "out.csv", "--report", "report.html"]
+    subprocess.run(command, cwd=tmp_path, env={"HOME": os.devnull}, check=True)
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert written["low"].tolist() == truth["low"].tolist()
+    assert (written["v0"] - truth["v0"]).abs().max() < 0.2
