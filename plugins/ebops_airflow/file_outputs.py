@@ -1,7 +1,6 @@
 """Publish to a file, and keep the history of such runs under `artifact_path`."""
 
 import hashlib
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -29,9 +28,9 @@ def require_no_input_written(origin: Origin, output_table: str | None, artifact_
     require_apart({"artifact_path": artifacts}, inputs)
 
 
-def history_folder(artifact_path: str, conn_id: str | None, source_table: str, ti: Any) -> ObjectStoragePath:
+def history_folder(artifact_path: str, origin: Origin, task: tuple[str, str]) -> ObjectStoragePath:
     """A table's history is its own. Files get a new name each day, so theirs is that of the task that reads them."""
-    owner = (ti.dag_id, ti.task_id) if is_file(source_table) or conn_id is None else (conn_id, source_table)
+    owner = task if is_file(origin.source_table) or origin.conn_id is None else (origin.conn_id, origin.source_table)
     return ObjectStoragePath(artifact_path) / RUNS_FOLDER / hashlib.sha256(repr(owner).encode()).hexdigest()[:24]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from airflow.sdk import TaskGroup
 
 from ebops import stage_order
-from ebops.options import Options
+from ebops.options import Options, is_file
 from ebops_airflow.arguments import LATE_OPTIONS
 from ebops_airflow.operators.base import BatchOperator
 from ebops_airflow.operators.check import CheckBatchOperator
@@ -33,6 +33,8 @@ def repair_group(
     """
     settings: dict[str, Any] = {"default_args": dict(default_args or {})}
     shared = {"artifact_path": artifact_path, **{name: batch[name] for name in LATE_OPTIONS if name in batch}}
+    if batch.get("reference_runs") is not None and is_file(str(output_table)):
+        batch.setdefault("record", "files")
     with TaskGroup(group_id, **settings) as group:
         gate = CheckBatchOperator(task_id="check", conn_id=conn_id, suite=suite, on_fault="branch", **batch | shared)
         given = {name: columns for name, columns in _STAND_INS.items() if _is_given(getattr(gate, name))}

@@ -1,9 +1,11 @@
 """How options reach a task, and that a green task has done its job."""
 
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import great_expectations as gx
+import pandas as pd
 import pendulum
 import pytest
 from airflow.providers.common.compat.sdk import AirflowFailException
@@ -151,3 +153,16 @@ def test_a_table_has_the_name_that_its_provider_gives_it(connect, server):
     dataset = asset_as_dataset(table_asset("warehouse", "readings"), None)
     assert dataset.namespace == f"mysql://127.0.0.1:{server('mariadb')['port']}"
     assert dataset.name.split(".")[1:] == ["readings"]
+
+
+@pytest.mark.parametrize("record", [False, "files"])
+def test_the_reference_is_drawn_from_the_days_that_passed(run, duck, record):
+    days = [TRUTH, GIVEN, TRUTH]
+    duck.load("days", pd.concat(rows.assign(day=day) for day, rows in enumerate(days)))
+    arguments = {"table": "days", "reference_runs": "2", "on_fault": "warn", "record": record, **PAIRS}
+    for day in range(3):
+        output = run(provider.CheckBatchOperator, partition={"day": day}, **arguments)
+        assert Path(output["path"], "reference.parquet").exists() == (day > 0)
+    assert set(pd.read_parquet(Path(output["path"], "reference.parquet"))["day"]) == {0}
+    with duck.transaction() as session:
+        assert (session.column_types("ebops_runs") is None) == (record == "files")

@@ -64,6 +64,7 @@ class BatchOperator(EbopsOperator):
         labels_table: A second table to join without a key, or to learn the prior from.
         labels_partition: The second table's rows. By default, those of `partition`.
         reference_table: Trusted rows, all of them unless there is a `reference_partition`.
+        reference_runs: In place of `reference_table`, the number of the source's latest partitions that passed.
         output_table: The table whose partition is replaced, or a file.
     """
 
@@ -78,6 +79,7 @@ class BatchOperator(EbopsOperator):
         "labels_partition",
         "reference_table",
         "reference_partition",
+        "reference_runs",
         "output_table",
         *OPTIONS,
     )
@@ -99,6 +101,7 @@ class BatchOperator(EbopsOperator):
         labels_partition: Mapping[str, Any] | None = None,
         reference_table: Any = None,
         reference_partition: Mapping[str, Any] | None = None,
+        reference_runs: int | str | None = None,
         output_table: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -117,6 +120,7 @@ class BatchOperator(EbopsOperator):
         self.labels_partition = labels_partition
         self.reference_table = reference_table
         self.reference_partition = reference_partition
+        self.reference_runs = reference_runs
         self.output_table = output_table
         self._defaults = frozenset(kwargs.get("default_args") or ())
         self.inlets = [*self.inlets, *assets(conn_id, table, labels_table, reference_table)]
@@ -172,7 +176,12 @@ class BatchOperator(EbopsOperator):
         tables = {"the source": self.table, "labels_table": self.labels_table, "reference_table": self.reference_table}
         files = {role: name for role, table in tables.items() if (name := name_of(table)) and is_file(name)}
         name = source_name(name_of(self.table), self.query) if self.query or name_of(self.table) else "(frame)"
-        return Progress.start(Origin(self.goal, options, conn_id, name, partition, files), inputs)
+        origin = Origin(self.goal, options, conn_id, name, partition, files)
+        if self.reference_runs is not None:
+            from ebops_airflow.past_runs import reference_from_history
+
+            inputs |= reference_from_history(self, origin)
+        return Progress.start(origin, inputs)
 
     def store(self, progress: "Progress", context: Context, *, record: bool | str = False) -> dict[str, Any]:
         from ebops.report import words
@@ -182,6 +191,8 @@ class BatchOperator(EbopsOperator):
 
         origin, summary, ti = progress.origin, summarise(progress.run), context["ti"]
         key = RunKey(run_id_of(context), origin.source_table, str(self.output_table or ""), origin.partition)
+        # Later runs can draw on this one only if its verdict is kept.
+        record = record or (self.reference_runs is not None and self.upstream is None and "check" in summary)
         history = self._publish(progress, key, ti, record) if self.output_table or record else None
         folder = tasks.folder_of(self.artifact_path, ti)
         progress.save(folder, tasks.report_of(progress, key, history) if self.reports else None)
@@ -206,7 +217,7 @@ class BatchOperator(EbopsOperator):
         from ebops.stages.pipeline import summarise
         from ebops_airflow import file_outputs, tasks
 
-        history = file_outputs.history_folder(self.artifact_path, progress.origin.conn_id, key.source_table, ti)
+        history = file_outputs.history_folder(self.artifact_path, progress.origin, (ti.dag_id, ti.task_id))
         if is_file(key.output_table):
             return file_outputs.publish_file(progress, key, history)
         if key.output_table:

@@ -1,0 +1,36 @@
+"""`reference_runs`: a task's reference, drawn from the partitions of its source that passed."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import pyarrow as pa
+
+from ebops.errors import InputError
+from ebops.options import is_file
+from ebops.storage.artifacts import Origin
+from ebops.storage.files.runs import read_runs
+from ebops.storage.history.references import draw_reference, recorded_runs
+from ebops_airflow import tasks
+from ebops_airflow.arguments import rendered_option
+from ebops_airflow.file_outputs import history_folder
+from ebops_airflow.inputs import name_of
+
+if TYPE_CHECKING:
+    from ebops_airflow.operators.base import BatchOperator
+
+
+def reference_from_history(task: "BatchOperator", origin: Origin) -> dict[str, pa.Table]:
+    """The input "reference", or nothing while no partition has passed."""
+    table, options = name_of(task.table), origin.options
+    if task.reference_table is not None:
+        raise InputError("Give reference_table or reference_runs, not both.")
+    if task.query is None and (table is None or is_file(table)):
+        raise InputError("reference_runs draws on a warehouse's table or query. For a file, give reference_table.")
+    in_files = read_runs(history_folder(task.artifact_path, origin, (task.dag_id, task.task_id)))
+    needed = [*options.feature_columns, *options.label_columns, *options.swap_columns]
+    with tasks.opened(task.conn_id, table, task.query, origin.partition, options, task.parameters) as (session, source):
+        lines = pd.concat([recorded_runs(session, origin.source_table, name_of(task.output_table)), in_files])
+        runs = rendered_option("reference_runs", task.reference_runs)
+        reference = draw_reference(source.open(session), lines, runs, needed)
+    task.log.info("Reference: %s", reference.partitions if reference else "none, since no earlier partition has passed")
+    return {"reference": reference.rows} if reference else {}
