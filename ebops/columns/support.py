@@ -7,6 +7,7 @@ from ebops.numerics.arrays import Floats
 
 _FEWEST_VALUES = 20  # to believe that a sign or a precision is the column's own
 _MOST_DECIMALS = 6
+_SLACK = 0.15  # of a step: where errors tie, an interval ends on a possible value, give or take the fit's own error
 _PROBED_VALUES = 20_000
 
 
@@ -31,7 +32,8 @@ class Support(msgspec.Struct, frozen=True):
         """The nearest possible value, and the possible values within its interval, which always holds it."""
         if self.decimals is not None:
             unit = 10.0**self.decimals
-            value, low, high = np.round(value, self.decimals), np.ceil(low * unit) / unit, np.floor(high * unit) / unit
+            low, high = np.ceil(low * unit - _SLACK) / unit, np.floor(high * unit + _SLACK) / unit
+            value = np.round(value, self.decimals)
         limits = -np.inf if self.least is None else self.least, np.inf if self.most is None else self.most
         value, low, high = (np.clip(part, *limits) + 0.0 for part in (value, low, high))
         return value, np.minimum(low, value), np.maximum(high, value)

@@ -17,8 +17,8 @@ from scipy.special import betaincinv, logsumexp, ndtri
 
 from ebops.numerics.arrays import Floats
 
-# The best-fitting rows say nothing about the floor, and wild values pile up at the very worst ranks.
-EDGES = np.array([0.02, 0.04, 0.07, 0.11, 0.16, 0.22, 0.29, 0.36, 0.44, 0.52, 0.6, 0.68, 0.76, 0.84, 0.9, 0.95, 0.985])
+# The best-fitting rows say nothing about the floor, and outliers pile up at the very worst ranks.
+EDGES = np.array([0.02, 0.04, 0.07, 0.11, 0.16, 0.22, 0.29, 0.36, 0.44, 0.52, 0.6, 0.68, 0.76, 0.84, 0.9, 0.95])
 WILD_SHARE = 0.01  # a floor this low counts as wild values, not as a fault
 _SHARES = np.concatenate([[0], np.geomspace(2e-5, WILD_SHARE, 22), np.geomspace(0.012, 0.99, 50)])
 _DISPERSION = 0.02  # no shape is exact: a bin's count may miss it by √0.02 = 14%, however many rows there are
@@ -26,7 +26,7 @@ _TWO_POPULATIONS = 0.1  # the prior chance that some sound rows follow a much we
 _TAILS = (0.05, 0.25, 0.5, 0.75, 0.9)  # where the windows start whose density bounds the floor
 # The Bayes factor must exceed this over the false alarm rate. It is below 1 because the null already allows a floor of
 # wild values and loose counts; `benchmarks/real_tables.py` measures the rate that results.
-_EVIDENCE_SCALE = 0.02
+_EVIDENCE_SCALE = 0.03
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,6 +30,7 @@ class Comparison:
     low: float
     high: float
     has_power: bool  # whether a whole shuffle would have shown
+    usual_floor: float  # the floor that the reference has too, and that is therefore normal
 
 
 def compare_ranks(
@@ -50,7 +51,8 @@ def compare_ranks(
     else:
         p_value = _permutation_p(ranks, trusted, rng, wholly=share > _WHOLE_LOSS) if share > _LEAST_LOSS else 1.0
     low, share, high = np.clip([share - margin, share, share + margin], 0, 1)
-    return Comparison(p_value, share, low, high, bool(kept * usual / noise > -ndtri(rate)))
+    floor, has_power = fit_floor(trusted), bool(kept * usual / noise > -ndtri(rate))
+    return Comparison(p_value, share, low, high, has_power, floor.share if floor.evidence > 1 else 0.0)
 
 
 def has_drifted(batch: Floats, reference: Floats) -> bool:

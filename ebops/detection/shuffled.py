@@ -5,6 +5,7 @@ Misfits alone raise no alarm. It takes a floor that doesn't fade (`floor`), labe
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from ebops.detection.evidence import Evidence, Untestable, share_interval
 from ebops.detection.exchange import find_exchanges
 from ebops.detection.floor import Floor, fit_floor
 from ebops.detection.reference import Comparison, compare_ranks, has_drifted
+from ebops.matching.likelihood import Likelihood
 from ebops.matching.posterior import misfit_probability
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
@@ -53,6 +55,16 @@ class Shuffle:
         return cls(Untestable(reason), np.zeros(count), np.full(count, _LEAST_SHARE))
 
 
+class _Damage(NamedTuple):
+    """What one of the tests found."""
+
+    share: float
+    low: float
+    high: float
+    doubt: Floats
+    reason: str
+
+
 def detect_shuffle(
     sides: Sides,
     relation: Relation | None,
@@ -78,37 +90,57 @@ def detect_shuffle(
         return Shuffle.untested(_NO_RELATION, count)
     likelihood = relation.likelihood(sides)
     ranking, distinct = Ranking.of(likelihood, rng, blocks), _distinct(pairs)
-    floor, comparison = fit_floor(ranking.ranks[distinct]), None
-    if trusted:
-        comparison = _compare(pairs, ranking, trusted, rate, rng)
-    reason, shares = "", (floor.share, floor.low, floor.high)
-    # A loss that the floor's own bound rules out comes from a changed relation, not from a shuffle.
-    if comparison and comparison.p_value < rate and comparison.low <= floor.high and not floor.is_found(rate):
-        reason, shares = (
-            "the relation that the reference shows is gone",
-            (comparison.share, comparison.low, comparison.high),
-        )
-    elif relation.source == "links" and not floor.is_found(rate):
-        misplaced = misfit_probability(ranking.own).sum()
-        reason, shares = (
-            "they match the features, but not row by row",
-            (misplaced / count, *share_interval(misplaced, count)),
-        )
-    found, doubt = bool(reason) or floor.is_found(rate), _doubt(floor, ranking, shares[0])
-    if not found and (
-        exchange := find_exchanges(likelihood, sides.standing[distinct], ranking.own[distinct], rng)
-    ).evidence > -np.log(rate):
-        found, least = True, len(exchange.rows)
-        share = max(floor.share, least / count)
-        shares = share, max(floor.low, share_interval(least, count)[0]), max(floor.high, share)
-        doubt = np.where(np.isin(sides.standing, exchange.rows), 1, _doubt(floor, ranking, share))
-    suspicion = _suspicion(pairs, ranking, max(shares[0] * found, _LEAST_SHARE))
-    if found:
-        return Shuffle(_finding(pairs, ranking, doubt, shares, reason), doubt, suspicion)
+    floor = fit_floor(ranking.ranks[distinct])
+    comparison = _compare(pairs, ranking, trusted, rate, rng) if trusted else None
+    damage = (
+        _by_floor(floor, ranking, comparison, rate)
+        or _by_reference(floor, ranking, comparison, rate)
+        or _by_links(floor, ranking, relation)
+        or _by_exchanges(floor, ranking, likelihood, distinct, rate, rng)
+    )
+    suspicion = _suspicion(pairs, ranking, max(damage.share if damage else 0, _LEAST_SHARE))
+    if damage:
+        return Shuffle(_finding(pairs, ranking, damage), damage.doubt, suspicion)
     if not (comparison and comparison.has_power) and floor.high > _USELESS_BOUND:
         return Shuffle(Untestable(_TOO_WEAK), np.zeros(count), suspicion)
     message = f"No shuffle shows; up to {floor.high:.1%} of the labels could be misplaced unseen."
     return Shuffle(Evidence(False, 0.0, 0.0, floor.high, np.empty(0, np.intp), message), np.zeros(count), suspicion)
+
+
+def _by_floor(floor: Floor, ranking: Ranking, comparison: Comparison | None, rate: float) -> _Damage | None:
+    if not floor.is_found(rate) or (comparison and comparison.usual_floor >= floor.low):
+        return None
+    return _Damage(floor.share, floor.low, floor.high, _doubt(floor, ranking, floor.share), "hardly any fits its row")
+
+
+def _by_reference(floor: Floor, ranking: Ranking, comparison: Comparison | None, rate: float) -> _Damage | None:
+    """A loss that the floor's own bound rules out comes from a changed relation, not from a shuffle."""
+    if comparison is None or comparison.p_value >= rate or comparison.low > floor.high:
+        return None
+    doubt, reason = _doubt(floor, ranking, comparison.share), "the relation that the reference shows is gone"
+    return _Damage(comparison.share, comparison.low, comparison.high, doubt, reason)
+
+
+def _by_links(floor: Floor, ranking: Ranking, relation: Relation) -> _Damage | None:
+    """A relation is learnt from links only after a test has shown that the two sides are copies of each other."""
+    if relation.source != "links":
+        return None
+    misplaced, count = misfit_probability(ranking.own).sum(), len(ranking.own)
+    doubt, reason = _doubt(floor, ranking, misplaced / count), "they match the features, but not row by row"
+    return _Damage(misplaced / count, *share_interval(misplaced, count), doubt, reason)
+
+
+def _by_exchanges(
+    floor: Floor, ranking: Ranking, likelihood: Likelihood, distinct: Bools, rate: float, rng: np.random.Generator
+) -> _Damage | None:
+    standing, count = likelihood.sides.standing, len(ranking.own)
+    exchange = find_exchanges(likelihood, standing[distinct], ranking.own[distinct], rng)
+    if exchange.evidence <= -np.log(rate):
+        return None
+    share = max(floor.share, len(exchange.rows) / count)
+    low = min(share, max(floor.low, share_interval(len(exchange.rows), count)[0]))
+    doubt = np.where(np.isin(standing, exchange.rows), 1, _doubt(floor, ranking, share))
+    return _Damage(share, low, max(floor.high, share), doubt, "they fit each other's rows")
 
 
 def _compare(pairs: Sides, ranking: Ranking, trusted: Trusted, rate: float, rng: np.random.Generator) -> Comparison:
@@ -137,13 +169,13 @@ def _suspicion(pairs: Sides, ranking: Ranking, share: float) -> Floats:
     return share / (1 + ratio * common / np.maximum(1 - ratio * common, 0.01)) / (share + (1 - share) * ratio)
 
 
-def _finding(pairs: Sides, ranking: Ranking, doubt: Floats, shares: tuple[float, ...], reason: str) -> Evidence:
-    count, (share, low, high) = len(doubt), shares
+def _finding(pairs: Sides, ranking: Ranking, damage: _Damage) -> Evidence:
+    count, (share, low, high, doubt, reason) = len(ranking.own), damage
     time = np.arange(count) if pairs.time is None else pairs.time.argsort().argsort()
-    if share > _WHOLE or (reason and high >= 1):
+    if share > _WHOLE or (share > 0.5 and high >= 1):
         is_sorted = _is_sorted(pairs, time, np.arange(count))
         what = "were sorted apart from their rows" if is_sorted else "of the whole batch are on the wrong rows"
-        message = f"The labels {what}: {reason or 'hardly any fits its row'}."
+        message = f"The labels {what}: {reason}."
         return Evidence(True, share, low, high, np.arange(count), message, "sorted" if is_sorted else "whole_batch")
     rows = np.sort(np.lexsort((ranking.ranks, doubt))[-max(round(share * count), 1) :])
     pattern, where = "random", "scattered through the batch"
