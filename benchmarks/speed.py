@@ -12,7 +12,7 @@ from scipy.stats import gaussian_kde
 
 import ebops
 from benchmarks.measuring import main, peak_gigabytes, timed
-from tests.support.tables import apart, frame, labels_of, sensors, shuffled, sides, two_clusters, unlabeled
+from tests.support.tables import apart, frame, labels_of, sensors, shuffled, sides, two_clusters, unlabeled, unordered
 
 MILLION = 1_000_000
 
@@ -24,7 +24,7 @@ def _link(rows, *, known):
         table = two_clusters(size, variance)
         features, labels = apart(table)
         options = {"noise_covariance": variance * np.eye(3), "overlap": 1} if known else {}
-        result, seconds = timed(ebops.link, features, labels, **sides(table), **options)
+        result, seconds = timed(ebops.link, unordered(features), labels, **sides(table), id_column="line", **options)
     right = (result.table["ebops_link_best"].fillna(-1) == features.index).mean()
     return features.to_numpy(), labels.to_numpy(), seconds, f"{seconds:.2f} s, {right:.1%} right"
 
@@ -67,7 +67,9 @@ def link_hostile():
     lines = []
     for name, table in shapes.items():
         known = {"noise_covariance": np.eye(table.shape[1] // 2)}
-        times = [timed(ebops.link, *apart(table), **sides(table), **options)[1] for options in ({}, known)]
+        features, labels = apart(table)
+        named = {**sides(table), "id_column": "line"}
+        times = [timed(ebops.link, unordered(features), labels, **named, **options)[1] for options in ({}, known)]
         times.append(timed(ebops.link, shuffled(table, 0.3), **sides(table))[1])
         lines.append(f"{name} {max(times):.1f} s")
     return ", ".join(lines)

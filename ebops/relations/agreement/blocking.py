@@ -18,7 +18,7 @@ from ebops.relations.agreement.fields import Field
 
 _AFFORDABLE_CELLS = 80_000_000  # comparisons of two cells; up to this many, every pair is compared
 _NARROWEST_WINDOW = 6
-_WIDEST_WINDOW = 200
+_WIDEST_WINDOW = 64
 _MOST_PASSES = 16
 _FEWEST_PASSES = 4
 _TOLERATED_MISSES = 0.0005
@@ -27,6 +27,7 @@ _SIMULATED_COPIES = 1000
 _KEY_VALUES = 2**62
 _BLOCK_PAIRS = 1_000_000
 _MOST_STEPS = 5
+_INEXACT = 0.1  # the least by which a near value scores below an equal one
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +159,7 @@ def _compare(
     scores: Floats,
 ) -> None:
     """Score each visited row against its window of `labels`, and merge the best into its `found` and `scores`."""
-    total, apart, size = np.empty(window), np.empty(window), found.shape[1]
+    total, apart, gain, size = np.empty(window), np.empty(window), np.empty(window), found.shape[1]
     for index in range(len(visit)):
         row, start = visit[index], starts[index]
         total[:] = 0
@@ -173,13 +174,17 @@ def _compare(
             else:
                 for at in range(window):
                     apart[at] = abs(position - shifts[column] - positions[at])
+            near = equal - _INEXACT
+            gain[:] = min(gains[column, 0], near)
+            for step in range(_MOST_STEPS):
+                limit, beyond = steps[column, step], min(gains[column, step + 1], near)
+                for at in range(window):
+                    gain[at] = beyond if apart[at] > limit else gain[at]
             for at in range(window):
-                level = 0
-                for step in range(_MOST_STEPS):
-                    level += apart[at] > steps[column, step]
-                gain = equal if positions[at] == position else min(gains[column, level], equal - 0.1)
-                total[at] += 0.0 if np.isnan(positions[at]) else gain
+                total[at] += equal if positions[at] == position else 0.0 if np.isnan(positions[at]) else gain[at]
         for at in range(window):
+            if total[at] + 1e-5 < scores[row, size - 1]:
+                continue
             label = labels[start + at]
             # The hash breaks ties, so that equal rows don't all choose the same few of many equal labels.
             score = total[at] + (((row * 40_503 + label) * (label * 2_654_435_761 + row) >> 7) & 0xFFFFF) * 1e-12

@@ -14,9 +14,10 @@ from ebops.matching.twins import Twins, count_twins, required_log_p
 from ebops.numerics.arrays import Floats, Ints, sample_rows
 from ebops.numerics.em import run_em
 from ebops.relations.agreement.blocking import shortlist
-from ebops.relations.agreement.comparisons import Distance, Spelling
+from ebops.relations.agreement.distance import Distance
 from ebops.relations.agreement.fields import Field
 from ebops.relations.agreement.likelihood import AgreementLikelihood
+from ebops.relations.agreement.spelling import Spelling
 
 Comparisons = list[Spelling | Distance]
 
@@ -27,6 +28,7 @@ _SLABS = 3
 _LEAST_PROBABILITY = 0.02  # of a pair that enters the M step
 _GAIN_PER_PAIR = 0.02  # in nats: EM stops when the pairs' mean log ratio changes by less
 _MOST_STEPS = 25
+_LENIENCE = 0.2  # the weight that the search spreads evenly over a comparison's levels
 _PRICE_OF_A_SHIFT = 3.0  # in nats; with a few pairs, a shift fits one of them exactly
 
 
@@ -79,7 +81,7 @@ def fit_to_links(
     sample, fields = sides.unpaired().select(rows, np.arange(label_count)), [f.with_rows(rows) for f in fields]
     smaller = min(len(rows), label_count)
     # The first comparisons come from the clearest pairs, so the search is made with more lenient ones.
-    lenient = [_halfway(fitted) for fitted in comparisons]
+    lenient = [_lenient(fitted) for fitted in comparisons]
     found = AgreementLikelihood(lenient, fields, sample).candidates()
 
     def step(state: tuple[Comparisons, float]) -> tuple[tuple[Comparisons, float], float]:
@@ -99,8 +101,9 @@ def fit_to_links(
     return Fit(comparisons, share * smaller * count / len(rows), gain * smaller)
 
 
-def _halfway(comparison: Spelling | Distance) -> Spelling | Distance:
-    return msgspec.structs.replace(comparison, weights=0.8 * comparison.weights + 0.2 / len(comparison.weights))
+def _lenient(comparison: Spelling | Distance) -> Spelling | Distance:
+    weights = (1 - _LENIENCE) * comparison.weights + _LENIENCE / len(comparison.weights)
+    return msgspec.structs.replace(comparison, weights=weights)
 
 
 def _spellings(fields: Sequence[Field], start: Comparisons, rng: np.random.Generator) -> list[Spelling | None]:

@@ -39,9 +39,11 @@ class AgreementLikelihood:
         sketches = [comparison.sketch(field) for comparison, field in self._columns]
         size = int(np.clip(_AFFORDABLE_PAIRS // max(len(asking), 1), _FEWEST_CANDIDATES, _MOST_CANDIDATES))
         found, scores = shortlist(sketches, size, asking, np.flatnonzero(loose))
+        hopeful = scores > np.log(_HOPELESS_ODDS * max(loose.sum(), 1))
         if loose.sum() > size:
             # A full list is taken to leave out as many labels again that are as good as its last.
-            missed[asking] += np.exp(np.minimum(scores[:, -1] + np.log(size / label_count), -0.01))
-        rows, places = np.nonzero(scores > np.log(_HOPELESS_ODDS * max(loose.sum(), 1)))
-        rows, labels = with_own_labels(asking[rows], found[rows, places], np.where(asks, own, -1))
-        return Candidates(rows, labels, self.log_ratio(rows, labels), missed)
+            full = hopeful[:, -1]
+            last = self.log_ratio(asking[full], found[full, -1])
+            missed[asking[full]] += np.exp(np.minimum(last + np.log(size / label_count), 0))
+        rows, labels = with_own_labels(asking[hopeful.nonzero()[0]], found[hopeful], np.where(asks, own, -1))
+        return Candidates(rows, labels, self.log_ratio(rows, labels), np.minimum(missed, 1))

@@ -6,10 +6,11 @@ import pandas as pd
 from ebops.errors import LimitError
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools
-from ebops.relations.agreement.comparisons import Distance, Spelling
+from ebops.relations.agreement.distance import Distance
 from ebops.relations.agreement.fields import Field, fields_of
 from ebops.relations.agreement.learning import Fit, first_guess, fit_to_links, fit_to_pairs
 from ebops.relations.agreement.likelihood import AgreementLikelihood
+from ebops.relations.agreement.spelling import Spelling
 from ebops.relations.base import Relation, Task
 
 MOST_ROWS = 5_000_000  # on either side of a group

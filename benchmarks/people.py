@@ -1,0 +1,98 @@
+"""Joining people by text, beside Splink: python -m benchmarks.people [case ...]"""
+
+import logging
+
+import numpy as np
+
+from benchmarks.measuring import main, peak_gigabytes, timed
+from tests.support.people import COLUMNS, exports, join, people, precision_and_recall
+
+
+def _exports(rows, reshape=lambda table: table):
+    return exports(reshape(people(round(1.2 * rows))))
+
+
+def _link(ours, theirs):
+    join(*_exports(8000))  # compiles the kernels
+    result, seconds = timed(join, ours, theirs)
+    return _line(seconds, *precision_and_recall(result, ours, theirs))
+
+
+def _line(seconds, precision, recall):
+    return f"{seconds:.1f} s, {peak_gigabytes():.1f} GB, precision {precision:.4f}, recall {recall:.4f}"
+
+
+def _splink(ours, theirs):
+    """Set up as its tutorial does, and told the overlap. Pairs above one half are made one to one, the best first."""
+    import splink.comparison_library as compare
+    from splink import DuckDBAPI, Linker, SettingsCreator, block_on
+
+    logging.getLogger("splink").setLevel(logging.ERROR)
+    keys = COLUMNS[:4]
+    settings = SettingsCreator(
+        link_type="link_only",
+        probability_two_random_records_match=0.8 / len(theirs),
+        comparisons=[
+            *(compare.NameComparison(name) for name in ("first_name", "surname", "town")),
+            compare.DateOfBirthComparison("born", input_is_string=True),
+            compare.ExactMatch("sex"),
+        ],
+        blocking_rules_to_generate_predictions=[block_on(a, b) for at, a in enumerate(keys) for b in keys[:at]],
+    )
+    database = DuckDBAPI()
+    tables = [
+        database.register(table.reset_index(names="unique_id"), dataset_display_name=name)
+        for name, table in (("a", ours), ("b", theirs))
+    ]
+    linker = Linker(tables, settings, log_level=logging.ERROR)
+    linker.training.estimate_u_using_random_sampling(max_pairs=5e6, seed=0)
+    for rule in (block_on("first_name", "surname"), block_on("born", "town")):
+        linker.training.estimate_parameters_using_expectation_maximisation(rule)
+    pairs = linker.inference.predict(threshold_match_probability=0.5).as_pandas_dataframe()
+    pairs = pairs.sort_values("match_weight", ascending=False)
+    return pairs.drop_duplicates("unique_id_l").drop_duplicates("unique_id_r")
+
+
+def _peer(ours, theirs):
+    pairs, seconds = timed(_splink, ours, theirs)
+    right = (pairs["unique_id_l"] == pairs["unique_id_r"]).sum()
+    return _line(seconds, right / len(pairs), right / len(ours.index.intersection(theirs.index)))
+
+
+def ebops_100_000():
+    return _link(*_exports(100_000))
+
+
+def splink_100_000():
+    return _peer(*_exports(100_000))
+
+
+def ebops_million():
+    return _link(*_exports(1_000_000))
+
+
+def splink_million():
+    return _peer(*_exports(1_000_000))
+
+
+def _awkward(rows):
+    shapes = {
+        "one name in half the rows": lambda t: t.assign(surname=t["surname"].mask(np.arange(len(t)) % 2 == 0, "smith")),
+        "every value distinct": lambda t: t.assign(
+            **{c: t[c] + t.index.astype(str) for c in ("first_name", "surname")}
+        ),
+        "cells of 300 characters": lambda t: t.assign(town=(t["town"] + " ").str.repeat(60).str[:300]),
+    }
+    return "; ".join(f"{name}: {_link(*_exports(rows, reshape))}" for name, reshape in shapes.items())
+
+
+def awkward_100_000():
+    return _awkward(100_000)
+
+
+def awkward_million():
+    return _awkward(1_000_000)
+
+
+if __name__ == "__main__":
+    main(ebops_100_000, splink_100_000, awkward_100_000, ebops_million, splink_million, awkward_million)
