@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from ebops.errors import EbopsError, InputError, LimitError, NotIdentifiedError, StorageError, WorseAfterRepairError
 
 if TYPE_CHECKING:
-    from ebops.api import check, fill, link, repair, unscramble
+    from ebops.api import check, fill, link, repair, suggest, unscramble
     from ebops.regressor import EmpiricalBayesRegressor
     from ebops.results import CheckResult, Model, Result, load_model
     from ebops.stages.check import Finding
     from ebops.swaps.theory import column_overlap_error, key_indices, swap_error
 
 _HOMES = {
-    "ebops.api": ("check", "fill", "link", "repair", "unscramble"),
+    "ebops.api": ("check", "fill", "link", "repair", "suggest", "unscramble"),
     "ebops.results": ("CheckResult", "Model", "Result", "load_model"),
     "ebops.stages.check": ("Finding",),
     "ebops.regressor": ("EmpiricalBayesRegressor",),
@@ -42,6 +42,7 @@ __all__ = [
     "link",
     "load_model",
     "repair",
+    "suggest",
     "swap_error",
     "unscramble",
 ]

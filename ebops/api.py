@@ -10,6 +10,7 @@ from ebops.results import CheckResult, Result
 from ebops.stages import pipeline
 from ebops.stages.batch import Batch
 from ebops.stages.run import Run
+from ebops.stages.suggestions import suggestions
 
 
 def check(
@@ -132,6 +133,17 @@ def repair(
     """
     run = Run(_batch("repair", **{name: value for name, value in locals().items() if name != "force"}))
     return _finish(run if force else pipeline.perform(run, "check"))
+
+
+def suggest(
+    table: pd.DataFrame, reference: pd.DataFrame | None = None, **shared: Unpack[SharedOptions]
+) -> list[dict[str, Any]]:
+    """Options worth monitoring this table with, best first, each ready for `check(table, **options)`.
+
+    The faults that the table has now come first. Then come labels that other columns tell much about, and columns
+    that are easily mistaken for each other, judged on the `reference` if there is one.
+    """
+    return suggestions(_batch("check", table=table, reference=reference, shared=shared))
 
 
 def _batch(

@@ -126,6 +126,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
                 values[name] = msgspec.convert(plain, types[name])
             except msgspec.ValidationError as error:
                 raise InputError(f"{name}={value!r} can't be used: {error}.") from None
+        if values.get("feature_columns") and not values.get("label_columns"):
+            raise InputError("feature_columns needs label_columns.")
         return cls(**values)
 
     @property
@@ -143,6 +145,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
         return [name for name in dict.fromkeys([*names, self.exposure_column]) if name is not None]
 
     @property
+    def names_no_columns(self) -> bool:
+        """Whether the columns at fault are still to be found."""
+        return not self.label_columns and not self.swap_columns
+
+    @property
     def states_noise(self) -> bool:
         """Whether the user has said how features arise from labels, so that no other relation is to be tried."""
         named = self.model != "gaussian" or self.method == "paper" or self.gamma is not None
@@ -156,8 +163,6 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
             for column, count in Counter(getattr(self, name)).items():
                 if count > 1:
                     raise InputError(f"{name} names {column!r} twice.")
-        if self.feature_columns and not self.label_columns:
-            raise InputError("feature_columns needs label_columns.")
         for column, (low, high) in self.bounds.items():
             if isinstance(low, float) and isinstance(high, float) and not low <= high:
                 raise InputError(f"The bounds of {column!r} allow no value: give the lowest first.")

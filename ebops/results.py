@@ -43,7 +43,8 @@ class Model:
     @classmethod
     def of(cls, run: Run) -> "Model":
         fits = {name: artifact.fit for name, artifact in run.artifacts.items() if artifact.fit is not None}
-        return cls(run.source.goal, run.source.options, fits)
+        # With no column names, the job is to search each batch afresh.
+        return cls(run.source.goal, run.source.asked or run.source.options, {} if run.source.asked else fits)
 
     @classmethod
     def from_json(cls, document: bytes, source: object) -> "Model":

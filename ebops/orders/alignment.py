@@ -19,7 +19,7 @@ _SUSPICIOUS, _MOST_FROM_A_ROW = 9.0, 3.0  # log odds against a run of rows being
 _MOST_SURPRISE = 8.0  # the log odds that empty last rows can add: a footer is empty too
 _LEAST_FIT = 0.3  # a shifted stretch fits about as well as the others do. This share of their mean score is asked
 _PLACED = 0.95  # the chance of its offset above which a row is clear of a boundary
-_WAVERING_TURNS = 3
+_WAVERING_TURNS = 2
 _SHARP = 0.5  # an offset is settled if those next to it keep less than this share of its correlation
 _CLEARLY_IN_PLACE, _CLEARLY_RELATED = 6.0, 100.0  # log odds
 
@@ -87,7 +87,8 @@ def find_alignment(search: Search) -> Alignment:
         return Alignment([], 0)
     scorer, paths = max(fits, key=lambda fit: sum(path.score[~path.lost].sum() for path in fit[1].values()))
     stretches = [stretch for segment, path in paths.items() for stretch in _proven(search, scorer, segment, path)]
-    in_place = not paths and scorer.strength * min(len(search.features), SAMPLED_ROWS) > _CLEARLY_RELATED
+    strays = search.joins or any((path.lost | (path.offset != search.normal)).any() for path in paths.values())
+    in_place = not strays and scorer.strength * min(len(search.features), SAMPLED_ROWS) > _CLEARLY_RELATED
     return Alignment(sorted(stretches, key=lambda stretch: -len(stretch.offset)), scorer.strength, in_place)
 
 
@@ -122,14 +123,18 @@ def _learn(search: Search, rows: Ints, partners: Ints) -> tuple[Scorer, dict[Seg
             part = slice(segment.start, segment.stop)
             known[part] = np.where(path.lost, -1, everyone[part] + path.offset)
             changes[segment] = max(abs(segment.surplus), np.count_nonzero(np.diff(path.offset[~path.lost])) / 2)
-        if not paths or (known != previous).mean() < _SETTLED_SHARE:
+        if (known == everyone + search.normal).all() or (known != previous).mean() < _SETTLED_SHARE:
             break
     return fit
 
 
 def _suspicious(search: Search, scorer: Scorer) -> list[Segment]:
-    """The segments with a run of rows that fit the normal offset badly, by Page's cumulative sum."""
-    if search.joins or (len(search.segments) == 1 and search.segments[0].surprise > _MOST_FROM_A_ROW):
+    """The segments with a run of rows that fit the normal offset badly, by Page's cumulative sum.
+
+    One short segment, or one that lacks rows at its end, is decoded in any case.
+    """
+    is_short, has_surplus = len(search.features) <= SAMPLED_ROWS, search.segments[0].surprise > _MOST_FROM_A_ROW
+    if search.joins or (len(search.segments) == 1 and (is_short or has_surplus)):
         return list(search.segments)
     rows = np.arange(len(search.features))
     against = np.append(0, np.minimum(-scorer(rows, rows[:, None] + search.normal)[:, 0], _MOST_FROM_A_ROW).cumsum())

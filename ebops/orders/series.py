@@ -22,7 +22,6 @@ Matrix = NDArray[np.float32]
 SAMPLED_ROWS = 4000  # enough to fit anything here
 _CODES = 256  # code 0 is an empty cell
 _MOST_FEATURES = 160
-_ROWS_PER_FEATURE = 8
 _MOST_CLASSES = 12
 _DEGREE = 3  # of the polynomials in a number's rank
 _MEMORY = 8
@@ -43,7 +42,9 @@ class Series:
     present: Bools  # the rows with a cell that isn't empty
 
     @classmethod
-    def of(cls, values: Floats, classes: Sequence[bool], most: int = _MOST_FEATURES) -> "Series":
+    def of(
+        cls, values: Floats, classes: Sequence[bool], most: int = _MOST_FEATURES, rows_per_feature: float = 8
+    ) -> "Series":
         """Each column's features are uncorrelated, with variance 1. `classes` marks the columns that have no order."""
         sample = spread_rows(len(values))
         codes, tables = np.empty(values.shape, np.uint8), []
@@ -52,7 +53,7 @@ class Series:
             tables.append(_features(np.bincount(codes[sample, index], minlength=_CODES) / len(sample), is_class))
         # Every column keeps its first feature. Further ones are taken in turn, while there is room.
         place = np.concatenate([np.arange(len(table)) for table in tables])
-        room = max(min(most, len(values) // _ROWS_PER_FEATURE), (place == 0).sum())
+        room = max(min(most, int(len(values) / rows_per_feature)), (place == 0).sum())
         kept = np.argsort(place, kind="stable")[:room]
         owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])[kept]
         table = np.vstack(tables)[kept].astype(np.float32)

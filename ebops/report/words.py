@@ -40,6 +40,11 @@ def verdict(summary: Mapping[str, Any]) -> tuple[str, str]:
 def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     """A heading and a line for each thing that the run found or did."""
     lines = [(f"Check: {fault}", seen["message"]) for fault, seen in summary.get("check", {}).items()]
+    discovered = summary.get("discovered", {})
+    for fault in discovered.get("faults", ()):
+        lines += [("Found", fault["message"])] * all(fault["message"] != line for _, line in lines)
+        lines.append(("To repair it", fault["call"]))
+    lines += [("Not tested", line) for line in discovered.get("untested", ())]
     for name, title in _STATUS_TITLES.items():
         if name in summary:
             counts = [f"{count:,} {status.replace('_', ' ')}" for status, count in summary[name].items() if count]

@@ -6,12 +6,13 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from ebops.columns.kinds import Column, describe, encode, usable_columns
 from ebops.columns.libraries import Library, as_pandas
-from ebops.columns.names import marker_of, require_columns
+from ebops.columns.names import is_own, marker_of, require_columns
 from ebops.columns.numbers import read_numbers, refuse_cells
 from ebops.errors import InputError, LimitError
 from ebops.numerics.arrays import Floats, Ints
@@ -20,6 +21,7 @@ from ebops.stages.groups import Group, positions_by_key
 
 MOST_ROWS = 20_000_000
 MOST_COLUMNS = 500
+MOST_UNNAMED_COLUMNS = 200
 _GROUPS_IN_A_SUMMARY = 20
 _SORTING_COLUMNS = 20
 _SUFFIX = "_label"
@@ -41,6 +43,7 @@ class Batch:
     reference: pd.DataFrame | None
     is_sample: bool = False  # so a misplaced label's own row may be absent
     chose_features: bool = False  # the user named none, so a stray cell in one is no error
+    asked: Options | None = None  # the user's own, if they named no columns and `options` has those that were found
     # What a test worked out along the way, for whoever asked for the test.
     by_products: dict[str, Any] = field(default_factory=dict, repr=False)
     library: Library = field(default_factory=Library)  # that the table came in, and the results go back in
@@ -55,7 +58,7 @@ class Batch:
         labels: pd.DataFrame | None = None,
         reference: pd.DataFrame | None = None,
     ) -> "Batch":
-        _require_work(goal, options)
+        _require_work(goal, options, labels is not None)
         given = table
         table, labels, reference = (
             as_pandas(table, "table"),
@@ -64,6 +67,8 @@ class Batch:
         )
         index = _require_frame(table, "table").index
         require_columns(table, _row_columns(options), "table")
+        if options.names_no_columns and sum(not is_own(str(name)) for name in table.columns) > MOST_UNNAMED_COLUMNS:
+            raise LimitError(f"With no column names, ebops takes at most {MOST_UNNAMED_COLUMNS} columns. Select some.")
         if chose_features := bool(options.label_columns) and not options.feature_columns:
             options = options.but(feature_columns=_default_features(goal, options, table, labels))
         table, ids, arrival = _sorted_by_id(table, options.id_column, "table", "id_column")
@@ -98,6 +103,12 @@ class Batch:
         kinds = {name: kind for name, kind in self._kinds.items() if name not in columns}
         return replace(self, table=table.rename_axis(columns=self.table.columns.name), _kinds=kinds)
 
+    def narrowed(self, **found: Any) -> "Batch":
+        """The batch of a user who named no columns, with these options. Values are then only moved, never filled."""
+        asked = self.asked or self.options
+        given = msgspec.convert(msgspec.to_builtins(asked) | found | {"pseudo_labels": False}, Options)
+        return replace(self, options=given, label_columns=given.label_columns, asked=asked, chose_features=True)
+
     def kinds(self, columns: Sequence[str]) -> tuple[Column, ...]:
         """The columns' kinds, with levels that the table, the second table and the reference share."""
         for name in set(columns) - set(self._kinds):
@@ -131,7 +142,7 @@ class Batch:
         ids, arrival = self.reference.index, np.arange(len(table))
         kinds = {kind.name: kind for kind in (*self.feature_kinds, *self.label_kinds, *self.context_kinds)}
         parts = (table, ids, arrival, ids, self.label_columns, None, pd.RangeIndex(0), None)
-        return Batch("link", options, *parts, chose_features=self.chose_features, _kinds=kinds)
+        return Batch("link", options, *parts, chose_features=self.chose_features, asked=self.asked, _kinds=kinds)
 
     @cached_property
     def features(self) -> Floats:
@@ -147,6 +158,8 @@ class Batch:
     @cached_property
     def standing_labels(self) -> Floats:
         """The label that each row holds now: NaN where the cell is empty, a pseudo-label or not in the table."""
+        if self.asked:
+            return encode(self.label_kinds, self.table)
         return _encoded(self.label_kinds, self.table, self.ids)
 
     @cached_property
@@ -239,13 +252,16 @@ class Batch:
         return values
 
 
-def _require_work(goal: Goal, options: Options) -> None:
-    if goal in ("link", "fill") and not options.label_columns:
+def _require_work(goal: Goal, options: Options, has_labels: bool) -> None:
+    if options.names_no_columns and goal != "fill":
+        if has_labels:
+            raise InputError("A second table needs label_columns.")
+        if options.states_noise or options.permutations or options.carry_columns:
+            raise InputError("A noise model, method='paper', permutations and carry_columns need named columns.")
+    elif goal in ("link", "fill") and not options.label_columns:
         raise InputError(f"{goal} needs label_columns.")
-    if goal == "unscramble" and not options.swap_columns:
+    elif goal == "unscramble" and not options.swap_columns:
         raise InputError("unscramble needs swap_columns.")
-    if not options.label_columns and not options.swap_columns:
-        raise InputError(f"{goal} needs label_columns or swap_columns.")
     if max(map(len, (options.feature_columns, options.label_columns, options.swap_columns))) > MOST_COLUMNS:
         raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature, label or swap columns.")
 

@@ -13,12 +13,14 @@ from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import serial_blas
 from ebops.stages.batch import Batch
 from ebops.stages.covariance import find_shuffled
+from ebops.stages.discoveries import conclusions, scan_shuffled
 from ebops.stages.faults import find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import require_sound_noise
 from ebops.stages.swap_faults import find_scrambled
 
 _TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled}
+_SCANS = _TESTS | {"shuffled": scan_shuffled}  # with no column names
 FAULTS = tuple(_TESTS)
 NO_ROWS = "The batch has no rows."
 RECHECKED = ("shuffled", "scrambled")
@@ -63,10 +65,12 @@ class Examination:
     positions: dict[str, Ints]  # of the suspect rows of each kind of fault
     suspicion: Floats  # for each row, the chance that its label, or else its swap columns, are wrong
     handed_on: dict[str, Artifact]  # the output of later stages, which the tests made on their way
+    summary: dict[str, Any] = field(default_factory=dict)  # of a batch with no column names
 
     @property
     def artifact(self) -> Artifact:
-        return replace(gate_artifact(self.verdicts, self.positions), handed_on=self.handed_on)
+        gate = gate_artifact(self.verdicts, self.positions)
+        return replace(gate, summary={**gate.summary, **self.summary}, handed_on=self.handed_on)
 
     @property
     def findings(self) -> dict[str, Finding]:
@@ -96,13 +100,21 @@ def plain_verdict(status: Literal["passed", "found", "untested"], message: str) 
 
 
 def faults_of(batch: Batch, among: Sequence[str] = FAULTS) -> list[str]:
-    """The faults whose columns were given."""
+    """The faults whose columns were given. With none, those whose columns can be found."""
     options = batch.options
+    if options.names_no_columns:
+        return [
+            fault
+            for fault in among
+            if fault in RECHECKED[:1] or (fault == "invalid" and (options.ordered or options.bounds))
+        ]
     return [fault for fault in among if (options.swap_columns if fault == "scrambled" else options.feature_columns)]
 
 
 def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
     findings, verdicts, positions = list[Finding](), dict[str, Verdict](), {}
+    batch = batch.narrowed() if batch.asked else batch
+    tests = _SCANS if batch.options.names_no_columns else _TESTS
     if batch.options.feature_columns:
         require_sound_noise(batch)
     alone, suspicion = (
@@ -114,7 +126,7 @@ def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
             if not len(batch):
                 raise Untestable(NO_ROWS)
             with serial_blas():
-                seen = _TESTS[fault](alone)
+                seen = tests[fault](alone)
         except Untestable as reason:
             verdicts[fault] = plain_verdict("untested", str(reason))
             continue
@@ -123,6 +135,9 @@ def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
         if seen.found:
             positions[fault] = np.unique(np.concatenate([part.rows for part in (seen, *seen.others)]))
             findings += [Finding.of(fault, part, batch.ids) for part in (seen, *seen.others)]
+    if batch.options.names_no_columns:
+        summary, handed_on = conclusions(alone)
+        return Examination(findings, verdicts, positions, suspicion, handed_on, summary)
     suspicion = alone.by_products.pop("suspicion", suspicion)
     # A relation must be fitted again if there is a second table, or once values have moved into its columns.
     evidence = {*batch.options.feature_columns, *batch.label_columns}
@@ -146,6 +161,14 @@ def _gate(run: Run) -> Artifact:
     return examination.artifact
 
 
+def _scan(run: Run) -> Artifact:
+    """The search for columns in a run that has no gate."""
+    sought = {"link": ["shuffled"], "unscramble": ["scrambled"]}.get(run.source.goal, list(RECHECKED))
+    seen = examine(run.batch, sought)
+    warnings = [verdict["message"] for verdict in seen.verdicts.values() if verdict["status"] == "untested"]
+    return Artifact(summary={**seen.summary, "warnings": warnings}, handed_on=seen.handed_on)
+
+
 def recheck_artifact(run: Run, verdicts: Mapping[str, Verdict]) -> Artifact:
     before = _verdicts(run, "check")
     found = [fault for fault in RECHECKED if fault in verdicts and verdicts[fault]["status"] == "found"]
@@ -166,7 +189,7 @@ def needs_repair(run: Run) -> bool:
 
 def outcome(run: Run) -> str:
     """A repair is "partial" if a fault or a doubt is left. A check alone that finds a fault is "faulty"."""
-    if not run.edits and "found" in _statuses(run, "check"):
+    if not run.edits and "recheck" not in run.artifacts and "found" in _statuses(run, "check"):
         return "faulty"
     if not needs_repair(run):
         return "untestable" if "untested" in _statuses(run, "check") else "clean"
@@ -194,4 +217,5 @@ def _statuses(run: Run, stage: str) -> set[str]:
 
 
 GATE = Stage("check", _gate)
+SCAN = Stage("scan", _scan)
 RECHECK = Stage("recheck", lambda run: recheck_artifact(run, examine(run.batch, RECHECKED).verdicts))

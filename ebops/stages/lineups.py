@@ -48,7 +48,8 @@ class Lineup:
 
     @cached_property
     def feature_values(self) -> Floats:
-        return self.batch.features.take(self.rows, axis=0)
+        is_whole = len(self.rows) == len(self.batch) and (np.diff(self.rows) > 0).all()
+        return self.batch.features if is_whole else self.batch.features.take(self.rows, axis=0)
 
     @cached_property
     def label_values(self) -> Floats:
@@ -100,8 +101,10 @@ class Lineup:
         for first in () if batch.options.id_column else (0, 1):
             yield text_order(self.rows + first, group)
         moving = [] if batch.joins_two_tables else [*batch.label_columns, *batch.options.carry_columns]
+        encoded = dict(zip(batch.options.feature_columns, self.feature_values.T, strict=True))
         for name in usable_columns(batch.table, [*moving, *batch.options.group_by])[:_MOST_KEYS]:
-            yield from orders_by(name, batch.kinds([name])[0].encode(batch.table)[self.rows], group)
+            values = encoded[name] if name in encoded else batch.kinds([name])[0].encode(batch.table)[self.rows]
+            yield from orders_by(name, np.ascontiguousarray(values), group)
         for name in usable_columns(self._origin, batch.options.group_by)[:_MOST_KEYS] if batch.joins_two_tables else ():
             yield from orders_by(name, batch.kinds([name])[0].encode(self._origin)[self.labels], group, of_rows=True)
 

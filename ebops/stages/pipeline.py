@@ -11,6 +11,7 @@ STAGES = {
     stage.name: stage
     for stage in (
         check.GATE,
+        check.SCAN,
         check.RECHECK,
         *(m.STAGE for m in (covariance, match, mix, pseudo_labels, scores, unscramble)),
     )
@@ -24,6 +25,7 @@ def perform(run: Run, name: str) -> Run:
 
 def advance(run: Run, through: str = stage_order.ORDER[-1]) -> Run:
     """Perform the planned stages that have not run yet, up to and including `through`."""
+    run = _with_columns(run)
     reached = stage_order.ORDER[: stage_order.ORDER.index(through) + 1]
     for name in _remaining(run):
         run = perform(run, name) if name in reached else run
@@ -32,6 +34,7 @@ def advance(run: Run, through: str = stage_order.ORDER[-1]) -> Run:
 
 def perform_with_needs(run: Run, name: str) -> Run:
     """Perform one stage, after those whose output it needs. A stage whose columns weren't given is passed over."""
+    run = _with_columns(run)
     for need in stage_order.needs_of(name, run.batch.options):
         run = run if need in run.artifacts else perform(run, need)
     return run
@@ -57,6 +60,11 @@ def summarise(run: Run) -> dict[str, Any]:
     if run.source.goal in ("check", "repair"):
         summary["outcome"] = check.outcome(run)
     return summary
+
+
+def _with_columns(run: Run) -> Run:
+    """The run once its columns are known. If the user named none and no gate has found them, they are sought now."""
+    return perform(run, "scan") if run.source.options.names_no_columns and not run.source.asked else run
 
 
 def _remaining(run: Run) -> list[str]:

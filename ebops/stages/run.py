@@ -10,6 +10,8 @@ import pandas as pd
 from ebops.numerics.arrays import Floats, Ints
 from ebops.stages.batch import Batch
 
+DISCOVERED = "discovered"  # in a summary: what was found in a batch with no column names, and the `options` for it
+
 
 @dataclass(frozen=True, eq=False)
 class Artifact:
@@ -65,6 +67,8 @@ class Run:
 
     def after(self, stage: Stage, artifact: Artifact | None) -> "Run":
         """The run with a stage's output taken in, or with the stage passed over."""
+        if artifact and DISCOVERED in artifact.summary:
+            self = replace(self, source=self.source.narrowed(**artifact.summary[DISCOVERED]["options"]))
         artifacts = (
             self.artifacts if artifact is None else {**self.artifacts, stage.name: artifact, **artifact.handed_on}
         )

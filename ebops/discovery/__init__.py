@@ -1,0 +1,1 @@
+"""Which columns to look at, in a table that comes with no column names."""

@@ -1,0 +1,164 @@
+"""Blocks of columns that may be out of step with the rest. These are leads, which a test with named columns decides."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ebops.discovery.graph import best_cut, information, innovations_of, levels_of, windows
+from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.orders.series import Series, spread_rows
+from ebops.orders.sorts import Order
+
+_LEAST_GAIN = 10.0  # log odds, for a lead to be worth a test
+_MOST_SURPRISE = 8.0  # the log odds that its empty last rows give a column
+_LEAST_SURPRISE = 2.0
+_TAILS, _FINALISTS = 3, 4
+_LONGEST_TAIL = 0.5  # of the rows
+_SCREENED_ROWS = 1500
+_CHANCE_SQUARE = 16.0  # of a standardised product of two features: four standard deviations
+_PARTS, _OFFSETS = 4, (1, 2, 3)
+_CLEARLY_CLOSER = 1.02
+_MANY_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Lead:
+    block: Bools
+    is_blamed: bool  # whether something says that this side moved, and not the other
+    allowed: Bools  # the columns that could be in the block at all
+    bonus: Floats | None = None  # what speaks for each of them besides its relations
+    is_sort: bool = False  # and not a shift
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A table's values (n, d) in row order. Its first column is each row's position, which never moves."""
+
+    values: Floats
+    classes: Sequence[bool]
+    movable: Bools
+
+    @property
+    def width(self) -> int:
+        return len(self.classes)
+
+    @cached_property
+    def sample(self) -> Ints:
+        return windows(len(self.values))
+
+    @cached_property
+    def innovations(self) -> Series:
+        """Of the sample."""
+        return innovations_of(self.values[self.sample], self.classes)
+
+    @cached_property
+    def in_place(self) -> Floats:
+        """What each pair of columns says about being on the same row, beyond any common drift."""
+        places = np.arange(len(self.sample))
+        return information(self.innovations, places, self.innovations, places, self.width)
+
+    def gain(self, rows: Ints, labels: Ints) -> Floats:
+        """What each pair (a, b) gains if b's cells on `labels` belong with a's on `rows`. `labels` must be in order."""
+        chosen = windows(len(labels))
+        ours, theirs = (innovations_of(self.values[at[chosen]], self.classes) for at in (rows, labels))
+        places = np.arange(len(chosen))
+        moved, standing = (information(side, places, theirs, places, self.width) for side in (ours, theirs))
+        return moved - standing
+
+
+def with_empty_ends(columns: Columns, stops: Ints) -> Iterator[Lead]:
+    """Columns that lost rows and were joined by position all end in as many empty cells, in one group or another."""
+    empty, starts = np.isnan(columns.values), np.append(0, stops[:-1])
+    odds = -np.log((empty.sum(axis=0) + 1) / (len(empty) + 2))
+    leads = {}
+    for start, stop in zip(starts, stops, strict=True):
+        if not empty[stop - 1].any():
+            continue
+        tails = empty[start:stop][::-1].argmin(axis=0)
+        for length in np.unique(tails[(tails > 0) & (tails < _LONGEST_TAIL * (stop - start))]):
+            allowed = columns.movable & (tails >= length)
+            bonus = np.minimum(length * odds, _MOST_SURPRISE) * np.where(tails == length, 1, 0.5) * allowed
+            if bonus.max() > _LEAST_SURPRISE:
+                block = best_cut(np.zeros((columns.width,) * 2), allowed, bonus + 1)[0]
+                leads[block.tobytes()] = bonus.sum(), Lead(block if block.any() else allowed, True, allowed, bonus)
+    return (lead for _, lead in sorted(leads.values(), key=lambda pair: -pair[0])[:_TAILS])
+
+
+def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[str]) -> Iterator[Lead]:
+    """For the few orders that create the most dependence, the block that gains most from each."""
+    if len(columns.values) > _MANY_ROWS and _hang_together(columns):
+        return
+    places = spread_rows(len(columns.sample), _SCREENED_ROWS)
+    rows, levels = columns.sample[places], Series.of(columns.values, columns.classes)
+    staying = columns.innovations.select(np.arange(columns.innovations.width) < 2 * levels.width).take(places)
+    staying = (staying - staying.mean(axis=0)) / np.float32(np.sqrt(len(rows)))
+    usual = 2 * np.square(levels.take(rows).T @ staying) + _CHANCE_SQUARE
+    ranked: dict[str, tuple[float, Order]] = {}  # the best order of each key
+    for order in orders:
+        created = float(np.maximum(np.square(levels.take(order.rows[rows]).T @ staying) - usual, 0).sum())
+        if created > ranked.get(order.key, (0,))[0]:
+            ranked[order.key] = created, order
+            ranked = dict(sorted(ranked.items(), key=lambda item: -item[1][0])[:_FINALISTS])
+    leads, everyone = [], np.arange(len(columns.values))
+    for _, order in ranked.values():
+        allowed = columns.movable & (np.array(names) != order.key)
+        block, gain = best_cut(columns.gain(order.rows, everyone), allowed)
+        if gain > _LEAST_GAIN:
+            leads.append((gain, block, order))
+    leads.sort(key=lambda lead: -lead[0])
+
+    def fit(block: Bools, order: Order, cut: Bools) -> float:
+        """How closely the two sides of the cut go together, once the block is back in place."""
+        pairs = information(levels, order.rows[columns.sample], levels, columns.sample, columns.width)
+        side = cut if (block & cut).sum() > (block & ~cut).sum() else ~cut
+        return float(pairs[~side & columns.movable][:, side & columns.movable].sum())
+
+    for _, block, order in leads:
+        # If each side holds the other's key, either could have been sorted. Only a closer fit can tell which.
+        mirrors = [(other, by) for _, other, by in leads if by.key in names and block[names.index(by.key)]]
+        mirrors = [(other, by) for other, by in mirrors if order.key in names and other[names.index(order.key)]]
+        own, rival = fit(block, order, block), max((fit(other, by, block) for other, by in mirrors), default=0)
+        if own >= rival:
+            # A reversal is its own inverse, so it can't tell either.
+            yield Lead(block, order.kind != "reversed" and own > _CLEARLY_CLOSER * rival, columns.movable, is_sort=True)
+
+
+def slipping(columns: Columns) -> Iterator[Lead]:
+    """Columns that go with others on the same row in one part of the table, and a few rows off in another."""
+    series, width = columns.innovations, columns.width
+    parts = np.array_split(np.arange(len(columns.sample)), _PARTS)
+    standing = [information(series, part, series, part, width) for part in parts]
+    best = _LEAST_GAIN, None
+    for offset in _OFFSETS:
+        gains = [information(series, part, series, part + offset, width) for part in parts] - np.array(standing)
+        for gain in gains:
+            if np.minimum(gain, -gains.min(axis=0)).max() > _LEAST_GAIN / 2:
+                block, value = best_cut(gain, np.arange(width) > 0)
+                best = max(best, (value, block), key=lambda pair: pair[0])
+    if (block := best[1]) is not None:
+        # Either side may have moved. The one to name is the smaller.
+        rest = ~block & columns.movable
+        yield Lead(block & columns.movable if block.sum() <= rest.sum() else rest, False, columns.movable)
+
+
+def refined(columns: Columns, lead: Lead, rows: Ints, labels: Ints) -> Bools:
+    """The block again, now that the `rows` on which its cells from `labels` belong are known."""
+    order = np.argsort(labels)
+    block = best_cut(columns.gain(rows[order], labels[order]), lead.allowed, lead.bonus)[0]
+    return block if (block & lead.block).any() else lead.block
+
+
+def unrelated(columns: Columns) -> Bools:
+    """The columns that depend on no other, so that no test could see them move."""
+    series, places = levels_of(columns.values[columns.sample], columns.classes), np.arange(len(columns.sample))
+    return ~information(series, places, series, places, columns.width).any(axis=0) & columns.movable
+
+
+def _hang_together(columns: Columns) -> bool:
+    """Whether relations on the same row connect all columns, but for sorted ones, which no foreign order can hold."""
+    steps = np.diff(columns.values[columns.sample], axis=0)
+    unsorted = (steps < 0).any(axis=0) & (steps > 0).any(axis=0)
+    return len(set(connected_components(columns.in_place > _LEAST_GAIN, directed=False)[1][unsorted])) <= 1

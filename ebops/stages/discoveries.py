@@ -1,0 +1,78 @@
+"""The two tests of a batch with no column names, and the options that they arrive at."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ebops.detection.evidence import Evidence
+from ebops.stages.batch import Batch
+from ebops.stages.causes import listed
+from ebops.stages.run import DISCOVERED, Artifact, stacked
+from ebops.stages.scan import Discovery, scan_blocks, scanned_columns
+
+_LOG = logging.getLogger(__name__)
+_FOUND, _UNTESTED = "found", "untested"  # keys of a batch's by-products
+_TESTS = 2  # they share the false alarm rate
+_REPEATED_OPTIONS = ("id_column", "group_by", "order_by", "context_columns", "seed")
+
+
+def scan_shuffled(batch: Batch) -> Evidence:
+    scan = scan_blocks(batch, batch.options.false_alarm_rate / _TESTS)
+    untested = batch.by_products.setdefault(_UNTESTED, [])
+    if scan.unrelated:
+        verb = "depends" if len(scan.unrelated) == 1 else "depend"
+        untested.append(f"{listed(scan.unrelated)} {verb} on no other column, so a move would go unseen.")
+    if batch.reference is None:
+        untested.append("With no reference, a block of columns that was shuffled at random would go unseen.")
+    untested.append("Single labels on the wrong rows are sought only in named label_columns.")
+    return _evidence(batch, scan.found, "No block of columns is out of step with the rest.")
+
+
+def _evidence(batch: Batch, found: list[Discovery], passed: str) -> Evidence:
+    """A pass puts no bound on the share, since some faults are not sought."""
+    batch.by_products.setdefault(_FOUND, []).extend(found)
+    if not found:
+        return Evidence(False, 0.0, 0.0, 1.0, np.empty(0, np.intp), passed, suspicion=np.zeros(len(batch)))
+    first, *others = (seen.evidence for seen in found)
+    suspicion = np.zeros(len(batch))
+    for seen in (first, *others):
+        suspicion[seen.rows] = np.fmax(suspicion[seen.rows], 1 if seen.suspicion is None else seen.suspicion[seen.rows])
+    return replace(first, others=tuple(others), suspicion=suspicion)
+
+
+def conclusions(batch: Batch) -> tuple[dict[str, Any], dict[str, Artifact]]:
+    """What the tests left with the batch: their summary, and the moves that they proved, as the matching stage's input.
+
+    The summary's `options` name the largest repairable fault of each kind, and hold for the rest of the run.
+    """
+    found: list[Discovery] = batch.by_products.get(_FOUND, [])
+    options, handed_on = dict[str, Any](), dict[str, Artifact]()
+    for seen in found:
+        if seen.is_repairable and not seen.options.keys() & options.keys():
+            options |= seen.options
+            if seen.shifts:
+                features = [name for name in scanned_columns(batch) if name not in seen.options["label_columns"]]
+                tables = {"pairs": stacked([], "weight"), "movable": pd.DataFrame({"row": np.empty(0, np.intp)})}
+                options["feature_columns"] = features
+                handed_on["covariance"] = Artifact({}, tables | seen.shifts.tables, {"warnings": seen.shifts.warnings})
+    faults = []
+    for seen in found:
+        named = seen.options | repeated_options(batch) | {"pseudo_labels": False}
+        faults.append({"message": seen.evidence.message, "options": named, "call": _call(batch, named)})
+    return {
+        DISCOVERED: {"options": options, "faults": faults, "untested": batch.by_products.get(_UNTESTED, [])}
+    }, handed_on
+
+
+def repeated_options(batch: Batch) -> dict[str, Any]:
+    """The user's options that a call with named columns needs too, ready for JSON."""
+    given = {name: getattr(batch.options, name) for name in _REPEATED_OPTIONS}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in given.items() if value}
+
+
+def _call(batch: Batch, options: dict[str, Any]) -> str:
+    arguments = [f"{name}={value!r}" for name, value in options.items()]
+    return f"ebops.repair({', '.join(['table', *arguments, *['reference=reference'] * (batch.reference is not None)])})"

@@ -1,0 +1,22 @@
+"""What is worth monitoring in a batch with no column names."""
+
+from typing import Any
+
+from ebops.columns.kinds import encode
+from ebops.discovery.suggestions import worth_monitoring
+from ebops.numerics.threads import serial_blas
+from ebops.stages.batch import Batch
+from ebops.stages.check import RECHECKED, examine
+from ebops.stages.discoveries import repeated_options
+from ebops.stages.run import DISCOVERED
+from ebops.stages.scan import scanned_columns
+
+
+def suggestions(batch: Batch) -> list[dict[str, Any]]:
+    faults = [fault["options"] for fault in examine(batch, RECHECKED).summary[DISCOVERED]["faults"]]
+    found = [{name: value for name, value in options.items() if name != "pseudo_labels"} for options in faults]
+    source = batch.table if batch.reference is None else batch.reference
+    kinds = batch.kinds([name for name in scanned_columns(batch) if name in source.columns])
+    with serial_blas():
+        found += [options | repeated_options(batch) for options in worth_monitoring(encode(kinds, source), kinds)]
+    return [options for index, options in enumerate(found) if options not in found[:index]]
