@@ -11,6 +11,7 @@ import pandas as pd
 from upath import UPath
 
 from ebops import api
+from ebops.cli.flags import as_command
 from ebops.cli.progress import progress
 from ebops.errors import InputError
 from ebops.options import Options
@@ -38,10 +39,17 @@ def run_command(arguments: Namespace) -> int:
         files = {name: read_file(paths[name], options, reading) for name in _INPUTS if name in paths}
         frames = {name: file.frame for name, file in files.items()}
         _LOG.info("Examining %s rows", f"{len(frames['table']):,}")
-        forced = {"force": True} if given.get("force") else {}
-        result = _warned(getattr(api, arguments.command)(**frames, **settings, **forced), files)
-        _LOG.info("Writing")
-        _write(result, files, paths, options)
+        suggested = api.suggest(**frames, **settings) if arguments.command == "suggest" else None
+        if suggested is None:
+            forced = {"force": True} if given.get("force") else {}
+            result = _warned(getattr(api, arguments.command)(**frames, **settings, **forced), files)
+            _LOG.info("Writing")
+            _write(result, files, paths, options)
+    if suggested is not None:
+        lines = [as_command("check", paths["table"], found | _trusted(paths)) for found in suggested]
+        plain = "\n".join(lines) or "No column depends on another, or resembles one."
+        print(json.dumps(suggested, indent=2, ensure_ascii=False) if arguments.json else plain)
+        return 0
     if arguments.json:
         print(json.dumps(result.summary, indent=2, ensure_ascii=False))
     else:
@@ -113,8 +121,16 @@ def _as_spelled(log: pd.DataFrame, repaired: FileOutput, options: Options) -> pd
     return log.assign(**spelled)
 
 
+def _trusted(paths: Mapping[str, UPath]) -> dict[str, Any]:
+    return {"reference": paths["reference"]} if "reference" in paths else {}
+
+
 def _print(result: Result | CheckResult, paths: Mapping[str, UPath]) -> None:
-    lines = words.details(result.summary)
+    commands = {
+        fault["call"]: as_command("repair", paths["table"], fault["options"] | _trusted(paths))
+        for fault in result.summary.get("discovered", {}).get("faults", ())
+    }
+    lines = [(heading, commands.get(line, line)) for heading, line in words.details(result.summary)]
     lines += [(f"Wrote {name}", str(paths[name])) for name in _OUTPUTS if name in paths]
     if isinstance(result, Result) and "output" not in paths:
         lines.append(("Note", "Give --output to save the repaired table."))

@@ -1,7 +1,8 @@
 """A flag for each of the engine's options, made from the option's own type, default and description."""
 
 import argparse
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +18,9 @@ _SWAPPING = ("swap_columns", "permutations", "ordered")
 _REPAIRING = ("false_alarm_rate", "max_unlabeled", "pseudo_labels")
 _IDLE = {
     "check": ("label_id_column", "overlap", "gamma", "level", "pseudo_labels", "max_error_rate", "method"),
+    "suggest": tuple(
+        set(Options.__struct_fields__) - {"id_column", "group_by", "order_by", "false_alarm_rate", "seed"}
+    ),
     "link": (*_SWAPPING, *_REPAIRING, "bounds", "level"),
     "fill": (*_SWAPPING, *_REPAIRING, "carry_columns", "overlap", "max_error_rate"),
     "unscramble": (*_PAIRING, *_NOISE, *_REPAIRING, "level"),
@@ -33,6 +37,21 @@ def add_option_flags(parser: argparse.ArgumentParser, command: str) -> None:
             words += f" The default is {'yes' if field.default is True else field.default}."
         grammar = _grammar(list(_choices(inspect.type_info(field.type))))
         group.add_argument(f"--{field.name.replace('_', '-')}", help=words.replace("%", "%%"), **grammar)
+
+
+def as_command(command: str, table: object, options: Mapping[str, Any]) -> str:
+    """A line for the shell that gives the command these options."""
+    words = ["ebops", command, str(table)]
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{'' if value else 'no-'}{flag}")
+        elif isinstance(value, list | tuple):
+            rows = value if isinstance(value[0], list | tuple) else [value]
+            words.append(f"--{flag}={';'.join(','.join(row) for row in rows)}")
+        else:
+            words.append(f"--{flag}={value}")
+    return shlex.join(words)
 
 
 def _choices(kind: inspect.Type) -> Iterator[inspect.Type]:

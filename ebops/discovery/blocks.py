@@ -131,14 +131,14 @@ def slipping(columns: Columns) -> Iterator[Lead]:
     series, width = columns.innovations, columns.width
     parts = np.array_split(np.arange(len(columns.sample)), _PARTS)
     standing = [information(series, part, series, part, width) for part in parts]
-    best = _LEAST_GAIN, None
+    best = _LEAST_GAIN, np.zeros(width, bool)
     for offset in _OFFSETS:
         gains = [information(series, part, series, part + offset, width) for part in parts] - np.array(standing)
         for gain in gains:
             if np.minimum(gain, -gains.min(axis=0)).max() > _LEAST_GAIN / 2:
                 block, value = best_cut(gain, np.arange(width) > 0)
                 best = max(best, (value, block), key=lambda pair: pair[0])
-    if (block := best[1]) is not None:
+    if (block := best[1]).any():
         # Either side may have moved. The one to name is the smaller.
         rest = ~block & columns.movable
         yield Lead(block & columns.movable if block.sum() <= rest.sum() else rest, False, columns.movable)

@@ -25,7 +25,7 @@ class Loose:
 
 
 def come_loose(batch: Columns, reference: Floats, rate: float) -> Loose | None:
-    """`reference` has the batch's columns. A common drift is no relation: both halves, or the innovations, must show it."""
+    """`reference` has the batch's columns. A drift is no relation: both its halves, or its innovations, must agree."""
     width = batch.width
     now, before = (levels_of(values[windows(len(values))], batch.classes) for values in (batch.values, reference))
     halves = np.array_split(np.arange(len(before)), 2)

@@ -37,7 +37,11 @@ def match_rows(run: Run) -> Artifact:
             overlaps |= {member.key: matched.overlap for member in part.members}
         else:
             found = as_it_stands(batch, sides)
-            if sides.usable_rows.any() and sides.usable_labels.any() and not (batch.asked or (relation and relation.lag)):
+            if (
+                sides.usable_rows.any()
+                and sides.usable_labels.any()
+                and not (batch.asked or (relation and relation.lag))
+            ):
                 found.status[sides.usable_rows & batch.joins_two_tables] = AMBIGUOUS
                 warnings += [_no_relation(batch, member) for member in part.members[:_MOST_WARNINGS]]
         labels = np.append(group.labels if batch.joins_two_tables else group.rows, -1)

@@ -35,7 +35,8 @@ def advance(run: Run, through: str = stage_order.ORDER[-1]) -> Run:
 def perform_with_needs(run: Run, name: str) -> Run:
     """Perform one stage, after those whose output it needs. A stage whose columns weren't given is passed over."""
     run = _with_columns(run)
-    for need in stage_order.needs_of(name, run.batch.options):
+    is_idle = run.source.asked and name not in stage_order.plan("repair", run.batch.options)
+    for need in () if is_idle else stage_order.needs_of(name, run.batch.options):
         run = run if need in run.artifacts else perform(run, need)
     return run
 

@@ -175,6 +175,8 @@ def _leave_lagging(lineup: Lineup, stretch: Stretch, outcome: _Outcome) -> None:
     """A lag with nothing to compare it to is a finding only if the user cares for order, or rows are missing."""
     words, count = causes.shift_words(lineup, stretch, 0), len(stretch.offset)
     remark = "A source can lag by nature, so nothing was moved. Give a reference to show the normal lag."
+    if lineup.batch.asked:
+        return  # among columns that nobody named, lagged copies are ordinary
     if lineup.batch.options.order_by or stretch.explains_the_end:
         nowhere = np.full(count, -1), np.zeros(count), np.zeros(count, bool)
         outcome.faults.append(_Fault("shift", words, np.arange(stretch.start, stretch.stop), *nowhere, remark))
