@@ -6,11 +6,8 @@ import pytest
 from airflow.sdk.exceptions import AirflowFailException
 
 from ebops import InputError, StorageError
-from ebops.storage.history.outputs import Outputs, RunKey
-from ebops.storage.history.publishing import publish
 from ebops_airflow import ApplyChangesOperator, UndoChangesOperator
-from ebops_airflow.connections import warehouse_for
-from tests.support.repairs import apply, log_of, publish_swaps, read_source, rows_of, undo
+from tests.support.repairs import apply, log_of, publish_log, publish_swaps, rows_of, undo
 from tests.support.tasks import execute
 
 TABLES = {"conn_id": "warehouse", "table": "readings", "id_column": "id", "output_table": "repaired"}
@@ -24,12 +21,6 @@ CASELESS = {
 
 def load(database, *rows, columns=("id", "low", "high"), table="readings"):
     database.load(table, pd.DataFrame(rows, columns=columns))
-
-
-def publish_log(changes, run_id="dag/first"):
-    rows = read_source()
-    outputs = Outputs(rows.append_column("ebops_seen", pa.repeat(1, len(rows))), changes, None, {"rows": len(rows)})
-    publish(warehouse_for("warehouse"), RunKey(run_id, "readings", "repaired", {}), outputs)
 
 
 def task(kind, **arguments):

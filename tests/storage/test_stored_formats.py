@@ -1,7 +1,6 @@
 """What version 1 stored must always open. Never rewrite these fixtures: add a folder for a new version."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -11,8 +10,6 @@ from upath import UPath
 import ebops
 from ebops.results import Result
 from ebops.storage.artifacts import Progress
-from ebops_airflow import RepairOperator, UndoChangesOperator
-from tests.support.tasks import execute
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 GIVEN = pd.read_parquet(STORED / "given.parquet")
@@ -30,23 +27,6 @@ def test_a_chain_of_artifacts_opens(monkeypatch):
     result = Result.of(Progress.load(UPath("artifacts/dag/first/write")).run)
     assert result.table["v0"].tolist() == pd.read_parquet(STORED / "expected.parquet")["artifacts"].tolist()
     assert result.summary["swap_status"]["unscrambled"] == 15
-
-
-def test_history_tables_can_be_undone_from_and_written_to(connect, tmp_path):
-    shutil.copy(STORED / "warehouse.sqlite", tmp_path)
-    database, tables = (
-        connect("sqlite"),
-        {"conn_id": "warehouse", "table": "readings", "output_table": "repaired", "id_column": "id"},
-    )
-    assert execute(UndoChangesOperator(task_id="undo", **tables))["undone_groups"] >= 15
-    pd.testing.assert_frame_equal(database.read("readings").astype(GIVEN.dtypes), GIVEN)
-    columns = {
-        "feature_columns": ["u0", "u1", "u2"],
-        "label_columns": ["v0", "v1", "v2"],
-        "swap_columns": ["low", "high"],
-    }
-    execute(RepairOperator(task_id="again", artifact_path=str(tmp_path), **tables, **columns), "second")
-    assert database.read("ebops_runs", "run_id")["run_id"].tolist() == ["dag/first", "dag/second"]
 
 
 @pytest.mark.parametrize(

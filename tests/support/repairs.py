@@ -46,6 +46,13 @@ def publish_swaps(run_id="first", partition=None, *, table="readings", output="r
     publish(warehouse_for("warehouse"), RunKey(f"dag/{run_id}", table, output, partition or {}), outputs)
 
 
+def publish_log(changes, run_id="dag/first", proposals=None):
+    rows = read_source()
+    rows = rows.append_column("ebops_seen", pa.repeat(1, len(rows)))
+    outputs = Outputs(rows, changes, None, {"rows": len(rows)}, proposals=proposals)
+    publish(warehouse_for("warehouse"), RunKey(run_id, "readings", "repaired", {}), outputs)
+
+
 def patch_of(run_id="first", table="readings", output="repaired"):
     return Patch(warehouse_for("warehouse"), table, ["id"], output, run_id)
 

@@ -1,4 +1,4 @@
-"""What a run publishes: its rows, its change log, its leftover labels and a line of history."""
+"""What a run publishes: its rows, its change log and proposals, its leftover labels and a line of history."""
 
 import hashlib
 import json
@@ -15,6 +15,7 @@ from ebops.formats.history import HISTORY_VERSION, RUNS
 from ebops.options import is_file
 from ebops.results import Result
 from ebops.stages.batch import Batch
+from ebops.stages.proposals import accept
 from ebops.stages.run import Run
 from ebops.storage.frames import as_text, ids_as_text, to_arrow
 from ebops.storage.warehouses.partitions import Partition, partition_key
@@ -93,27 +94,29 @@ class Outputs:
             left = result.leftover
             leftover = to_arrow(left.reset_index(drop=not id_columns), origin)
         changed = [name for name in result.changes["column_name"].unique() if name in batch.table.columns]
+        proposed = accept(run, result.proposals["change_group"].unique().tolist()) if len(result.proposals) else run
         return cls(
             to_arrow(run.batch.table, fields),
-            _as_log(result.changes, run),
+            _as_log(result.changes, batch, run.batch),
             leftover,
             result.summary,
             batch.options.id_column,
             to_arrow(batch.table[changed]),
+            _as_log(result.proposals, run.batch, proposed.batch),
         )
 
 
-def _as_log(changes: pd.DataFrame, run: Run) -> pa.Table:
+def _as_log(changes: pd.DataFrame, before: Batch, after: Batch) -> pa.Table:
     """The change log with ids and values as text, which holds any type exactly."""
-    rows = run.source.ids.to_flat_index().get_indexer(changes["row_id"])
-    ids = to_arrow(run.source.table[list(run.source.options.id_column)].take(rows))
+    rows = before.ids.to_flat_index().get_indexer(changes["row_id"])
+    ids = to_arrow(before.table[list(before.options.id_column)].take(rows))
     names = changes["column_name"].to_numpy(object)
     return pa.table(
         {
             "row_id": ids_as_text(ids, ids.column_names),
             "column_name": pa.array(names, pa.string()),
-            "old_value": _cells(run.source, rows, names),
-            "new_value": _cells(run.batch, rows, names),
+            "old_value": _cells(before, rows, names),
+            "new_value": _cells(after, rows, names),
             "probability": pa.array(changes["probability"], pa.float64()),
             "stage": pa.array(changes["stage"].to_numpy(object), pa.string()),
             "change_group": pa.array(changes["change_group"], pa.int64()),

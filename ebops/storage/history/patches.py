@@ -12,7 +12,7 @@ from ebops.errors import InputError, suggestion
 from ebops.formats.history import APPLIED, CHANGES, HISTORY_VERSION, PROPOSALS, RUNS
 from ebops.storage.history.outputs import is_table
 from ebops.storage.history.plans import BY_A_PERSON, BY_EBOPS, GROUP, Plan, plan_apply, plan_undo
-from ebops.storage.history.proposals import ticked
+from ebops.storage.history.proposals import over_pseudo_labels, ticked
 from ebops.storage.history.schemas import prepare
 from ebops.storage.history.snapshots import Snapshot, Target
 from ebops.storage.history.tables import Tables, delete, insert, select
@@ -79,7 +79,7 @@ class _Job:
         log = select(self._session, self.tables.changes, CHANGES, own).assign(chosen_by=BY_EBOPS)
         log = log[log["revision"] == log.groupby("part")["revision"].transform("max")]
         chosen = ticked(select(self._session, self.tables.proposals, PROPOSALS, own)).assign(chosen_by=BY_A_PERSON)
-        cells, journal = pd.concat([log, chosen], ignore_index=True), self._journal()[0]
+        cells, journal = pd.concat([log, over_pseudo_labels(chosen, log)], ignore_index=True), self._journal()[0]
         cells = cells[~pd.MultiIndex.from_frame(cells[GROUP]).isin(pd.MultiIndex.from_frame(journal[GROUP]))]
         plans, step = [], int(max(journal["step"], default=0))
         for part, wanted in cells.groupby("part"):

@@ -101,6 +101,10 @@ def _copies(cells: pd.DataFrame, placed: str, removed: str, stuck: pd.DataFrame,
     return pd.Series(reasons, found.index, object)
 
 
+def _if_marked(snapshot: Snapshot, cells: pd.DataFrame, marked: np.ndarray) -> pd.Series | None:
+    return snapshot.texts(cells).where(marked, None) if marked.any() else None
+
+
 def _with_markers(snapshot: Snapshot, cells: pd.DataFrame, table: str, pseudo_labels: bool) -> pd.DataFrame:
     """The cells to write: pseudo-labels or the gaps that they fill, and the markers that must change with them."""
     parts = [cells[:0]]
@@ -112,6 +116,8 @@ def _with_markers(snapshot: Snapshot, cells: pd.DataFrame, table: str, pseudo_la
             raise InputError(f"To take pseudo-labels, {table!r} needs the columns {column!r} and {marker!r}.")
         before = snapshot.texts(own.assign(column_name=marker)) if has_marker else pd.Series(None, own.index, object)
         marked = before.isin(_TRUE).to_numpy()
+        # In place of the output's pseudo-label, the source has a marked one or nothing.
+        own = own.assign(old_value=own["old_value"].mask(own["estimated"].eq(True), _if_marked(snapshot, own, marked)))
         if not pseudo_labels:
             # A label that moved away must still leave its row.
             wanted = ~filled | (own["old_value"].notna().to_numpy() & ~marked)

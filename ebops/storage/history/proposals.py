@@ -12,6 +12,13 @@ def ticked(proposals: pd.DataFrame) -> pd.DataFrame:
     return proposals[proposals["accept"].eq(True).groupby(groups).transform("any").astype(bool)]
 
 
+def over_pseudo_labels(proposals: pd.DataFrame, log: pd.DataFrame) -> pd.DataFrame:
+    """A proposal's old values are the output's. `estimated` tells the pseudo-labels, which the source may not hold."""
+    cell = ["part", "row_id", "column_name"]
+    filled = pd.MultiIndex.from_frame(log.loc[log["stage"] == "fill", cell])
+    return proposals.assign(estimated=pd.MultiIndex.from_frame(proposals[cell]).isin(filled))
+
+
 def with_ticks(proposals: pa.Table, earlier: pd.DataFrame) -> pa.Table:
     """A retry's proposals. A group that a person ticked after an `earlier` try stays ticked if it is the same."""
     chosen = set(_cells_by_group(ticked(earlier)).values())
