@@ -27,7 +27,8 @@ def reference_from_history(task: "BatchOperator", origin: Origin) -> dict[str, p
     if task.query is None and (table is None or is_file(table)):
         raise InputError("reference_runs draws on a warehouse's table or query. For a file, give reference_table.")
     in_files = read_runs(history_folder(task.artifact_path, origin, (task.dag_id, task.task_id)))
-    needed = [*options.feature_columns, *options.label_columns, *options.swap_columns]
+    needed = [*options.feature_columns, *options.label_columns, *options.swap_columns, *options.error_columns]
+    needed += filter(None, [options.exposure_column])
     with tasks.opened(task.conn_id, table, task.query, origin.partition, options, task.parameters) as (session, source):
         lines = pd.concat([recorded_runs(session, origin.source_table, name_of(task.output_table)), in_files])
         runs = rendered_option("reference_runs", task.reference_runs)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 import pytest
 
-from tests.support.repairs import apply, publish_swaps, rows_of, undo
+from tests.support.repairs import apply, publish_swaps, quick_on, rows_of, undo
 
 DAYS, IDS, STEPS = (1, 2, 3), range(8), 40
 PARTITIONS = [
@@ -78,6 +78,7 @@ class Model:
         return True
 
 
+@quick_on("sqlite", "mariadb")
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_the_tables_equal_the_model_after_every_step(database, seed):
     rng = random.Random(seed)

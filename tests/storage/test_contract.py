@@ -224,6 +224,7 @@ for _ in range(times):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["duckdb", "sqlite", "postgres", "mariadb"], indirect=True)
 def test_writers_at_once_and_one_killed_midway_leave_whole_partitions(database):
     """A writer of day 1, and a backfill of days 1 and 2."""

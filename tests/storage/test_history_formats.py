@@ -10,7 +10,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from ebops.formats import history
 from ebops_airflow import ApplyChangesOperator, RepairOperator, UndoChangesOperator
-from tests.support.repairs import rows_of
+from tests.support.repairs import quick_on, rows_of
 from tests.support.tasks import execute
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -40,6 +40,7 @@ def restore(database, version):
     return tables
 
 
+@quick_on("sqlite")
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_earlier_patch_is_undone_and_its_tables_take_a_new_run(database, tmp_path, version):
     before = restore(database, version)

@@ -100,3 +100,12 @@ def test_long_names_work_or_are_refused_before_anything_is_made(database):
         publish_day(1, **{f"ebops_{'z' * 55}_filled": True})
     with database.transaction() as session:
         assert session.column_types("y" * 63) is session.column_types("repaired") is None
+
+
+def test_a_csv_files_ranges_of_numbers_replace_only_their_own_rows(duck, tmp_path):
+    GIVEN.assign(day=[2, 10] * 30).to_csv(path := tmp_path / "given.csv", index=False)
+    for start, end in ((10, 11), (1, 3), (1, 3), (9, 11)):
+        names = {"conn_id": "warehouse", "table": str(path), "output_table": "repaired", "id_column": "id"}
+        settings = {"swap_columns": ["low", "high"], "partition": {"day": {"start": start, "end": end}}}
+        execute(UnscrambleColumnsOperator(task_id="task", artifact_path=str(tmp_path), **names, **settings))
+    assert len(duck.read("repaired")) == 60

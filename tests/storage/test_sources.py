@@ -18,7 +18,7 @@ from ebops.storage.warehouses.sources import Source
 from ebops.storage.warehouses.sql import Bound, with_parameters
 from ebops.storage.warehouses.types import typed
 from ebops_airflow import RepairOperator
-from tests.support.repairs import log_of, publish_swaps, rows_of
+from tests.support.repairs import log_of, publish_swaps, quick_on, rows_of
 from tests.support.tasks import execute
 from tests.support.warehouses import url_of
 
@@ -67,6 +67,7 @@ def test_bounds_given_as_text_mean_what_the_column_holds(database, source):
         assert ids(database, **source, partition=partition) == expected
 
 
+@quick_on("sqlite", "postgres")
 def test_a_bucket_of_thousands_of_groups(database):
     database.load("readings", pd.DataFrame({"id": range(6000), "site": range(6000), "low": 1, "high": 2}))
     with database.transaction() as session:

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pytest
 
 from ebops.formats.history import CHANGES
 from ebops.storage.frames import as_text
@@ -69,3 +70,10 @@ def rows_of(table, *columns):
     """Sorted tuples, with NULL last."""
     rows = zip(*(column.to_pylist() for column in read_source(table=table).select(columns).columns), strict=True)
     return sorted(rows, key=lambda row: [(value is None, value) for value in row])
+
+
+def quick_on(*kinds):
+    """Run a test on every back end, and leave all but these to the slow tests."""
+    every = ("duckdb", "sqlite", "postgres", "mariadb", "snowflake")
+    marked = [pytest.param(kind, marks=() if kind in kinds else pytest.mark.slow) for kind in every]
+    return pytest.mark.parametrize("database", marked, indirect=True)

@@ -3,6 +3,10 @@
 Such an output gets a column `ebops_<name>_source`, with the value that the source holds, and is partitioned by that.
 """
 
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +18,7 @@ from ebops.storage.history.tables import Tables, select
 from ebops.storage.warehouses.partitions import Partition, condition, values_of
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sql import Columns, Sql
-from ebops.storage.warehouses.types import family
+from ebops.storage.warehouses.types import family, moment_of
 
 
 def with_source_values(session: Session, tables: Tables, partition: Partition, outputs: Outputs) -> pa.Table:
@@ -31,14 +35,20 @@ def with_source_values(session: Session, tables: Tables, partition: Partition, o
     return rows
 
 
-def own_rows(session: Session, table: str, partition: Partition, rows: pa.Table) -> Sql:
+def own_rows(session: Session, table: str, partition: Partition, rows: pa.Table, read_as: pa.Schema) -> Sql:
     """Whether a row of the output came from this partition of the source, which now holds `rows`."""
     columns, wanted = _by_source_values(session, table, partition), dict(partition)
-    for name in partition:
-        # Text is compared exactly, so the spellings that the source's collation took for the same are added.
-        if family(columns.get(name, "")) == "text" and not isinstance(partition[name], dict):
-            held = rows[_source_of(name) if _source_of(name) in rows.column_names else name]
-            wanted[name] = list(dict.fromkeys([*values_of(partition[name]), *pc.unique(held).to_pylist()]))
+    for name in (name for name in partition if family(columns.get(name, "")) == "text"):
+        held = pc.unique(rows[_source_of(name) if _source_of(name) in rows.column_names else name]).to_pylist()
+        if not isinstance(partition[name], Mapping):
+            # Text is compared exactly, so the spellings that the source's collation took for the same are added.
+            wanted[name] = list(dict.fromkeys([*values_of(partition[name]), *held]))
+        elif name in read_as.names and (key := _order_of(read_as.field(name).type)):
+            # A CSV file's numbers and times are published as it spells them, and text has another order.
+            texts = session.read([f"SELECT DISTINCT {columns.quoted[name]} FROM {session.name(table)}"])[0].to_pylist()
+            wanted[name] = list(
+                dict.fromkeys([*held, *(text for text in texts if _in_range(text, partition[name], key))])
+            )
     return condition(session, columns, wanted, exact=True)
 
 
@@ -77,6 +87,19 @@ def follow_patch(
 
 def _source_of(column: str) -> str:
     return f"ebops_{column}_source"
+
+
+def _order_of(arrow: pa.DataType) -> Callable[[Any], Any] | None:
+    if pa.types.is_integer(arrow) or pa.types.is_floating(arrow) or pa.types.is_decimal(arrow):
+        return lambda value: Decimal(str(value))
+    return moment_of if pa.types.is_temporal(arrow) else None
+
+
+def _in_range(text: str | None, bounds: Mapping[str, Any], key: Callable[[Any], Any]) -> bool:
+    try:
+        return all((key(text) >= key(bound)) == (end == "start") for end, bound in bounds.items())
+    except (ArithmeticError, TypeError):
+        return False
 
 
 def _logged(session: Session, tables: Tables, column: str) -> pd.DataFrame:

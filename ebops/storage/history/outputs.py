@@ -76,6 +76,7 @@ class Outputs:
     id_columns: Sequence[str] = ()
     before: pa.Table = field(default_factory=lambda: pa.table({}))  # the source's columns that changed, row for row
     proposals: pa.Table | None = None
+    read_as: pa.Schema = field(default_factory=lambda: pa.schema([]))  # the types in which the partition was chosen
 
     @classmethod
     def of(cls, run: Run, table: pa.Schema, labels: pa.Schema | None) -> "Outputs":
@@ -103,6 +104,7 @@ class Outputs:
             batch.options.id_column,
             to_arrow(batch.table[changed]),
             _as_log(result.proposals, run.batch, proposed.batch),
+            table,
         )
 
 

@@ -106,7 +106,8 @@ def _replace_partition(
     session: Session, tables: Tables, partition: Partition, outputs: Outputs, rows: pa.Table
 ) -> None:
     displaced.backfill(session, tables, outputs, rows)
-    own = [f" FROM {session.name(tables.output)} WHERE ", *displaced.own_rows(session, tables.output, partition, rows)]
+    within = displaced.own_rows(session, tables.output, partition, rows, outputs.read_as)
+    own = [f" FROM {session.name(tables.output)} WHERE ", *within]
     session.execute(["DELETE", *own])
     session.insert(tables.output, conformed(session, tables.output, rows))
     if (found := session.read(["SELECT COUNT(*) AS counted", *own])[0][0].as_py()) != len(rows):

@@ -53,6 +53,7 @@ def draw_reference(source: Rows, lines: pd.DataFrame, runs: int, needed: Sequenc
         raise InputError(f"reference_runs must be a whole number of at least 1, not {runs!r}.")
     if not source.partition:
         raise InputError("reference_runs draws on other partitions of the source, so it needs a partition.")
+    source.columns.require(needed, "the source, from which reference_runs draws")
     passed, faulty = _verdicts(lines, source.partition)
     allowed: Sql = ["CASE"]
     for partition in (source.partition, *faulty):
@@ -60,9 +61,7 @@ def draw_reference(source: Rows, lines: pd.DataFrame, runs: int, needed: Sequenc
     allowed.append(" ELSE 1 END = 1")
     chosen, room = list[Partition](), MOST_ROWS
     for partition in _earlier(passed, source.partition):
-        rows, *values = source.count(
-            all_of([source.within(partition), allowed]), [n for n in needed if n in source.columns]
-        )
+        rows, *values = source.count(all_of([source.within(partition), allowed]), needed)
         if 0 < rows <= room and all(values):
             chosen.append(partition)
             room -= rows
@@ -71,7 +70,8 @@ def draw_reference(source: Rows, lines: pd.DataFrame, runs: int, needed: Sequenc
     if not chosen:
         return None
     found = source.read(all_of([any_of(map(source.within, chosen)), allowed]))
-    return Reference(found.drop_columns([n for n in found.column_names if found[n].null_count == len(found)]), chosen)
+    empty = [name for name in found.column_names if found[name].null_count == len(found)]
+    return Reference(found.drop_columns(empty), chosen)
 
 
 def _verdicts(lines: pd.DataFrame, like: Partition) -> tuple[list[Partition], list[Partition]]:
