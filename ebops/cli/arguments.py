@@ -68,6 +68,9 @@ def _add_files(command: argparse.ArgumentParser, name: str) -> None:
     if name != "check":
         add("--output", "Write the repaired table here. The name's ending chooses the kind of file.")
         add("--changes", "Write every changed cell here, with its old and its new value.")
+    if name in ("link", "unscramble", "repair"):
+        add("--proposals", "Write the moves that were not sure enough here, with a column 'accept' for you to tick.")
+        add("--accept", "Also make the moves that you ticked in this file, which --proposals wrote for the same input.")
     if name in ("link", "repair"):
         add("--leftover", "Write the labels that ended on no row here.")
     add("--report", "Write a report here, as one HTML page.")

@@ -13,6 +13,7 @@ from upath import UPath
 from ebops import api
 from ebops.cli.flags import as_command
 from ebops.cli.progress import progress
+from ebops.cli.proposals import Ticks, fingerprints_of, to_tick
 from ebops.errors import InputError
 from ebops.options import Options
 from ebops.report import words
@@ -24,7 +25,7 @@ from ebops.storage.paths import is_local, require_apart, write_bytes
 
 _LOG = logging.getLogger(__name__)
 _INPUTS = ("table", "labels", "reference")
-_OUTPUTS = ("output", "changes", "leftover", "report")
+_OUTPUTS = ("output", "changes", "proposals", "leftover", "report")
 
 
 def run_command(arguments: Namespace) -> int:
@@ -37,12 +38,15 @@ def run_command(arguments: Namespace) -> int:
         raise InputError("fill needs --label-columns.")
     with progress(f"Reading {paths['table'].name}"):
         files = {name: read_file(paths[name], options, reading) for name in _INPUTS if name in paths}
+        ticks = Ticks.read(paths["accept"]) if "accept" in paths else None
         frames = {name: file.frame for name, file in files.items()}
         _LOG.info("Examining %s rows", f"{len(frames['table']):,}")
         suggested = api.suggest(**frames, **settings) if arguments.command == "suggest" else None
         if suggested is None:
             forced = {"force": True} if given.get("force") else {}
             result = _warned(getattr(api, arguments.command)(**frames, **settings, **forced), files)
+            if {"accept", "proposals"} & set(paths):
+                result = _settled(result, ticks, files, paths, options)
             _LOG.info("Writing")
             _write(result, files, paths, options)
     if suggested is not None:
@@ -60,7 +64,7 @@ def run_command(arguments: Namespace) -> int:
 def _checked_paths(given: Mapping[str, Any]) -> dict[str, UPath]:
     """Refuse, before any work, an output that can't be written or that would replace another file of this run."""
     paths = {}
-    for name in (name for name in (*_INPUTS, *_OUTPUTS) if name in given):
+    for name in (name for name in (*_INPUTS, "accept", *_OUTPUTS) if name in given):
         try:
             paths[name] = path = UPath(given[name])
             path.fs.invalidate_cache()
@@ -83,6 +87,22 @@ def _warned(result: Any, files: Mapping[str, FileTable]) -> Any:
     return replace(result, summary=summary, _run=replace(result._run, warnings=notes))
 
 
+def _settled(
+    result: Result, ticks: Ticks | None, files: Mapping[str, FileTable], paths: Mapping[str, UPath], options: Options
+) -> Result:
+    """The result with the ticked proposals made. All of its proposals are written, if they were asked for."""
+    fingerprints = fingerprints_of(result, files)
+    accepted = ticks.groups(fingerprints) if ticks else []
+    if "proposals" in paths:
+        before, after = (
+            FileOutput.repaired(one.table, files["table"], files.get("labels"))
+            for one in (result, result.accept(fingerprints.index))
+        )
+        sheet = to_tick(_as_spelled(result.proposals, before, after, options), fingerprints, accepted)
+        FileOutput(sheet, files["table"], None, {}).write(paths["proposals"])
+    return result.accept(accepted)
+
+
 def _write(
     result: Result | CheckResult, files: Mapping[str, FileTable], paths: Mapping[str, UPath], options: Options
 ) -> None:
@@ -92,7 +112,8 @@ def _write(
         if "output" in paths:
             repaired.write(paths["output"])
         if "changes" in paths:
-            FileOutput(_as_spelled(result.changes, repaired, options), table, None, {}).write(paths["changes"])
+            log = _as_spelled(result.changes, FileOutput.as_read(table), repaired, options)
+            FileOutput(log, table, None, {}).write(paths["changes"])
     if isinstance(result, Result) and "leftover" in paths:
         left = result.leftover
         left = left.reset_index(
@@ -103,13 +124,13 @@ def _write(
         write_bytes(result.report(title=paths["table"].name).encode(), paths["report"])
 
 
-def _as_spelled(log: pd.DataFrame, repaired: FileOutput, options: Options) -> pd.DataFrame:
-    """The change log with its values as the input and the output spell them."""
-    frame, names = repaired.table.frame, log["column_name"].to_numpy(object)
+def _as_spelled(log: pd.DataFrame, before: FileOutput, after: FileOutput, options: Options) -> pd.DataFrame:
+    """The change log with its values as the tables `before` and `after` spell them."""
+    frame, names = after.table.frame, log["column_name"].to_numpy(object)
     ids = frame.set_index(list(options.id_column)).index if options.id_column else frame.index
     rows = ids.to_flat_index().get_indexer(log["row_id"])
     spelled = {}
-    for side, file in (("old_value", FileOutput.as_read(repaired.table)), ("new_value", repaired)):
+    for side, file in (("old_value", before), ("new_value", after)):
         cells = spelled[side] = pd.Series(None, log.index, "string")
         for name in set(names) & set(file.frame.columns):
             texts = file.texts(name)
