@@ -96,7 +96,9 @@ def _starts(search: Search) -> list[tuple[Ints, Ints]]:
     """First guesses at true pairs: the clearest stretch, and the two ends if rows are missing in between."""
     segment, starts = search.segments[0], []
     surplus = segment.surplus if len(search.segments) == 1 else 0
-    if best := best_stretch(search.features, search.labels, [search.normal, search.normal + surplus]):
+    if best := best_stretch(
+        search.features, search.labels, [search.normal, search.normal + surplus], joins=search.joins
+    ):
         starts.append((best[0], best[0] + best[1]))
     if surplus and segment.surprise > _MOST_FROM_A_ROW:
         rows = np.arange(segment.stop)

@@ -12,9 +12,12 @@ _SMALLEST_BLOCK = 10
 _LEADING_FEATURES = 5
 _PEAKS = 2
 _LEAST_Z = 3.5  # below this, no stretch shows a relation to start from
+_LEAST_Z_OF_A_LONG_JOIN = 7.0  # chance often passes the former, and following it through every row is costly
 
 
-def best_stretch(features: Series, labels: Series, likely: list[int]) -> tuple[Ints, int] | None:
+def best_stretch(
+    features: Series, labels: Series, likely: list[int], *, joins: bool = False
+) -> tuple[Ints, int] | None:
     """The rows and the offset at which the two sides depend most clearly on each other, with no relation known.
 
     The statistic is ‖Σ xᵢ yᵢᵀ‖² less its diagonal terms Σ ‖xᵢ‖² ‖yᵢ‖², which has mean 0 for unrelated pairs, over its
@@ -43,7 +46,8 @@ def best_stretch(features: Series, labels: Series, likely: list[int]) -> tuple[I
     # Cyclic columns fit equally well at several offsets, and then the first, which is the likeliest, is wanted.
     index = int(np.argmax(z.max(axis=1) >= 0.9 * z.max()))
     run = z[index].argmax()
-    return (rows[first[run] : last[run]].ravel(), offsets[index]) if z.max() > _LEAST_Z else None
+    least = _LEAST_Z_OF_A_LONG_JOIN if joins and count > 2 * SAMPLED_ROWS else _LEAST_Z
+    return (rows[first[run] : last[run]].ravel(), offsets[index]) if z.max() > least else None
 
 
 def peak_offsets(x: Matrix, y: Matrix, *, paired: bool) -> list[int]:
