@@ -163,6 +163,8 @@ def upgrade(kind: str, content: bytes | msgspec.Raw) -> Any:
         return _rekeyed({key: _relation(relation) for key, relation in fit.items()})
     if kind == "mix":
         return _rekeyed(fit)
+    if kind == "unscramble":
+        fit["type"] = "paper" if any(model["type"] == "paper" for model in fit["models"].values()) else "mixtures"
     if by_group := {"unscramble": "models", "scores": "groups"}.get(kind):
         return fit | {by_group: _rekeyed(fit[by_group])}
     return fit

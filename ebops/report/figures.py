@@ -5,12 +5,13 @@ import pandas as pd
 
 from ebops.columns.numbers import read_numbers
 from ebops.matching.decisions import AMBIGUOUS, LINKED, SUSPECT
-from ebops.numerics.arrays import Bools, Floats
+from ebops.numerics.arrays import Bools, Floats, has_all
 from ebops.numerics.gaussians import completed
 from ebops.report.charts import Chart, Colour, Series, chart
 from ebops.stages import unscramble
 from ebops.stages.check import FAULTS, suspects
 from ebops.stages.run import Run
+from ebops.swaps.rows import Cells
 
 _MOST_LABELS = 3
 _FAULT_COLOURS: tuple[Colour, ...] = ("new", "bad", "good")
@@ -96,7 +97,9 @@ def swaps(run: Run) -> list[Chart]:
     columns = run.source.options.swap_columns
     if not columns or not len(run.source):
         return []
-    given, repaired = run.source.numbers(columns), run.before("match").numbers(columns)
+    given, repaired = (Cells.read(batch.table, columns).numbers for batch in (run.source, run.before("match")))
+    if not has_all(given).any():
+        return []
     moved = _has_status(run, "unscramble", "swaps", unscramble.UNSCRAMBLED)
     doubtful = _has_status(run, "unscramble", "swaps", unscramble.AMBIGUOUS, unscramble.SUSPECT)
     if "unscramble" not in run.artifacts:
@@ -113,10 +116,11 @@ def swaps(run: Run) -> list[Chart]:
 
 def trend(history: pd.DataFrame) -> list[Chart]:
     age = np.arange(1.0 - len(history), 1)
-    shares = (100 * history[f"{fault}_share"].to_numpy(float, na_value=np.nan) for fault in FAULTS)
+    faults = [fault for fault in FAULTS if fault != "invalid"]  # the history keeps no share of those
+    shares = (100 * history[f"{fault}_share"].to_numpy(float, na_value=np.nan) for fault in faults)
     series = [
         Series(fault, colour, age, share, "line")
-        for fault, colour, share in zip(FAULTS, _FAULT_COLOURS, shares, strict=True)
+        for fault, colour, share in zip(faults, _FAULT_COLOURS, shares, strict=True)
     ]
     drawn = chart("Faults in past runs", "runs, up to this one at 0", "% of rows", series)
     return [drawn] if len(history) > 1 and drawn.paths else []

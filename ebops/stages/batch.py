@@ -47,6 +47,7 @@ class Batch:
     # What a test worked out along the way, for whoever asked for the test.
     by_products: dict[str, Any] = field(default_factory=dict, repr=False)
     library: Library = field(default_factory=Library)  # that the table came in, and the results go back in
+    memo: dict[str, Any] = field(default_factory=dict, repr=False)  # work on this very table, to be done once
     _kinds: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -101,7 +102,7 @@ class Batch:
         """The batch with these columns of its table replaced or added."""
         table = pd.DataFrame({**dict(self.table.items()), **columns}, self.table.index, copy=False)
         kinds = {name: kind for name, kind in self._kinds.items() if name not in columns}
-        return replace(self, table=table.rename_axis(columns=self.table.columns.name), _kinds=kinds)
+        return replace(self, table=table.rename_axis(columns=self.table.columns.name), memo={}, _kinds=kinds)
 
     def narrowed(self, **found: Any) -> "Batch":
         """The batch of a user who named no columns, with these options. Values are then only moved, never filled."""
@@ -278,8 +279,9 @@ def _require_frame(frame: object, name: str) -> pd.DataFrame:
 
 def _row_columns(options: Options) -> list[str]:
     single = [column for column in (options.order_by, options.exposure_column) if column]
+    rules = (*options.ordered, *options.bounds)
     lists = (options.feature_columns, options.swap_columns, options.group_by, options.context_columns or ())
-    return [*(column for columns in lists for column in columns), *options.error_columns, *options.bounds, *single]
+    return [*(column for columns in lists for column in columns), *options.error_columns, *rules, *single]
 
 
 def _default_features(goal: Goal, options: Options, table: pd.DataFrame, labels: object) -> tuple[str, ...]:

@@ -17,9 +17,9 @@ from ebops.stages.discoveries import conclusions, scan_shuffled
 from ebops.stages.faults import find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import require_sound_noise
-from ebops.stages.swap_faults import find_scrambled
+from ebops.stages.swap_faults import find_invalid, find_scrambled
 
-_TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled}
+_TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled, "invalid": find_invalid}
 _SCANS = _TESTS | {"shuffled": scan_shuffled}  # with no column names
 FAULTS = tuple(_TESTS)
 NO_ROWS = "The batch has no rows."
@@ -108,7 +108,8 @@ def faults_of(batch: Batch, among: Sequence[str] = FAULTS) -> list[str]:
             for fault in among
             if fault in RECHECKED[:1] or (fault == "invalid" and (options.ordered or options.bounds))
         ]
-    return [fault for fault in among if (options.swap_columns if fault == "scrambled" else options.feature_columns)]
+    given = {"scrambled": options.swap_columns, "invalid": options.ordered or options.bounds}
+    return [fault for fault in among if given.get(fault, options.feature_columns)]
 
 
 def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
@@ -197,7 +198,8 @@ def outcome(run: Run) -> str:
         name: value for artifact in run.artifacts.values() for name, value in artifact.summary.items()
     }
     left = [counts.get(name, {}).get(status, 0) for name, status in _UNRESOLVED]
-    if "found" in _statuses(run, "recheck") or any(left):
+    is_invalid = "check" in run.artifacts and "invalid" in run.artifacts["check"].tables
+    if "found" in _statuses(run, "recheck") or any(left) or is_invalid:
         return "partial"
     if "check" not in run.artifacts and not any(counts.get(name, {}).get(status, 0) for name, status in _RESOLVED):
         return "untestable" if "untested" in _statuses(run, "recheck") else "clean"

@@ -1,54 +1,41 @@
-"""Permutation EM: decide, for each row, whether its values sit in each other's columns."""
+"""Decide, for each row, whether its values sit in each other's columns, and move them back."""
 
-import logging
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Callable
 
-import msgspec
 import numpy as np
 import pandas as pd
 
 from ebops.columns.cells import count_statuses, status_column
-from ebops.errors import InputError, suggestion
-from ebops.numerics.arrays import Floats, Ints, has_any
-from ebops.numerics.budget import within_budget
+from ebops.numerics.arrays import Ints
+from ebops.options import Method
 from ebops.stages.batch import Batch
-from ebops.stages.context import ContextColumn, context_matrix, describe_context
-from ebops.stages.groups import POOLED, Group
 from ebops.stages.run import Artifact, Edit, Run, Stage
+from ebops.stages.swap_mixtures import MixtureFit, PaperFit
+from ebops.stages.swap_rules import breaks_a_rule
+from ebops.stages.swap_scores import ScoreFit, examine_swaps
 from ebops.stages.value_moves import can_move, moved_columns
-from ebops.swaps.groups import learn_groups
-from ebops.swaps.learning import FEWEST_ROWS, Setting, learn_model
-from ebops.swaps.model import PaperModel, Rows, SwapModel, in_order
-from ebops.swaps.paper import fit_paper_model
-from ebops.swaps.permutations import scrambles
-from ebops.swaps.posterior import Verdicts, judge
+from ebops.swaps.permutations import moved_by
+from ebops.swaps.verdicts import Verdicts
 
-_LOG = logging.getLogger(__name__)
 STATUSES = ("kept", "unscrambled", "ambiguous", "suspect")
 KEPT, UNSCRAMBLED, AMBIGUOUS, SUSPECT = range(len(STATUSES))
-_BORROWED_ROWS = 100
-_WEIGHTS_IN_A_SUMMARY = 10
+_LEAST_DOUBT = 0.2  # a row that is probably not right is ambiguous from this chance of a scramble on, and else suspect
+_ITEMS_IN_A_SUMMARY = 10
+
+SwapFit = ScoreFit | PaperFit | MixtureFit
 
 
-class SwapFit(msgspec.Struct, frozen=True, eq=False):
-    context: list[ContextColumn]
-    models: dict[str, SwapModel | PaperModel]
-    borrowed: dict[str, float] = {}  # imaginary rows of each class, which lend a group the others' shares of damage
+def _by_scores(batch: Batch) -> tuple[SwapFit, Verdicts]:
+    examined = examine_swaps(batch)
+    return examined.fit, examined.verdicts
 
 
-@dataclass(frozen=True, eq=False)
-class Judged:
-    """One group's rows that have any value, and what its model makes of them."""
+def _by_the_paper(batch: Batch) -> tuple[SwapFit, Verdicts]:
+    fit = PaperFit.of(batch)
+    return fit, fit.judge(batch)
 
-    group: Group
-    rows: Ints
-    model: SwapModel | PaperModel
-    verdicts: Verdicts
 
-    @property
-    def scrambled(self) -> Floats:
-        return np.maximum(1 - self.verdicts.sound - self.verdicts.wrong, 0)
+_METHODS: dict[Method, Callable[[Batch], tuple[SwapFit, Verdicts]]] = {"auto": _by_scores, "paper": _by_the_paper}
 
 
 def unscramble_columns(run: Run) -> Artifact:
@@ -57,42 +44,35 @@ def unscramble_columns(run: Run) -> Artifact:
     `best_k` is the same for the likeliest repair of a row that was moved or is in doubt, and `best_probability` is
     that repair's. A source of −1 leaves the cell empty. `value_moves.moved_columns` carries out either.
     """
-    batch, columns = run.batch, run.batch.options.swap_columns
-    fit = run.fitted.get("unscramble") or fit_swaps(batch)
-    status, probability = np.full(len(batch), KEPT), np.full(len(batch), np.nan)
-    source = np.tile(np.arange(len(columns), dtype=np.int8), (len(batch), 1))
-    best, best_probability = source.copy(), np.full(len(batch), np.nan)
-    judged = judge_groups(batch, fit)
-    for part in judged:
-        rows, verdicts = part.rows, part.verdicts
-        undo, moves = np.argsort(part.model.scrambles, axis=1)[verdicts.best], verdicts.best > 0
-        moves[moves] = can_move(batch.table, columns, rows[moves], undo[moves])
-        best[rows[moves]], best_probability[rows[moves]] = undo[moves], verdicts.probability[moves]
-        if batch.options.method == "auto":
-            moves = within_budget(np.where(moves, verdicts.probability, 0), batch.options.max_error_rate)
-        conditions = [moves, verdicts.sound >= 0.5, part.scrambled >= 0.2]
-        status[rows] = np.select(conditions, [UNSCRAMBLED, KEPT, AMBIGUOUS], SUSPECT)
-        source[rows[moves]], probability[rows] = undo[moves], verdicts.probability
-    status[(status == KEPT) & ~in_order(batch.numbers(columns), _declared(batch))] = SUSPECT
+    batch, options, stored = run.batch, run.batch.options, run.fitted.get("unscramble")
+    fit, verdicts = (stored, stored.judge(batch)) if stored else _METHODS[options.method](batch)
+    sound, is_broken = verdicts.sound, breaks_a_rule(options, batch.table)
+    in_doubt = ((sound < 0.5) | is_broken) & (verdicts.scrambled >= _LEAST_DOUBT)
+    proposed = moved_by(verdicts.source).any(axis=1) & (in_doubt | (verdicts.probability > sound))
+    proposed[proposed] = can_move(batch.table, options.swap_columns, np.flatnonzero(proposed), verdicts.source[proposed])
+    moves = fit.select(np.where(proposed, verdicts.probability, 0), options)
+    status = np.select([moves, in_doubt, (sound < 0.5) | is_broken], [UNSCRAMBLED, AMBIGUOUS, SUSPECT], KEPT)
+    probability = np.maximum(verdicts.probability, sound)
+    identity = np.arange(len(options.swap_columns), dtype=np.int8)
+    table = pd.DataFrame(np.where(moves[:, None], verdicts.source, identity)).add_prefix("from_")
+    table = table.assign(status=status, probability=probability)
+    table = table.join(pd.DataFrame(np.where(proposed[:, None], verdicts.source, identity)).add_prefix("best_"))
+    explained = (1 - verdicts.wrong[~np.isnan(sound)]).sum()
     summary = {
         "swap_status": count_statuses(status, STATUSES),
-        "expected_wrong_changes": float((1 - probability[status == UNSCRAMBLED]).sum()),
-        "permutation_weights": batch.per_group({part.group.key: _named_weights(part, columns) for part in judged}),
-        "bayes_permutation_error": _bayes_error(judged),
-        "warnings": _warnings(batch, judged)[:10],
+        "expected_wrong_changes": float((1 - probability[moves]).sum()),
+        "permutation_weights": batch.per_group(_named_weights(verdicts, options.swap_columns)),
+        # E_P*: the mean chance that a row's most probable scramble is not its true one, errors of other kinds aside.
+        "bayes_permutation_error": float(max(0, 1 - np.nansum(probability) / explained)) if explained else None,
+        "warnings": _warnings(batch, verdicts)[:_ITEMS_IN_A_SUMMARY],
     }
-    table = pd.DataFrame(source).add_prefix("from_").assign(status=status, probability=probability)
-    table = table.join(pd.DataFrame(best).add_prefix("best_")).assign(best_probability=best_probability)
+    table["best_probability"] = np.where(proposed, verdicts.probability, np.nan)
     return Artifact(fit, {"swaps": table}, summary)
 
 
 def move_values(batch: Batch, artifact: Artifact | None) -> Edit:
-    columns, status, probability, moved = (
-        batch.options.swap_columns,
-        np.full(len(batch), KEPT),
-        np.full(len(batch), np.nan),
-        {},
-    )
+    columns = batch.options.swap_columns
+    status, probability, moved = np.full(len(batch), KEPT), np.full(len(batch), np.nan), {}
     if artifact is not None:
         swaps = artifact.tables["swaps"]
         status, probability = swaps["status"].to_numpy(), swaps["probability"].to_numpy()
@@ -101,91 +81,39 @@ def move_values(batch: Batch, artifact: Artifact | None) -> Edit:
     return Edit("unscramble", batch.with_columns(moved | added), columns, probability, np.arange(len(batch)))
 
 
-def fit_swaps(batch: Batch) -> SwapFit:
-    options = batch.options
-    _LOG.info("Learning what sound values of %s look like", ", ".join(options.swap_columns))
-    allowed, context = (
-        scrambles(options.swap_columns, options.permutations),
-        describe_context(batch.table, options.context_columns or (), batch.ids),
-    )
-    rows = _rows(batch, context)
-    reference = rows[:0] if batch.trusted is None else _rows(batch.trusted, context)
-    groups = {group.key: (rows[group.rows], reference[group.reference]) for group in batch.groups}
-    setting, models = Setting.of(rows.values, allowed, _declared(batch)), dict[str, SwapModel | PaperModel]()
-    if options.method == "paper":
-        for key, (own, trusted) in groups.items():
-            if (has_any(own.values)).sum() >= FEWEST_ROWS:
-                start = trusted if len(trusted) >= FEWEST_ROWS else own
-                models[key] = fit_paper_model(own.values[has_any(own.values)], start.values, allowed, batch.rng())
-    elif len(groups) > 1:
-        own_models, pooled = learn_groups(groups, (rows, reference), setting, options.seed)
-        models |= own_models | ({POOLED: pooled} if pooled else {})
-    else:
-        models |= {key: model for key, parts in groups.items() if (model := learn_model(*parts, setting, batch.rng()))}
-    fit = SwapFit(context, models)
-    if len(groups) < 2 or options.method == "paper" or not (judged := judge_groups(batch, fit)):
-        return fit
-    counts = pd.DataFrame(
-        [dict(zip(_classes(part.model), part.verdicts.weights * len(part.rows), strict=True)) for part in judged]
-    ).sum()
-    return SwapFit(context, models, (counts * min(1, _BORROWED_ROWS / counts.sum())).to_dict())
+def wild_warnings(batch: Batch, verdicts: Verdicts) -> list[str]:
+    wild: Ints = np.flatnonzero(verdicts.wrong > 0.5)
+    if not len(wild):
+        return []
+    names, first = ", ".join(batch.options.swap_columns), batch.ids[wild[:1]].tolist()[0]
+    rows = f"Row {first!r} has" if len(wild) == 1 else f"{len(wild):,} rows, from row {first!r} on, have"
+    return [f"{rows} wild values of {names}, which no permutation explains. They were left as they are."]
 
 
-def judge_groups(batch: Batch, fit: SwapFit) -> list[Judged]:
-    """The groups that have a model."""
-    table, judged = _rows(batch, fit.context), []
-    for group in batch.groups:
-        rows = group.rows[has_any(table.values[group.rows])]
-        if len(rows) and (model := fit.models.get(group.key) or fit.models.get(POOLED)):
-            borrowed = np.array([fit.borrowed.get(name, 0) for name in _classes(model)]) if fit.borrowed else 0.0
-            judged.append(Judged(group, rows, model, judge(model, table[rows], batch.rng(), borrowed)))
-    return judged
+def _named_weights(verdicts: Verdicts, columns: tuple[str, ...]) -> dict[str, list[dict[str, object]]]:
+    return {
+        key: [
+            {"permutation": [columns[index] for index in scramble], "weight": weight}
+            for scramble, weight in sorted(weights, key=lambda pair: -pair[1])[:_ITEMS_IN_A_SUMMARY]
+        ]
+        for key, weights in verdicts.weights.items()
+    }
 
 
-def _classes(model: SwapModel | PaperModel) -> list[str]:
-    return [*map(str, model.scrambles), *(f"error {index}" for index in range(len(model.scrambles[0]) + 2))]
-
-
-def _rows(batch: Batch, context: list[ContextColumn]) -> Rows:
-    return Rows(batch.numbers(batch.options.swap_columns), context_matrix(context, batch.table, batch.ids))
-
-
-def _declared(batch: Batch) -> list[tuple[int, int]]:
-    columns, ordered = batch.options.swap_columns, batch.options.ordered
-    for name in ordered:
-        if name not in columns:
-            raise InputError(f"ordered names {name!r}, which is not among swap_columns.{suggestion(name, columns)}")
-    return list(combinations(map(columns.index, ordered), 2))
-
-
-def _named_weights(part: Judged, columns: tuple[str, ...]) -> list[dict[str, object]]:
-    weights = part.verdicts.weights[: len(part.model.scrambles)]
-    heaviest = np.argsort(-weights, kind="stable")[:_WEIGHTS_IN_A_SUMMARY]
-    return [
-        {"permutation": [columns[i] for i in part.model.scrambles[index]], "weight": float(weights[index])}
-        for index in heaviest
-    ]
-
-
-def _bayes_error(judged: list[Judged]) -> float | None:
-    """E_P*: the mean chance that a row's most probable scramble is not its true one, errors of other kinds aside."""
-    explained = sum((1 - part.verdicts.wrong).sum() for part in judged)
-    return float(max(0, 1 - sum(part.verdicts.probability.sum() for part in judged) / explained)) if explained else None
-
-
-def _warnings(batch: Batch, judged: list[Judged]) -> list[str]:
-    columns, warnings = batch.options.swap_columns, []
-    if skipped := len(batch.groups) - len(judged):
+def _warnings(batch: Batch, verdicts: Verdicts) -> list[str]:
+    warnings = []
+    if skipped := len(batch.groups) - len(verdicts.alike):
         where = f" in {skipped} groups" if batch.options.group_by else ""
-        warnings.append(
-            f"There are too few distinct, complete rows{where} to tell scrambled ones, so none was changed there."
-        )
-    for part in judged:
-        for members in part.model.alike if isinstance(part.model, SwapModel) else ():
-            names = " and ".join(columns[index] for index in members)
-            warnings.append(
-                f"{names} can't be told apart{batch.within(part.group)}, so their values were not exchanged."
-            )
+        warnings.append(f"There are too few distinct rows{where} to tell scrambled ones, so none was changed there.")
+    warnings += wild_warnings(batch, verdicts)
+    for group in batch.groups:
+        for members in verdicts.alike.get(group.key, ()):
+            # Alike columns may still be told apart in some rows, or by their course in time.
+            if not np.isin(verdicts.source[group.rows][:, members], members)[
+                (verdicts.probability[group.rows] > 0.5)[:, None] & moved_by(verdicts.source[group.rows])[:, members]
+            ].any():
+                names = " and ".join(batch.options.swap_columns[index] for index in members)
+                warnings.append(f"{names} can't be told apart{batch.within(group)}, so their values were not exchanged.")
     return warnings
 
 

@@ -1,4 +1,8 @@
-"""Sets of scrambles. A scramble ρ gives y[i] = x[ρ[i]], so y[argsort(ρ)] undoes it."""
+"""Scrambles and their repairs.
+
+A scramble ρ gives y[i] = x[ρ[i]]. A repair is written as sources: column k takes the value of column sources[k], or
+is left empty where that is −1. So argsort(ρ) repairs ρ.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -6,12 +10,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ebops.errors import InputError, LimitError
-from ebops.numerics.arrays import Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
 
 MOST_PERMUTATIONS = 1000
 MOST_COLUMNS = 40
 _MOST_FOR_ALL = 6
 _MOST_FOR_CYCLES = 12
+_SHORTEST_SLIDE = 3  # in columns: one value beside a stray one is too little to show that it slid
 
 
 def scrambles(columns: Sequence[str], given: Sequence[Sequence[str]] | None) -> Ints:
@@ -32,6 +37,51 @@ def scrambles(columns: Sequence[str], given: Sequence[Sequence[str]] | None) -> 
             _cycle(members, width) for length in lengths for members in itertools.permutations(range(width), length)
         }
     return np.array(sorted(orders | {tuple(range(width))}, key=_elaborateness))
+
+
+def repairs(columns: Sequence[str], given: Sequence[Sequence[str]] | None) -> Ints:
+    """The sources (m, d) that undo the scrambles, the identity first, and then those that undo slides.
+
+    In a slide, the fields from some column on are one place off: a stray value pushed them right, or a missing one
+    let them slip left. Among `given` permutations, a rotation of the last columns stands for that slide too.
+    """
+    undoings, width = np.argsort(scrambles(columns, given), axis=1), len(columns)
+    slides, allowed = [], set(map(tuple, undoings.tolist()))
+    for start in range(width - _SHORTEST_SLIDE + 1):
+        fixed, later, earlier = range(start), range(start + 1, width), range(start, width - 1)
+        if given is None or (*fixed, *later, start) in allowed:
+            slides.append((*fixed, *later, -1))
+        if given is None or (*fixed, width - 1, *earlier) in allowed:
+            slides.append((*fixed, -1, *earlier))
+    return np.vstack([undoings, np.array(slides, np.intp).reshape(-1, width)])
+
+
+def is_slide(sources: Ints) -> Bools:
+    return np.asarray((sources < 0).any(axis=-1))
+
+
+def is_exchange(sources: Ints) -> Bools:
+    """The repairs in which just two values change places."""
+    return np.asarray(moved_by(sources).sum(axis=-1) == 2)
+
+
+def moved_by(sources: Ints) -> Bools:
+    """The columns that each repair touches, in the shape of `sources`."""
+    return sources != np.arange(sources.shape[-1])
+
+
+def damage_of(sources: Ints) -> Ints:
+    """The sources (m, d) that do to a sound row what each repair undoes."""
+    damage = np.full((len(sources), sources.shape[1] + 1), -1)
+    np.put_along_axis(damage, sources, np.arange(sources.shape[1])[None], axis=1)
+    return damage[:, :-1]
+
+
+def sum_over_columns(table: np.ndarray, sources: Ints) -> Floats:
+    """Σₖ table[row, sources[k], k] for each repair and row, (m, n). An emptied cell adds nothing."""
+    width = sources.shape[1]
+    placed = sources[:, None, :] == np.arange(width)[:, None]
+    return placed.reshape(-1, width**2).astype(float) @ table.reshape(-1, width**2).T.astype(float)
 
 
 def _cycle(members: tuple[int, ...], width: int) -> tuple[int, ...]:

@@ -7,8 +7,8 @@ from scipy import stats
 
 import ebops
 from ebops.numerics.mixtures import Mixture
-from ebops.swaps.density import Density
-from ebops.swaps.paper import em_steps
+from ebops.swaps.mixtures.density import Density
+from ebops.swaps.mixtures.paper import em_steps
 
 KEYED = np.array([[0, 1, 2, 3], [1, 0, 2, 3], [0, 2, 3, 1], [1, 3, 0, 2]])
 

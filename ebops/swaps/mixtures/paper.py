@@ -1,16 +1,18 @@
-"""The permutation EM of Parise, Smyth and Kirshner."""
+"""The permutation EM of Parise, Smyth and Kirshner: p(y) = Σ_ρ w_ρ N(ρ⁻¹y; μ, Σ), for rows y of d numbers."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from ebops.numerics.arrays import Floats, Ints, robust_scale, sample_rows
+from ebops.numerics.em import run_em
 from ebops.numerics.gaussians import completed
 from ebops.numerics.mixtures import Mixture, normalise
-from ebops.swaps.model import PaperModel, Rows
+from ebops.swaps.mixtures.model import PaperModel, Points
 
 _SAMPLE_CELLS = 200_000
-_MOST_STEPS = 300
+_MOST_STEPS = 301
 
 
 def fit_paper_model(values: Floats, start: Floats, scrambles: Ints, rng: np.random.Generator) -> PaperModel:
@@ -22,13 +24,18 @@ def fit_paper_model(values: Floats, start: Floats, scrambles: Ints, rng: np.rand
     start, fits = completed(start), []
     distance = np.square((start - np.median(start, axis=0)) / robust_scale(start)).sum(axis=1)
     for rows in (start, start[distance <= np.median(distance)]):
-        reached = -np.inf
-        for step, (model, _, likelihood) in enumerate(em_steps(values, rows, scrambles)):
-            if likelihood - reached < 1e-3 or step == _MOST_STEPS:
-                fits.append((likelihood, model))
-                break
-            reached = likelihood
+        steps = em_steps(values, rows, scrambles)
+        model, likelihood = run_em(
+            partial(_advance, steps), None, tolerance=1e-3, most_steps=_MOST_STEPS, name="the paper's Gaussian"
+        )
+        assert model is not None
+        fits.append((likelihood, model))
     return max(fits, key=lambda fit: fit[0])[1]
+
+
+def _advance(steps: Iterator[tuple[PaperModel, Floats, float]], _: PaperModel | None) -> tuple[PaperModel | None, float]:
+    model, _shares, likelihood = next(steps)
+    return model, likelihood
 
 
 def em_steps(values: Floats, start: Floats, scrambles: Ints) -> Iterator[tuple[PaperModel, Floats, float]]:
@@ -40,7 +47,7 @@ def em_steps(values: Floats, start: Floats, scrambles: Ints) -> Iterator[tuple[P
     while True:
         model = PaperModel(scrambles.tolist(), Mixture(np.ones(1), mean[None], (covariance + ridge)[None]))
         shares, log_density = normalise(
-            model.log_terms(Rows(values, values[:, :0])) + np.log(weights + 1e-300)[:, None]
+            model.log_terms(Points(values, values[:, :0])) + np.log(weights + 1e-300)[:, None]
         )
         yield model, weights, float(log_density.sum())
         weights, mean = shares.mean(axis=1), shares.ravel() @ restored / len(values)

@@ -5,11 +5,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from ebops.numerics.arrays import Floats, observed_patterns
-from ebops.numerics.linalg import positive_definite, whitener
-from ebops.numerics.mixtures import Mixture, normalise
+from ebops.numerics.linalg import whitener
+from ebops.numerics.mixtures import Mixture
 from ebops.numerics.threads import kernel
-
-FREEDOMS = (3, 5, 10, 20)
 
 
 class Density(msgspec.Struct, frozen=True, eq=False):
@@ -27,28 +25,6 @@ class Density(msgspec.Struct, frozen=True, eq=False):
                 heights = np.exp(peaks - peaks.max())
                 logs[rows] = peaks.max() + np.log(_sum_parts(columns, parts.means, whitens, heights, self.freedom))
         return logs
-
-    def refitted(self, points: Floats, weights: Floats, floor: Floats, typical: Floats) -> "Density":
-        """One EM step on complete points. `floor` is the least variance; one imaginary row has the `typical` one."""
-        width = points.shape[1]
-        whitens, peaks = self._constants(self.parts)
-        squares = np.square((points - self.parts.means[:, None]) @ whitens).sum(axis=2)
-        shares = normalise(peaks[:, None] - (self.freedom + width) / 2 * np.log1p(squares / self.freedom))[0] * weights
-        alive = shares.sum(axis=1) >= min(width + 2, shares.sum(axis=1).max())
-        sizes, pulls = shares[alive].sum(axis=1), (shares * (self.freedom + width) / (self.freedom + squares))[alive]
-        means = pulls @ points / pulls.sum(axis=1)[:, None]
-        apart = points - means[:, None]
-        scatters = (apart * pulls[..., None]).transpose(0, 2, 1) @ apart + np.diag(typical)
-        scales = [
-            positive_definite(scatter / size, np.sqrt(floor), 1) for scatter, size in zip(scatters, sizes, strict=True)
-        ]
-        return Density(Mixture(sizes / sizes.sum(), means, np.array(scales)), self.freedom)
-
-    def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        parts = self.parts
-        which = rng.choice(len(parts.weights), count, p=parts.weights)
-        draws = np.linalg.cholesky(parts.covariances)[which] @ rng.normal(size=(count, parts.means.shape[1], 1))
-        return parts.means[which] + draws[..., 0] / np.sqrt(rng.chisquare(self.freedom, (count, 1)) / self.freedom)
 
     def _constants(self, parts: Mixture) -> tuple[Floats, Floats]:
         """Each part's whitening matrix, and the log of its weight times its peak."""

@@ -1,0 +1,97 @@
+"""Orderings and bounds: those that were declared, those that the rows show, and which way round they put a batch."""
+
+from itertools import combinations
+
+import numpy as np
+
+from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.swaps.permutations import is_slide, sum_over_columns
+from ebops.swaps.rows import Rows
+
+Orderings = list[tuple[int, int]]  # (low, high) among the swap columns
+
+_FEWEST_GAPS = 60
+_MOST_REVERSED = 0.4
+_LEAST_BREACH = 0.15  # of the rows, for bounds to speak for those that fit either way round
+_FEWEST_BREACHES = 20
+_NEAR_A_BOUND = 40  # distinct values
+
+
+def count_broken(rows: Rows, orderings: Orderings, sources: Ints) -> Floats:
+    """How many orderings and bounds each row would break under each repair, (m, n). A word breaks none."""
+    numbers, width = rows.cells.numbers, sources.shape[1]
+    broken = np.zeros((len(sources), len(rows)))
+    if orderings:
+        compared = np.zeros((len(sources), width + 1, width + 1))
+        for low, high in orderings:
+            compared[np.arange(len(sources)), sources[:, low], sources[:, high]] += 1
+        above = (numbers[:, :, None] > numbers[:, None, :]).reshape(-1, width**2)
+        broken += compared[:, :width, :width].reshape(-1, width**2) @ above.T.astype(float)
+    if not (np.isnan(rows.lowest).all() and np.isnan(rows.highest).all()):
+        outside = (numbers[:, :, None] < rows.lowest[:, None]) | (numbers[:, :, None] > rows.highest[:, None])
+        broken += sum_over_columns(outside, sources)
+    return broken
+
+
+def keeps_rules(rows: Rows, orderings: Orderings) -> Bools:
+    return count_broken(rows, orderings, np.arange(rows.cells.values.shape[1])[None])[0] == 0
+
+
+def learn_orderings(numbers: Floats) -> Orderings:
+    """The pairs whose gap has an edge at zero."""
+    found = []
+    for one, other in combinations(range(numbers.shape[1]), 2):
+        gaps = numbers[:, other] - numbers[:, one]
+        gaps = gaps[np.abs(gaps) > 0]
+        if len(gaps) >= _FEWEST_GAPS:
+            pair, gaps = ((one, other), gaps) if (gaps > 0).mean() >= 0.5 else ((other, one), -gaps)
+            found += [pair] * _has_edge(gaps)
+    return found
+
+
+def _has_edge(gaps: Floats) -> bool:
+    """Whether small gaps are negative about as often as large ones, as they are if only scrambles make them so.
+
+    Where a gap is merely positive as a rule, the smallest go both ways about evenly. The margins are in standard errors.
+    """
+    sizes, reversed_ = np.abs(gaps) / (1 + 1e-9), gaps < 0
+    usual, few = reversed_.mean(), max(_FEWEST_GAPS // 2, len(gaps) // 50)
+    smallest = reversed_[sizes <= np.partition(np.abs(gaps), few)[few]].mean()
+    is_sharp = smallest < min(0.5 - 3 * 0.5 / np.sqrt(few), usual + 0.03 + 2 * np.sqrt(usual / few))
+    # Nor may reversals be rarer among small gaps. The largest are left out of that, since wild values are among them.
+    small, ordinary = (reversed_[sizes <= np.quantile(np.abs(gaps), share)] for share in (0.3, 0.9))
+    is_even = small.mean() >= ordinary.mean() - 2.5 * np.sqrt(ordinary.mean() / len(small))
+    return bool(usual < _MOST_REVERSED and is_sharp and is_even)
+
+
+def anchored_by_rules(rows: Rows, orderings: Orderings, sources: Ints) -> Rows | None:
+    """The rows as the declared rules would have them, if the rules overturn "most rows are right"."""
+    sources = sources[~is_slide(sources)]
+    kept = count_broken(rows, orderings, sources) == 0
+    mended = (~kept[0] & kept).sum(axis=1)
+    spoilt = (kept[0] & ~kept).sum(axis=1)
+    best = int(np.argmax(mended - spoilt))
+    if (~kept[0] & kept.any(axis=0)).mean() < _MOST_REVERSED and not (
+        mended[best] > spoilt[best] and _bounds_cut_through(rows)
+    ):
+        return None
+    # Each row takes the batch's way round if the rules allow it, and else the simplest repair that they do.
+    preferred = best if mended[best] > spoilt[best] else 0
+    return rows.arranged(sources[np.where(kept[preferred], preferred, kept.argmax(axis=0))])
+
+
+def _bounds_cut_through(rows: Rows) -> bool:
+    """Whether some column runs on far past its bound with no gap there, as longitudes do past 90.
+
+    Then the rows within the bound are of the same population. Sentinels and a second source leave a gap, and a sensor
+    that overshoots doesn't get far.
+    """
+    numbers = rows.cells.numbers
+    for column, excess in zip(numbers.T, np.fmax(rows.lowest - numbers, numbers - rows.highest).T, strict=True):
+        distinct = np.unique(excess[~np.isnan(excess)])
+        if (distinct > 0).sum() >= _FEWEST_BREACHES and (excess > 0).mean() >= _LEAST_BREACH:
+            nearest = distinct[np.argsort(np.abs(distinct))[:_NEAR_A_BOUND]]
+            spread = np.subtract(*np.nanquantile(column, [0.75, 0.25]))
+            if 0.1 <= (nearest > 0).mean() <= 0.9 and np.median(distinct[distinct > 0]) > 0.2 * spread:
+                return True
+    return False
