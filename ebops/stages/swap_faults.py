@@ -33,11 +33,15 @@ def find_scrambled(batch: Batch) -> Evidence:
         share, high = min(count / len(batch), 1), min(max((high + unseen) / len(batch), most), 1)
         columns = _blamed_columns(batch, examined, rows if len(rows) else np.flatnonzero(suspicion == suspicion.max()))
         message, pattern = _describe(batch, examined, rows, share, columns)
-        return Evidence(True, share, min(low / len(batch) or least, share), high, rows, message, pattern, columns, suspicion)
+        return Evidence(
+            True, share, min(low / len(batch) or least, share), high, rows, message, pattern, columns, suspicion
+        )
     if unjudged:
         others = f" and in {len(unjudged) - 1} more" * (len(unjudged) > 1)
         where = f"{batch.within(unjudged[0])}{others}"
-        raise Untestable(f"There are too few distinct rows{where} to tell scrambled ones. No other row looks scrambled.")
+        raise Untestable(
+            f"There are too few distinct rows{where} to tell scrambled ones. No other row looks scrambled."
+        )
     if weighed.least_unseen > _MOST_UNSEEN:
         raise Untestable("The swap columns can't be told apart, or there are too few distinct rows.")
     message = " ".join(["No row looks scrambled.", *wild_warnings(batch, verdicts)])

@@ -23,6 +23,7 @@ from ebops.swaps.weighing import Weighed
 
 _LOG = logging.getLogger(__name__)
 _REFERENCE_ROWS = 30_000
+_PLAINLY_FARTHER = 3.0  # times as far from its group's medians as its best arrangement is
 _RATE_PAST_A_RULE = 0.05  # rows that break a rule raise an alarm anyway, and the question is only which
 
 
@@ -88,12 +89,16 @@ def _pooled_fit(
     medians, known = group_medians(rows, numbers)
     overall = replace(learner, context=[]).learn(rows, reference)
     members = {group.key: group.rows for group in batch.groups}
-    turns = overall and learner.turned_groups(overall.plain, rows, members, medians)
+    turns = learner.turned_groups(overall.plain, rows, members, medians) if overall else None
     if turns is not None:
         turned = {group for group, turn in zip(batch.groups, turns, strict=True) if turn}
         return learner.learn(rows.arranged(learner.sources[turns[numbers]]), reference), False, turned
     own = merged(small).rows
-    centred = _beside(rows, known[numbers])[own[has_any(known[numbers[own]])]]
+    own = own[has_any(known[numbers[own]])]
+    # A few copies of one scrambled row could pass for a small group's centre, so the plainest stay out of the fit.
+    values, centres = rows.cells[own].numbers, known[numbers[own]]
+    nearest, standing = (np.linalg.norm(gap, axis=1) for gap in (np.sort(values) - np.sort(centres), values - centres))
+    centred = _beside(rows, known[numbers])[own[~(standing > _PLAINLY_FARTHER * nearest)]]
     return learner.learn(centred, centred[:0], [len(learner.context) + k for k in range(known.shape[1])]), True, set()
 
 
@@ -101,7 +106,9 @@ def _beside(rows: Rows, medians: Floats) -> Rows:
     return replace(rows, context=rows.context.joined(Cells.of_numbers(medians), axis=1))
 
 
-def _reference_tallies(batch: Batch, learner: Learner, fits: Mapping[str, Scores], reference: Rows) -> dict[int, Floats]:
+def _reference_tallies(
+    batch: Batch, learner: Learner, fits: Mapping[str, Scores], reference: Rows
+) -> dict[int, Floats]:
     """How often trusted rows dissent, which is what honest misfit looks like."""
     unclaimed = np.zeros(len(reference), bool)
     unclaimed[sample_rows(len(reference), _REFERENCE_ROWS, batch.rng())] = True
@@ -148,4 +155,6 @@ def _examine(batch: Batch, fit: ScoreFit, rows: Rows) -> Examined:
         verdicts.alike[group.key] = (scores.informed or scores.plain).alike
     faults = {*fit.tallies, *weighed.tallies}
     tallies = {fault: np.add(fit.tallies.get(fault, 0), weighed.tallies.get(fault, 0)) for fault in sorted(faults)}
-    return Examined(msgspec.structs.replace(fit, tallies=tallies), verdicts, weighed, weighed.log_bayes > needed, stretches)
+    return Examined(
+        msgspec.structs.replace(fit, tallies=tallies), verdicts, weighed, weighed.log_bayes > needed, stretches
+    )

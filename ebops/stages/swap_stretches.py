@@ -48,7 +48,9 @@ def add_stretches(batch: Batch, rows: Rows, learner: Learner, verdicts: Verdicts
             verdicts.source[surer], verdicts.wrong[surer] = source, 0
             verdicts.probability[surer] = verdicts.scrambled[surer] = seen.probability
             times = [batch.table[options.order_by].take(order[list(span)]).tolist() for span in seen.spans]
-            spans = " and ".join(f"from {options.order_by} {first} to {last}" for first, last in times[:_SPANS_IN_WORDS])
+            spans = " and ".join(
+                f"from {options.order_by} {first} to {last}" for first, last in times[:_SPANS_IN_WORDS]
+            )
             more = f" and {len(times) - _SPANS_IN_WORDS} more times" * (len(times) > _SPANS_IN_WORDS)
             names = " and ".join(options.swap_columns[index] for index in pair)
             doubt = ", or else they are in the other rows" * bool(np.median(verdicts.probability[inside]) <= 0.5)

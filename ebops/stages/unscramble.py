@@ -49,7 +49,9 @@ def unscramble_columns(run: Run) -> Artifact:
     sound, is_broken = verdicts.sound, breaks_a_rule(options, batch.table)
     in_doubt = ((sound < 0.5) | is_broken) & (verdicts.scrambled >= _LEAST_DOUBT)
     proposed = moved_by(verdicts.source).any(axis=1) & (in_doubt | (verdicts.probability > sound))
-    proposed[proposed] = can_move(batch.table, options.swap_columns, np.flatnonzero(proposed), verdicts.source[proposed])
+    proposed[proposed] = can_move(
+        batch.table, options.swap_columns, np.flatnonzero(proposed), verdicts.source[proposed]
+    )
     moves = fit.select(np.where(proposed, verdicts.probability, 0), options)
     status = np.select([moves, in_doubt, (sound < 0.5) | is_broken], [UNSCRAMBLED, AMBIGUOUS, SUSPECT], KEPT)
     probability = np.maximum(verdicts.probability, sound)
@@ -113,7 +115,9 @@ def _warnings(batch: Batch, verdicts: Verdicts) -> list[str]:
                 (verdicts.probability[group.rows] > 0.5)[:, None] & moved_by(verdicts.source[group.rows])[:, members]
             ].any():
                 names = " and ".join(batch.options.swap_columns[index] for index in members)
-                warnings.append(f"{names} can't be told apart{batch.within(group)}, so their values were not exchanged.")
+                warnings.append(
+                    f"{names} can't be told apart{batch.within(group)}, so their values were not exchanged."
+                )
     return warnings
 
 

@@ -11,7 +11,8 @@ from ebops.numerics.arrays import Bools, Floats, Ints, robust_scale
 from ebops.swaps.rows import EMPTY, NUMBER, WORD, Cells
 
 FOLDS = 4
-PLAIN, LOGARITHMIC, RANKED = SCALES = range(3)
+SCALES = range(3)  # plain, logarithmic and ranked
+RANKED = SCALES[-1]
 _KNOTS = 128
 _BINS = (8, 32)
 _FILLER_SHARE = 0.1  # where so many cells are zero, zero is how the table writes "nothing here"

@@ -9,11 +9,12 @@ from ebops.numerics.arrays import Bools, Floats, Ints, sample_rows
 from ebops.numerics.mixtures import normalise
 from ebops.numerics.threads import map_blocks
 from ebops.swaps.floor import LEVELS, level_of
+from ebops.swaps.margins import IMPOSSIBLE, changed_by, is_possible
 from ebops.swaps.permutations import damage_of, is_slide, moved_by
-from ebops.swaps.shares import class_weights
 from ebops.swaps.rows import Rows
 from ebops.swaps.rules import Orderings, count_broken
-from ebops.swaps.score import IMPOSSIBLE, Score, changed_by, is_possible, prior_counts
+from ebops.swaps.score import Score
+from ebops.swaps.shares import class_weights, prior_counts
 
 _SAMPLE_CELLS = 300_000  # rows × repairs
 _BLOCK_CELLS = 400_000
@@ -67,7 +68,10 @@ def compare(
     damage = damage_of(sources)
     against = -score.margins(sampled, damage[~is_slide(sources)])
     # A slide loses a value, so its margin can only be had by doing it.
-    slid = [score.margins(sampled.arranged(damage[k]), sources[[0, k]])[1] for k in np.flatnonzero(is_slide(sources))]
+    slid = [
+        score.margins(sampled.arranged(damage[k]), sources[np.array([0, k])])[1]
+        for k in np.flatnonzero(is_slide(sources))
+    ]
     tested = changed_by(sampled.cells, damage)
     tested[score.excluded] = False
     repair, row = np.nonzero(tested)
@@ -98,7 +102,8 @@ class Tally:
             [
                 np.bincount(level_of(part.margin), weight / _looked_up(repeats, names[part.row], 1), LEVELS)
                 for part, weight in ((dissent, 1.0), (agreement, agreement.weight))
-            ]
+            ],
+            float,
         )
         if not len(repeats):
             return cls(counts, 1.0, np.ones(len(candidates.row)))

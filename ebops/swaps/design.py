@@ -90,7 +90,10 @@ def _terms(context: Cells, column: int) -> list[Term]:
     is_level = (forms >= WORD) | ((forms > EMPTY) & (2 < distinct <= _MOST_NUMERIC_LEVELS))
     levels, counts = np.unique(values[is_level], return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    for level, count in [(None, (forms == EMPTY).sum()), *zip(levels[commonest].tolist(), counts[commonest], strict=True)]:
+    for level, count in [
+        (None, (forms == EMPTY).sum()),
+        *zip(levels[commonest].tolist(), counts[commonest], strict=True),
+    ]:
         if _FEWEST_ROWS_IN_A_LEVEL <= count < len(values):
             terms.append(Term(column, level=level, share=float(count / len(values))))
     return terms

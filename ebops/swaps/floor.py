@@ -3,7 +3,7 @@
 A row dissents if the score prefers its repair. A scramble strikes a share ε of the rows whatever the score's
 confidence g, so at the confidence rank u in (0, 1) the rate of dissent is
 
-    ε + (1 − 2ε) h(u),  with the honest rate h(u) = max(½ exp(−c uᵏ), σ(−g)).
+    ε + (1 − 2ε) h(u),  with the honest rate h(u) = max(½ exp(−c uᵏ), σ(−1.5 g)).
 
 The likelihood is binomial, and is averaged over grids of ε, c and k. The score may be wrong by any amount, but a curve
 is less probable beforehand the further it lies above the score's own forecast σ(−g).
@@ -20,14 +20,18 @@ LEVELS = 256  # of confidence, evenly spaced in log(1 + g)
 _MOST_CONFIDENCE = 20.0  # rows beyond it share a rank
 _CONFIDENCES = np.expm1((np.arange(LEVELS) + 0.5) / LEVELS * np.log1p(_MOST_CONFIDENCE))
 _RANK_EDGES = np.concatenate([np.geomspace(0.002, 0.1, 10)[:-1], np.linspace(0.1, 1, 19)[:-1]])
-_DECAYS, _SHAPES = (grid.ravel() for grid in np.meshgrid(np.r_[0, 0.1, np.geomspace(0.25, 100, 34)], [0.3, 0.6, 1.0, 1.6]))
+_DECAYS, _SHAPES = (
+    grid.ravel() for grid in np.meshgrid(np.r_[0, 0.1, np.geomspace(0.25, 100, 34)], [0.3, 0.6, 1.0, 1.6])
+)
 _CONSTANT_RATES = (0.99, 0.95, 0.85, 0.75, 0.62, 0)  # a score may be plain wrong about some rows, or quite right
 _SHARES = 48  # points on the grid of ε
 _MOST_DISSENT = 1000  # more rows than this would test the curves' exact shapes, which is not the question
 _MOST_EXCESS = 20.0  # in nats: the furthest that a score's forecast is believed
 _ODDS_OF_A_CLEAN_RULE = 4.0  # that nothing but a scramble breaks a declared ordering
+# The log prior that a curve loses for each nat above the forecast, by the number of dissenting rows. One row that the
+# score was sure of may be a quirk of its tails; several are less and less likely to be.
 _EXCESS_COSTS = (1, 8), (0.7, 1.5)
-_FORECAST = 1.5
+_FORECAST = 1.5  # the honest rate is at least σ(−1.5 g): a score may understate what it knows, but not by more
 
 
 @dataclass(frozen=True, eq=False)

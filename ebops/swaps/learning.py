@@ -10,20 +10,25 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from ebops.numerics.arrays import Floats, Ints, sample_rows
+from ebops.numerics.arrays import Floats, Ints, has_all, sample_rows
 from ebops.numerics.mixtures import normalise
+from ebops.swaps.margins import changed_by
 from ebops.swaps.permutations import is_slide
-from ebops.swaps.rows import Rows
+from ebops.swaps.rows import ABSENT, Rows
 from ebops.swaps.rules import Orderings, anchored_by_rules
-from ebops.swaps.score import Score, changed_by, prior_counts
-from ebops.swaps.shares import class_weights
+from ebops.swaps.score import Score
+from ebops.swaps.shares import class_weights, prior_counts
 
 FEWEST_ROWS = 8  # distinct ones
 _SAMPLE_CELLS = 100_000  # rows × repairs
 _FEWEST_SAMPLED, _MOST_SAMPLED = 1000, 12_000
 _PROBED_ROWS = 500
-_MOST_WILD = 0.3  # if a score finds more of a batch wild, its context is no longer what it was fitted to
-_MOST_SPREAD = 0.6  # how far a group's contrasts may lie from the usual ones, for their length, in groups that are alike
+# If a score finds this much more of a batch wild, its context is no longer what it was fitted to. Less will do where a
+# column of it is known to be absent.
+_MOST_WILD = {False: 0.3, True: 0.02}
+_MOST_SPREAD = (
+    0.6  # how far a group's contrasts may lie from the usual ones, for their length, in groups that are alike
+)
 _LEAST_ALIKE = 0.9  # the share of the groups that must be
 
 
@@ -37,8 +42,8 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
         if self.informed is None:
             return self.plain
         probe = rows[positions[:: max(1, len(positions) // _PROBED_ROWS)]]
-        is_lost = self.informed.is_wild(probe).mean() > _MOST_WILD + self.plain.is_wild(probe).mean()
-        return self.plain if is_lost else self.informed
+        excess = self.informed.is_wild(probe).mean() - self.plain.is_wild(probe).mean()
+        return self.plain if excess > _MOST_WILD[bool((probe.context.forms == ABSENT).any())] else self.informed
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +75,7 @@ class Learner:
         don't, and one can be another's mirror image.
         """
         turns = np.zeros(len(groups), np.intp)
-        complete = ~np.isnan(medians).any(axis=1)
+        complete = has_all(medians)
         if not complete.any():
             return turns
         permutations = self.sources[~is_slide(self.sources)]

@@ -16,7 +16,8 @@ MOST_PERMUTATIONS = 1000
 MOST_COLUMNS = 40
 _MOST_FOR_ALL = 6
 _MOST_FOR_CYCLES = 12
-_SHORTEST_SLIDE = 3  # in columns: one value beside a stray one is too little to show that it slid
+_MOST_IN_A_GROUP = 120
+SHORTEST_SLIDE = 3  # in columns: one value beside a stray one is too little to show that it slid
 
 
 def scrambles(columns: Sequence[str], given: Sequence[Sequence[str]] | None) -> Ints:
@@ -47,13 +48,25 @@ def repairs(columns: Sequence[str], given: Sequence[Sequence[str]] | None) -> In
     """
     undoings, width = np.argsort(scrambles(columns, given), axis=1), len(columns)
     slides, allowed = [], set(map(tuple, undoings.tolist()))
-    for start in range(width - _SHORTEST_SLIDE + 1):
+    for start in range(width - SHORTEST_SLIDE + 1):
         fixed, later, earlier = range(start), range(start + 1, width), range(start, width - 1)
         if given is None or (*fixed, *later, start) in allowed:
             slides.append((*fixed, *later, -1))
         if given is None or (*fixed, width - 1, *earlier) in allowed:
             slides.append((*fixed, -1, *earlier))
     return np.vstack([undoings, np.array(slides, np.intp).reshape(-1, width)])
+
+
+def completion(permutations: Ints) -> Ints:
+    """The further permutations (k, d) that make these a group, or only their inverses if that takes too many."""
+    given = list(map(tuple, permutations.tolist()))
+    group, newest = set(given), set(given)
+    while newest and len(group) <= _MOST_IN_A_GROUP:
+        newest = {tuple(one[k] for k in other) for one in newest for other in given} - group
+        group |= newest
+    if len(group) > _MOST_IN_A_GROUP:
+        group = set(map(tuple, np.argsort(permutations, axis=1).tolist()))
+    return np.array(sorted(group - set(given)), np.intp).reshape(-1, permutations.shape[1])
 
 
 def is_slide(sources: Ints) -> Bools:

@@ -52,7 +52,7 @@ def learn_orderings(numbers: Floats) -> Orderings:
 def _has_edge(gaps: Floats) -> bool:
     """Whether small gaps are negative about as often as large ones, as they are if only scrambles make them so.
 
-    Where a gap is merely positive as a rule, the smallest go both ways about evenly. The margins are in standard errors.
+    Where a gap is merely positive as a rule, the smallest go both ways about evenly. Margins are in standard errors.
     """
     sizes, reversed_ = np.abs(gaps) / (1 + 1e-9), gaps < 0
     usual, few = reversed_.mean(), max(_FEWEST_GAPS // 2, len(gaps) // 50)

@@ -2,11 +2,20 @@
 
 import numpy as np
 
-from ebops.numerics.arrays import Floats
+from ebops.numerics.arrays import Floats, Ints
+from ebops.swaps.permutations import is_slide, moved_by
 
+_IMAGINARY_SOUND_ROWS = 3.0
 _NONE_SEEN = 0.02  # rows, shared among the scrambles: a share of exactly 0 could never recover
 _MOST_STEPS = 200
 _TOLERANCE = 0.002  # relative, or in rows
+
+
+def prior_counts(sources: Ints) -> Floats:
+    """Imaginary rows for each repair: one in all for those that change something, and most of it for the simplest."""
+    moved = np.where(is_slide(sources), 1, moved_by(sources).sum(axis=1))  # slides are a class, as likely as exchanges
+    counts = 0.5 ** np.maximum(moved, 2) / np.bincount(moved)[moved] * (moved > 0)
+    return counts / (counts.sum() + 1e-300) + _IMAGINARY_SOUND_ROWS * (moved == 0)
 
 
 def class_weights(terms: Floats, scrambles: int, imaginary: Floats | float = 0.0) -> Floats:

@@ -69,4 +69,6 @@ def find_stretches(one: Floats, other: Floats) -> Stretches | None:
 
 def _student(sizes: Floats, freedom: int, scale: Floats) -> Floats:
     """The density of Student's t. scipy.stats has it, but takes longer to import than a small check takes to run."""
-    return (1 + (sizes / scale) ** 2 / freedom) ** (-(freedom + 1) / 2) / (scale * freedom**0.5 * beta(0.5, freedom / 2))
+    return (1 + (sizes / scale) ** 2 / freedom) ** (-(freedom + 1) / 2) / (
+        scale * freedom**0.5 * beta(0.5, freedom / 2)
+    )

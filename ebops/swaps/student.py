@@ -44,11 +44,15 @@ class Student(msgspec.Struct, frozen=True, eq=False):
 
         The value that a slide drops could be anything, and has Cauchy's density.
         """
-        return _weigh(values, predict(design, self.slopes, fold), np.linalg.inv(self.scatter), sources, True)
+        return _weigh(values, predict(design, self.slopes, fold), self._precision, sources, True)
 
     def squared_distances(self, values: Floats, design: Floats, fold: Ints) -> Floats:
         identity = np.arange(values.shape[1])[None]
-        return _weigh(values, predict(design, self.slopes, fold), np.linalg.inv(self.scatter), identity, False)[0]
+        return _weigh(values, predict(design, self.slopes, fold), self._precision, identity, False)[0]
+
+    @property
+    def _precision(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.scatter), float)
 
     @classmethod
     def robust_start(cls, values: Floats, terms: int) -> Self:
@@ -60,7 +64,9 @@ class Student(msgspec.Struct, frozen=True, eq=False):
         return cls(slopes, np.diag(np.square(1.48 * np.nanmedian(np.abs(values - centre), axis=0) + least)))
 
     @classmethod
-    def _maximised(cls, values: Floats, design: Floats, fold: Ints, weights: Floats, pulls: Floats, least: float) -> Self:
+    def _maximised(
+        cls, values: Floats, design: Floats, fold: Ints, weights: Floats, pulls: Floats, least: float
+    ) -> Self:
         """The M-step, with the ridge penalty that leaves the smallest scatter out of fold. `weights` is (n, d)."""
         penalties = _PENALTIES[: 1 if design.shape[1] == 1 else None] * weights.sum(axis=0).max()
         pulled, sizes = weights * pulls[:, None], weights.sum(axis=0)
@@ -71,7 +77,9 @@ class Student(msgspec.Struct, frozen=True, eq=False):
             slopes = np.concatenate([cross_fit(design, y[:, None], w, fold, penalties) for y, w in columns], axis=-1)
         fits, known = [], (weights > 0).sum(axis=0) >= _FEWEST_CELLS
         for candidate in slopes * known:
-            residuals = (values - predict(design, candidate, fold)) * np.sqrt(pulled / np.maximum(sizes, 1e-300)) * known
+            residuals = (
+                (values - predict(design, candidate, fold)) * np.sqrt(pulled / np.maximum(sizes, 1e-300)) * known
+            )
             scatter = residuals.T @ residuals
             # One imaginary row without correlation keeps a small sample's scatter from being flat.
             padding = np.diag(scatter) * (len(sizes) / np.maximum(sizes, 1)) ** 4 + least**2

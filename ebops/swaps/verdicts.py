@@ -23,7 +23,7 @@ Served = list[tuple[Scores, Ints]]  # each fit, with the positions of the rows t
 class Verdicts:
     """For each row. Repairs that give the same values count as one."""
 
-    source: Ints  # (n, d): the likeliest repair, or the identity if none is plausible
+    source: np.ndarray  # (n, d): the likeliest repair, or the identity if none is plausible
     probability: Floats  # of the values that this gives
     scrambled: Floats  # the chance that the row needs some repair; NaN if it was not judged
     wrong: Floats  # the chance that it is wrong in a way that no repair explains
@@ -40,7 +40,7 @@ class Verdicts:
         return np.maximum(1 - self.scrambled - self.wrong, 0)
 
     def shares(self, rows: Ints, permutations: Ints) -> list[tuple[list[int], float]]:
-        """The scramble that each of the repairs `permutations` undoes, and the expected share of `rows` that have it."""
+        """The scramble that each of `permutations` repairs, and the expected share of `rows` that have it."""
         chances = np.nan_to_num(self.scrambled[rows])
         sources, chances = self.source[rows[chances > 0]], chances[chances > 0] / len(rows)
         shares = [float(chances @ (sources == source).all(axis=1)) for source in permutations[1:]]
@@ -55,7 +55,7 @@ def weigh_rows(learner: Learner, served: Served, rows: Rows, group: Ints, past: 
         for scores, members in served
         for rng in [np.random.default_rng(learner.seed)]
     ]
-    candidates, controls = map(Pairs.joined, zip(*compared, strict=True))
+    candidates, controls = (Pairs.joined(list(parts)) for parts in zip(*compared, strict=True))
     return weigh(candidates, controls, learner.sources, rows.cells.hashes().sum(axis=1), group, past, learner.declared)
 
 

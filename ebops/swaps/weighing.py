@@ -13,12 +13,12 @@ from ebops.swaps.comparing import Pairs, Tally
 from ebops.swaps.floor import Floor, fit_floor, level_of
 from ebops.swaps.permutations import is_exchange
 from ebops.swaps.rules import Orderings
-from ebops.swaps.score import prior_counts
+from ebops.swaps.shares import prior_counts
 
 _BREADTHS = np.array([0.1, 3.0, 100.0])  # how many faults a damaged batch may have: one, a few, or all there are
 _LEAST_LOG_BAYES = 1.0  # for one fault to count among those of a batch that is known to be damaged
-_TRUST = 1.5
-_FEW_FAULTS = 60
+_UNDERSTATED_FROM = 3.0  # in nats: heavy tails and smoothed counts hold larger margins down, so those count double
+_FEW_FAULTS = 60  # up to so many, a fault is tallied even where no row has it, for the sake of later batches
 _REPEAT_COST = 2.0  # in nats, for each e-fold of unexplained copies: they may be a kind of row, and a mistake costs all
 _BORROWED_ROWS = 20  # imaginary rows that lend a group the whole batch's share of damage
 
@@ -34,7 +34,13 @@ class Weighed:
 
 
 def weigh(
-    candidates: Pairs, controls: Pairs, sources: Ints, names: np.ndarray, group: Ints, past: Mapping[int, Floats], declared: Orderings
+    candidates: Pairs,
+    controls: Pairs,
+    sources: Ints,
+    names: np.ndarray,
+    group: Ints,
+    past: Mapping[int, Floats],
+    declared: Orderings,
 ) -> Weighed:
     """Fit a floor for each fault. `names` and `group` are for each row of the batch, and `past` holds tallies."""
     own, against = (pd.Series(pairs.fault).groupby(pairs.fault).indices for pairs in (candidates, controls))
@@ -63,7 +69,11 @@ def weigh(
             unseen.append(0.0 if is_there else floor.high)
             if is_there or exchanges[fault // 2] or len(sources) == 2:
                 thinning = tallies[fault].thinning
-                shares = [floor.share * is_there, floor.low * is_there * min(thinning, 1), floor.high * max(thinning, 1)]
+                shares = [
+                    floor.share * is_there,
+                    floor.low * is_there * min(thinning, 1),
+                    floor.high * max(thinning, 1),
+                ]
                 counts.append(max(exposed.weight.sum(), (members.margin > 0).sum()) * np.minimum(shares, 1))
     kept = {fault: tally.counts for fault, tally in tallies.items()}
     return Weighed(log_bayes, candidates, scrambled, _total(np.reshape(counts, (-1, 3))), min(unseen), kept)
@@ -72,7 +82,8 @@ def weigh(
 def _needs_repair(candidates: Pairs, controls: Pairs, group: Ints, floor: Floor, tally: Tally) -> Floats:
     """A move must pass twice: by the score's own odds, and by the odds that equally confident rows have earned."""
     confidence = np.abs(candidates.margin)
-    evidence = np.sign(candidates.margin) * np.minimum(_TRUST * confidence, floor.evidence[level_of(confidence)])
+    forecast = np.maximum(confidence, 2 * confidence - _UNDERSTATED_FROM)
+    evidence = np.sign(candidates.margin) * np.minimum(forecast, floor.evidence[level_of(confidence)])
     evidence -= _REPEAT_COST * np.log(tally.repeats)
     shares = _shares_by_group(evidence, group[candidates.row], group[controls.row], controls.weight, floor.share)
     return expit(evidence + logit(shares))

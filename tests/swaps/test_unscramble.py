@@ -96,7 +96,7 @@ def test_context_tells_columns_apart_that_are_alike_without_it():
         side=side.astype(str)
     )
     given = scrambled(truth, ["b", "a"], slice(0, 40))
-    assert ebops.unscramble(given, swap_columns=["a", "b"]).changes.empty
+    assert ebops.unscramble(given, swap_columns=["a", "b"], context_columns=[]).changes.empty
     assert same_rows(
         ebops.unscramble(given, swap_columns=["a", "b"], context_columns="side").table[["a", "b"]], truth[["a", "b"]]
     ).all()

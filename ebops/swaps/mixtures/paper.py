@@ -33,7 +33,9 @@ def fit_paper_model(values: Floats, start: Floats, scrambles: Ints, rng: np.rand
     return max(fits, key=lambda fit: fit[0])[1]
 
 
-def _advance(steps: Iterator[tuple[PaperModel, Floats, float]], _: PaperModel | None) -> tuple[PaperModel | None, float]:
+def _advance(
+    steps: Iterator[tuple[PaperModel, Floats, float]], _: PaperModel | None
+) -> tuple[PaperModel | None, float]:
     model, _shares, likelihood = next(steps)
     return model, likelihood
 

@@ -1,0 +1,81 @@
+"""Find the columns whose values sit in each other's place, with none of them named."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ebops.discovery.swap_screens import Histograms, disordered_pairs, exchanged_pairs, foreign_pairs, slides
+from ebops.numerics.arrays import sample_rows
+from ebops.swaps.design import useful_context
+from ebops.swaps.learning import FEWEST_ROWS, Learner
+from ebops.swaps.permutations import repairs
+from ebops.swaps.rows import Cells, Rows
+from ebops.swaps.verdicts import weigh_rows
+
+_SCREENED_CELLS = 60_000_000  # rows × columns²
+_FEWEST_SAMPLED, _MOST_SAMPLED = 2000, 12_000
+_NOMINEES = 4  # from each screen
+
+
+def find_swapped(
+    frame: pd.DataFrame, reference: pd.DataFrame | None, columns: Sequence[str], rate: float, rng: np.random.Generator
+) -> list[dict[str, Any]]:
+    """The options that repair each fault among `columns`, the surest first. No column is in two of them.
+
+    Screens nominate a few pairs and slides from a sample, and each gets the test that named columns get. Its Bayes
+    factor must exceed the number of all pairs and slides over `rate`, so the screens' choice adds no false alarm.
+    """
+    if len(columns) < 2 or len(frame) < FEWEST_ROWS:
+        return []
+    size = int(np.clip(_SCREENED_CELLS // len(columns) ** 2, _FEWEST_SAMPLED, _MOST_SAMPLED))
+    frame = frame.take(sample_rows(len(frame), size, rng))
+    reference = frame[:0] if reference is None else reference.take(sample_rows(len(reference), size, rng))
+    needed, seed = np.log((len(columns) * (len(columns) - 1) / 2 + 1) / rate), int(rng.integers(2**31))
+    confirmed = []
+    for options in _nominees(frame, reference, columns):
+        # Without context the test is quick, and clears most nominees. With it, a subgroup is seen for what it is.
+        if _log_bayes(frame, reference, options, [], seed) > needed / 2:
+            others = [name for name in columns if name not in options["swap_columns"] and name in reference.columns]
+            context = useful_context(frame[:_FEWEST_SAMPLED], options["swap_columns"], sorted(others))
+            if (log_bayes := _log_bayes(frame, reference, options, context, seed)) > needed:
+                confirmed.append((log_bayes, options))
+    found, taken = [], set[str]()
+    for _, options in sorted(confirmed, key=lambda pair: -pair[0]):
+        if taken.isdisjoint(options["swap_columns"]):
+            found.append(options)
+            taken.update(options["swap_columns"])
+    return found
+
+
+def _nominees(frame: pd.DataFrame, reference: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+    cells = Cells.read(frame, columns)
+    histograms = Histograms.of(cells)
+    pairs = [*foreign_pairs(histograms)[:_NOMINEES], *disordered_pairs(cells[slice(_FEWEST_SAMPLED)])[:_NOMINEES]]
+    shared = [index for index, name in enumerate(columns) if name in reference.columns]
+    if len(reference) >= FEWEST_ROWS and len(shared) > 1:
+        both = cells.joined(Cells.read(reference, columns), axis=0)[:, np.array(shared)]
+        pairs += [(shared[one], shared[other]) for one, other in exchanged_pairs(both, len(frame))[:_NOMINEES]]
+    for pair in dict.fromkeys(pairs):
+        yield {"swap_columns": [columns[index] for index in pair]}
+    if seen := slides(histograms, cells):
+        first = min(start for start, _ in seen)
+        rotations = [[*columns[first:start], *np.roll(columns[start:], step).tolist()] for start, step in seen]
+        yield {"swap_columns": list(columns[first:]), "permutations": rotations}
+
+
+def _log_bayes(
+    frame: pd.DataFrame, reference: pd.DataFrame, options: dict[str, Any], context: list[str], seed: int
+) -> float:
+    names = options["swap_columns"]
+    reference = reference if set(names) <= set(reference.columns) else reference[:0]
+    rows, trusted = (Rows.unbounded(Cells.read(part, names), Cells.read(part, context)) for part in (frame, reference))
+    learner = Learner(repairs(names, options.get("permutations")), [], list(range(len(context))), seed)
+    if not (scores := learner.learn(rows, trusted)):
+        return -np.inf
+    weighed = None
+    for part in filter(len, (trusted, rows)):
+        past = weighed.tallies if weighed else {}
+        weighed = weigh_rows(learner, [(scores, np.arange(len(part)))], part, np.zeros(len(part), np.intp), past)
+    return weighed.log_bayes if weighed else -np.inf
