@@ -13,6 +13,7 @@ from ebops.swaps.learning import FEWEST_ROWS, Learner
 from ebops.swaps.permutations import repairs
 from ebops.swaps.rows import Cells, Rows
 from ebops.swaps.verdicts import weigh_rows
+from ebops.swaps.weighing import Weighed
 
 _SCREENED_CELLS = 60_000_000  # rows × columns²
 _FEWEST_SAMPLED, _MOST_SAMPLED = 2000, 12_000
@@ -74,7 +75,7 @@ def _log_bayes(
     learner = Learner(repairs(names, options.get("permutations")), [], list(range(len(context))), seed)
     if not (scores := learner.learn(rows, trusted)):
         return -np.inf
-    weighed = None
+    weighed: Weighed | None = None
     for part in filter(len, (trusted, rows)):
         past = weighed.tallies if weighed else {}
         weighed = weigh_rows(learner, [(scores, np.arange(len(part)))], part, np.zeros(len(part), np.intp), past)
