@@ -51,8 +51,9 @@ class Shuffle:
     suspicion: Floats  # its chance of also having changed its value, whether or not one was
 
     @classmethod
-    def untested(cls, reason: str, count: int) -> "Shuffle":
-        return cls(Untestable(reason), np.zeros(count), np.full(count, _LEAST_SHARE))
+    def untested(cls, reason: str, pairs: Sides) -> "Shuffle":
+        nothing = np.zeros(len(pairs.own))
+        return cls(Untestable(reason), nothing, _suspicion(pairs, nothing, _LEAST_SHARE))
 
 
 class _Damage(NamedTuple):
@@ -84,10 +85,10 @@ def detect_shuffle(
     count, is_known = len(pairs.own), is_known or (relation is not None and relation.source == "given")
     if count < (_FEWEST_UNDER_A_KNOWN_RELATION if is_known or trusted else FEWEST_ROWS):
         return Shuffle.untested(
-            f"Only {count} rows have both features and a label; the test needs {FEWEST_ROWS}.", count
+            f"Only {count} rows have both features and a label; the test needs {FEWEST_ROWS}.", pairs
         )
     if relation is None:
-        return Shuffle.untested(_NO_RELATION, count)
+        return Shuffle.untested(_NO_RELATION, pairs)
     likelihood = relation.likelihood(sides)
     ranking, distinct = Ranking.of(likelihood, rng, blocks), _distinct(pairs)
     floor = fit_floor(ranking.ranks[distinct])
@@ -98,7 +99,7 @@ def detect_shuffle(
         or _by_links(floor, ranking, relation)
         or _by_exchanges(floor, ranking, likelihood, distinct, rate, rng)
     )
-    suspicion = _suspicion(pairs, ranking, max(damage.share if damage else 0, _LEAST_SHARE))
+    suspicion = _suspicion(pairs, ranking.own, max(damage.share if damage else 0, _LEAST_SHARE))
     if damage:
         return Shuffle(_finding(pairs, ranking, damage), damage.doubt, suspicion)
     if not (comparison and comparison.has_power) and floor.high > _USELESS_BOUND:
@@ -162,10 +163,10 @@ def _doubt(floor: Floor, ranking: Ranking, share: float) -> Floats:
     return np.ones(len(ranking.ranks)) * share if share > _WHOLE else floor.doubt(ranking.ranks, max(share, 1e-9))
 
 
-def _suspicion(pairs: Sides, ranking: Ranking, share: float) -> Floats:
+def _suspicion(pairs: Sides, log_ratios: Floats, share: float) -> Floats:
     """ε (1 − p(y | x)) / (ε + (1 − ε) L): a label that was moved onto a row with the same value isn't wrong."""
     codes = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(pairs.labels), index=False))[0]
-    ratio, common = np.exp(np.clip(ranking.own, -30, 30)), (np.bincount(codes)[codes] - 1) / len(codes)
+    ratio, common = np.exp(np.clip(log_ratios, -30, 30)), (np.bincount(codes)[codes] - 1) / len(codes)
     return share / (1 + ratio * common / np.maximum(1 - ratio * common, 0.01)) / (share + (1 - share) * ratio)
 
 

@@ -52,7 +52,7 @@ def choose_relation(task: Task) -> Relation | None:
 
 
 def _least_loss(fits: list[Relation], task: Task, loss: Callable[[Relation, Sides, Task], Floats]) -> Relation:
-    """`loss` is for each pair. They are the batch's own, unless only the reference showed a relation."""
+    """`loss` gives one or more losses for each pair, (k, n): the batch's, unless only the reference's served."""
     from_reference = all(relation.source != "standing pairs" for relation in fits)
     sides = task.reference if from_reference and len(task.reference.standing) else task.sides
     rows = sides.standing[sample_rows(len(sides.standing), _SCORED_PAIRS, task.rng())]
@@ -62,7 +62,8 @@ def _least_loss(fits: list[Relation], task: Task, loss: Callable[[Relation, Side
     best, least = fits[0], loss(fits[0], pairs, task)
     for relation in fits[1:]:
         losses = loss(relation, pairs, task)
-        if (least - losses).mean() > _CLEARLY * (least - losses).std() / np.sqrt(len(rows)):
+        gains, margins = (least - losses).mean(axis=1), _CLEARLY * (least - losses).std(axis=1) / np.sqrt(len(rows))
+        if (gains > margins).any() and gains[0] >= -margins[0]:
             best, least = relation, losses
     return best
 
@@ -74,11 +75,13 @@ def _pair_losses(relation: Relation, pairs: Sides, task: Task) -> Floats:
     random = [likelihood.log_ratio(rows, random_partners(0 * rows, rng)) for _ in range(_RANDOM_PAIRS)]
     share = np.clip(misfit_probability(own).mean(), 1e-6, 1 - 1e-6)
     own, random = (np.logaddexp(np.log(share), np.log1p(-share) + np.asarray(ratios)) for ratios in (own, random))
-    return np.logaddexp(0, -own) + np.logaddexp(0, random).mean(axis=0)
+    return (np.logaddexp(0, -own) + np.logaddexp(0, random).mean(axis=0))[None]
 
 
 def _errors(relation: Relation, pairs: Sides, task: Task) -> Floats:
-    """The squared error of each pair's predicted labels, in units of the columns' spread."""
-    scale = robust_scale(pairs.labels)
-    errors = (relation.predict(pairs, task.options.level).value - pairs.labels) / scale
-    return np.where(np.isnan(pairs.labels), 0, np.nan_to_num(np.square(errors), nan=1e6)).sum(axis=1)
+    """Each pair's squared error, and interval score (Gneiting and Raftery, 2007), in units of the labels' spread."""
+    truth, level, scale = pairs.labels, task.options.level, robust_scale(pairs.labels)
+    value, low, high, *_ = relation.predict(pairs, level)
+    outside = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
+    losses = np.array([np.square((value - truth) / scale), (high - low + 2 / (1 - level) * outside) / scale])
+    return np.where(np.isnan(truth), 0, np.nan_to_num(losses, nan=1e6)).sum(axis=2)

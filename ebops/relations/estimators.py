@@ -51,9 +51,15 @@ def fit_published(relation: NoisyRelation, data: Training) -> tuple[Estimators, 
 def fit_priors(relation: NoisyRelation, data: Training) -> tuple[Estimators, dict[str, pd.DataFrame]]:
     """Both priors, and the table from which γ is chosen: `held_out` if there are pairs, or else `densities`."""
     from_features, from_labels, tables = relation.prior_from_features(data.rows, data.rng()), None, {}
+    paired = np.flatnonzero(data.partner >= 0)
+    if len(paired) >= 2 * _FEWEST_LABELS:
+        # The relation's own fit passes over pairs that fit badly, which intervals must not.
+        relation, from_features = relation.refitted(
+            from_features, _pairs(data, paired, data.rng()), data.noise_covariance
+        )
     if (~np.isnan(data.labels)).sum(axis=0).min() >= _FEWEST_LABELS:
         from_labels = relation.prior_from_labels(data.labels, data.label_context, data.rng())
-        if (data.partner >= 0).sum() >= 2 * _FEWEST_LABELS:
+        if len(paired) >= 2 * _FEWEST_LABELS:
             tables["held_out"] = _hold_out_pairs(relation, data, from_features)
         else:
             tables["densities"] = _hold_out_features(relation, data, from_labels)
@@ -69,13 +75,17 @@ def fit_priors(relation: NoisyRelation, data: Training) -> tuple[Estimators, dic
 FITTERS = {"auto": fit_priors, "paper": fit_published}
 
 
+def _pairs(data: Training, rows: Ints, rng: np.random.Generator) -> Sides:
+    rows = rng.permutation(rows)[:_MOST_HELD_OUT]
+    return Sides.paired(data.rows.features[rows], data.labels[data.partner[rows]], data.rows[rows].variances)
+
+
 def _hold_out_pairs(relation: NoisyRelation, data: Training, prior: Prior) -> pd.DataFrame:
     rng, paired = data.rng(), np.flatnonzero(data.partner >= 0)
     held, parts = rng.permutation(paired)[:_MOST_HELD_OUT], []
     # Where pairs are plenty, one fold holds out all that is needed.
     for rows in np.array_split(held, 1 if len(paired) > _FOLDS * len(held) else _FOLDS):
-        rest = rng.permutation(np.setdiff1d(paired, rows, assume_unique=True))[:_MOST_HELD_OUT]
-        pairs = Sides.paired(data.rows.features[rest], data.labels[data.partner[rest]], data.rows[rest].variances)
+        pairs = _pairs(data, np.setdiff1d(paired, rows, assume_unique=True), rng)
         fold, from_features = relation.refitted(prior, pairs, data.noise_covariance)
         others = np.setdiff1d(np.arange(len(data.labels)), data.partner[rows], assume_unique=True)
         from_labels = fold.prior_from_labels(data.labels[others], data.label_context[others], data.rng())

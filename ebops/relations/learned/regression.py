@@ -21,6 +21,8 @@ _EXACT = 1e-7  # of the label's spread: a smaller error is rounding in the arith
 _QUANTILES = np.linspace(0, 1, 401)
 _STACK_TOLERANCE = 0.03  # in mean log error: a member that is sharper than the stack by more is used alone
 _SPREAD_POWERS = (0.0, 0.5, 1.0)
+_STRONG = 0.5  # a line that leaves less than this share of the variance
+_PLENTY = 10_000  # rows, with which one set of trees does as well as a stack of three
 _LEAST_WEIGHT = 0.01  # of a member of the stack
 
 
@@ -64,10 +66,13 @@ class Regression(msgspec.Struct, frozen=True, eq=False, tag="regression"):
     count: int  # of the rows behind those
     step: float  # the grid that the label's values lie on, or 0
     support: Support
+    extrapolation: Member | None = None  # for rows with a wild cell, if the relation holds out there
 
     def locate(self, rows: Rows) -> tuple[Floats, Floats]:
         """Each row's centre and spread, in the label's own unit."""
         stacked = self.weights @ [member.predict(rows, self.label) for member in self.members] + self.offset
+        if self.extrapolation and not rows.tame.all():
+            stacked = np.where(rows.tame, stacked, self.extrapolation.predict(rows, self.label))
         centre = self.label.centre + self.label.scale * stacked
         return centre, self.spread.predict(rows, centre)
 
@@ -101,7 +106,8 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
         members[base] = replace(members[base], exact=roughness(predictions[base]) < np.log(0.02))
     if not members[base].exact:
         level = Member(fit_ridge(rows.design[:, :1], target[:, None], tame, rows.folds))
-        for start, randomised in [(members[base], False), (level, True)][: 1 if sharp else 2]:
+        starts = [(members[base], False), (level, True), (level, False)]
+        for start, randomised in starts[: 1 if sharp or len(target) > _PLENTY else None]:
             members.append(_boosted(start, rows, label, target, tame, seed, randomised=randomised))
     predictions = [member.predict(rows, label) for member in members]
     shares, offset = _stack(np.array(predictions), target, tame)
@@ -109,14 +115,36 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
     is_sharper = roughness(predictions[sharpest]) < roughness(shares @ predictions + offset) - _STACK_TOLERANCE
     if members[base].exact or (sharp and is_sharper):
         shares, offset = np.eye(len(members))[base if members[base].exact else sharpest], 0.0
-    centre = label.centre + label.scale * (shares @ predictions + offset)
+    stacked, extrapolation = shares @ predictions + offset, replace(members[base], exact=True)
+    extrapolated = extrapolation.predict(rows, label)
+    holds = _holds_for_wild_cells(rows, target, stacked, extrapolated)
+    centre = label.centre + label.scale * np.where(rows.tame | (not holds), stacked, extrapolated)
     spread = _fit_spread(rows, centre, np.abs(values - centre), tame, resolution * label.scale, seed)
     z = (values - centre) / spread.predict(rows, centre)
     quantiles = np.quantile(z, _QUANTILES, weights=weights, method="inverted_cdf")
     used = [member for member, share in zip(members, shares, strict=True) if share]
     return Regression(
-        label, used, shares[shares > 0], offset, spread, quantiles, round(weights.sum()), step, Support.of(values)
+        label,
+        used,
+        shares[shares > 0],
+        offset,
+        spread,
+        quantiles,
+        round(weights.sum()),
+        step,
+        Support.of(values),
+        extrapolation if holds else None,
     )
+
+
+def _holds_for_wild_cells(rows: Rows, target: Floats, stacked: Floats, extrapolated: Floats) -> bool:
+    """Whether a wild input is a giant, such as a capital among towns, and not a sentinel.
+
+    The rows that have one decide. Sentinels seldom spare every labelled row, so without any a strong line holds.
+    """
+    if rows.tame.all():
+        return bool(np.mean(np.square(target - extrapolated)) < _STRONG * target.var())
+    return bool(np.median((np.abs(target - extrapolated) - np.abs(target - stacked))[~rows.tame]) < 0)
 
 
 def _on_scale(target: Floats, label: Numbers, *, logarithmic: bool) -> Floats:
@@ -140,7 +168,7 @@ def _boosted(
     start: Member, rows: Rows, label: Numbers, target: Floats, weights: Floats, seed: int, *, randomised: bool
 ) -> Member:
     linear = predict_lines(start.line, rows.design, rows.folds)[:, 0]
-    settings = {"extra_trees": True, "min_data_in_leaf": 3, "num_leaves": 31} if randomised else {}
+    settings = {"extra_trees": True, "min_data_in_leaf": 2, "num_leaves": 63, "max_bin": 1023} if randomised else {}
     scaled = _on_scale(target, label, logarithmic=start.logarithmic)
     examples = rows.examples(linear, weights, seed)
     return replace(start, trees=boost(examples, scaled, linear, 300, objective="l2", learning_rate=0.12, **settings))
