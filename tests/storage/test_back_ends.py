@@ -11,7 +11,7 @@ from ebops import InputError, StorageError
 from ebops.storage.warehouses.sources import Source
 from ebops_airflow import ApplyChangesOperator, RepairOperator
 from tests.support import servers
-from tests.support.repairs import apply, publish_swaps, read_source, rows_of, undo
+from tests.support.repairs import apply, patch_of, publish_swaps, read_source, rows_of, undo
 from tests.support.tables import faulty_batch
 from tests.support.tasks import execute
 
@@ -136,7 +136,7 @@ def test_postgres_reads_for_a_role_that_can_create_nothing(connect, monkeypatch)
     name = json.loads(os.environ["AIRFLOW_CONN_WAREHOUSE"])["schema"]
     database.run(
         f"CREATE ROLE reader_{name} LOGIN PASSWORD 'reader'",
-        f"ALTER ROLE reader_{name} SET default_transaction_read_only = on",  # as on a replica
+        f"ALTER ROLE reader_{name} SET default_transaction_read_only = on",
         f"REVOKE TEMPORARY ON DATABASE {name} FROM PUBLIC",
         f"GRANT SELECT ON readings TO reader_{name}",
     )
@@ -159,6 +159,18 @@ def test_postgres_gets_every_setting_in_the_connections_extras(connect, monkeypa
     reconnect(monkeypatch, extra={"channel_binding": "require"})
     with pytest.raises(Exception, match="channel binding"), database.transaction():
         pass
+
+
+@pytest.mark.slow
+def test_postgres_reads_and_previews_on_a_replica(connect, or_skip, monkeypatch):
+    (database := connect("postgres")).load("readings", pd.DataFrame({"id": [1, 2], "low": [9, 1], "high": [2, 3]}))
+    publish_swaps()
+    with or_skip(), servers.replica(json.loads(os.environ["AIRFLOW_CONN_WAREHOUSE"])) as standby:
+        reconnect(monkeypatch, port=standby["port"])
+        with database.transaction() as session:
+            assert session.read(["SELECT pg_is_in_recovery()"])[0][0].as_py()
+            assert len(Source(query="SELECT * FROM readings", partition={"id": 1}).read(session)) == 1
+        assert len(patch_of().preview(pseudo_labels=False).cells) == 2
 
 
 @pytest.mark.slow

@@ -79,6 +79,15 @@ def _run(*command, **options):
 
 
 @contextmanager
+def _serving_postgres(folder, port, as_user):
+    command = [program("postgres"), "-D", "data", "-h", HOST, "-p", str(port), "-k", ""]
+    with running(command, folder / "log", signal.SIGQUIT, **as_user):
+        ready = [program("pg_isready"), "-q", "-h", HOST, "-p", str(port)]
+        wait_for(lambda: subprocess.run(ready, check=False).returncode == 0, "PostgreSQL")
+        yield
+
+
+@contextmanager
 def postgres():
     """Yields an Airflow connection."""
     port, password = free_port(), secrets.token_hex(8) + "@/ %'\\x"
@@ -98,10 +107,7 @@ def postgres():
             "--no-sync",
             **as_user,
         )
-        command = [program("postgres"), "-D", "data", "-h", HOST, "-p", str(port), "-k", ""]
-        with running(command, folder / "log", signal.SIGQUIT, **as_user):
-            ready = [program("pg_isready"), "-q", "-h", HOST, "-p", str(port)]
-            wait_for(lambda: subprocess.run(ready, check=False).returncode == 0, "PostgreSQL")
+        with _serving_postgres(folder, port, as_user):
             yield {
                 "conn_type": "postgres",
                 "host": HOST,
@@ -110,6 +116,18 @@ def postgres():
                 "password": password,
                 "schema": "postgres",
             }
+
+
+@contextmanager
+def replica(primary):
+    """A standby of a PostgreSQL connection, as it is now."""
+    port, address = free_port(), ["-h", HOST, "-p", str(primary["port"]), "-U", primary["login"]]
+    with _folder() as (folder, as_user):
+        copy = [program("pg_basebackup"), *address, "-D", "data", "--checkpoint=fast", "--no-sync"]
+        _run(*copy, env=os.environ | {"PGPASSWORD": primary["password"]}, **as_user)
+        (folder / "data" / "standby.signal").touch()
+        with _serving_postgres(folder, port, as_user):
+            yield primary | {"port": port}
 
 
 @contextmanager
