@@ -85,7 +85,9 @@ def _decode_chunk(
         last = np.exp(segment.surprise * (offsets == final) * (rows[-1] == segment.stop - 1))
         matched, gap = _smooth(np.exp(scores), np.diff(offsets) == 1, first, last, rate, rare)
         lost, state = (matched + gap).sum(axis=1) < 0.5, (matched + gap).argmax(axis=1)
-        found = _offsets_of_lost(scorer, segment, rows, lost, current) if lost.sum() < were_lost - _SHORTEST_LOST else []
+        found = (
+            _offsets_of_lost(scorer, segment, rows, lost, current) if lost.sum() < were_lost - _SHORTEST_LOST else []
+        )
         seen, were_lost = np.array([*np.unique(offsets[state[~lost]]), *found], np.intp), lost.sum()
         wider = np.union1d(offsets, seen[:, None] + np.arange(-2, 3))
         if len(wider) == len(offsets) or len(wider) > 4 * _WIDEST_BAND:
