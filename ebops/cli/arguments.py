@@ -6,8 +6,8 @@ from ebops.cli.flags import add_option_flags
 
 _COMMANDS = {
     "check": (
-        "look for unlabeled, shuffled and scrambled rows",
-        "readings.csv --feature-columns sensor --label-columns lab",
+        "look for faults, in the columns that you name or else in the whole table",
+        "orders.csv --report report.html",
     ),
     "link": (
         "put labels on the rows that they belong to",
@@ -33,7 +33,7 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="ebops",
         description="Find and repair shuffled rows, missing labels and scrambled columns.",
-        epilog=f"example:\n  ebops unscramble {_COMMANDS['unscramble'][1]}\n\n{_EXITS}",
+        epilog=f"example:\n  ebops check {_COMMANDS['check'][1]}\n\n{_EXITS}",
         formatter_class=raw,
     )
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")

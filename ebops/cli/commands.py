@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,6 +27,7 @@ from ebops.storage.paths import is_local, require_apart, write_bytes
 _LOG = logging.getLogger(__name__)
 _INPUTS = ("table", "labels", "reference")
 _OUTPUTS = ("output", "changes", "proposals", "leftover", "report")
+_READING = ("reference", "decimal", "delimiter", "date_format", "encoding", "sheet")
 
 
 def run_command(arguments: Namespace) -> int:
@@ -50,14 +52,14 @@ def run_command(arguments: Namespace) -> int:
             _LOG.info("Writing")
             _write(result, files, paths, options)
     if suggested is not None:
-        lines = [as_command("check", paths["table"], found | _trusted(paths)) for found in suggested]
+        lines = [_command("check", given, found) for found in suggested]
         plain = "\n".join(lines) or "No column depends on another, or resembles one."
         print(json.dumps(suggested, indent=2, ensure_ascii=False) if arguments.json else plain)
         return 0
     if arguments.json:
         print(json.dumps(result.summary, indent=2, ensure_ascii=False))
     else:
-        _print(result, paths)
+        _print(result, given, paths)
     return int(isinstance(result, CheckResult) and not result.ok)
 
 
@@ -142,13 +144,17 @@ def _as_spelled(log: pd.DataFrame, before: FileOutput, after: FileOutput, option
     return log.assign(**spelled)
 
 
-def _trusted(paths: Mapping[str, UPath]) -> dict[str, Any]:
-    return {"reference": paths["reference"]} if "reference" in paths else {}
+def _command(name: str, given: Mapping[str, Any], options: Mapping[str, Any]) -> str:
+    """A command with these options, which reads the same files in the same way."""
+    reading = {key: given[key] for key in _READING if given.get(key, "utf-8") != "utf-8"}
+    markers = [shlex.quote(f"--missing={marker}") for marker in given["missing"]]
+    return " ".join([as_command(name, given["table"], {**options, **reading}), *markers])
 
 
-def _print(result: Result | CheckResult, paths: Mapping[str, UPath]) -> None:
+def _print(result: Result | CheckResult, given: Mapping[str, Any], paths: Mapping[str, UPath]) -> None:
+    stem, _, kind = paths["table"].name.partition(".")
     commands = {
-        fault["call"]: as_command("repair", paths["table"], fault["options"] | _trusted(paths))
+        fault["call"]: _command("repair", given, fault["options"] | {"output": f"{stem}_fixed.{kind or 'parquet'}"})
         for fault in result.summary.get("discovered", {}).get("faults", ())
     }
     lines = [(heading, commands.get(line, line)) for heading, line in words.details(result.summary)]

@@ -108,17 +108,7 @@ class Batch:
         """The batch of a user who named no columns, with these options. Values are then only moved, never filled."""
         asked = self.asked or self.options
         given = msgspec.convert(msgspec.to_builtins(asked) | found | {"pseudo_labels": False}, Options)
-        reference = self.reference
-        if reference is not None and not set(given.swap_columns) <= set(reference.columns):
-            reference = None
-        return replace(
-            self,
-            reference=reference,
-            options=given,
-            label_columns=given.label_columns,
-            asked=asked,
-            chose_features=True,
-        )
+        return replace(self, options=given, label_columns=given.label_columns, asked=asked, chose_features=True)
 
     def kinds(self, columns: Sequence[str]) -> tuple[Column, ...]:
         """The columns' kinds, with levels that the table, the second table and the reference share."""
@@ -277,9 +267,7 @@ def _require_work(goal: Goal, options: Options, has_labels: bool) -> None:
         raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature, label or swap columns.")
 
 
-def _require_frame(frame: object, name: str) -> pd.DataFrame:
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"The {name} must be a pandas DataFrame, not {type(frame).__name__}.")
+def _require_frame(frame: Any, name: str) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         raise InputError(f"Two columns of the {name} are named {frame.columns[frame.columns.duplicated()][0]!r}.")
     if len(frame) > MOST_ROWS:

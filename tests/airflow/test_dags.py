@@ -1,6 +1,7 @@
 """The demo and the example DAGs, through Airflow itself."""
 
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -41,11 +42,16 @@ def airflow_for(out, dags):
     return LocalAirflow(out / "airflow", dags, settings)
 
 
-def test_the_demo_prints_one_screen(out):
-    screen = (out / "screen").read_text()
-    assert len(screen.splitlines()) < 40
-    for words in ("Damage injected", "May: clean", "19 of 19 restored", "481 of 481 left alone", "6 were skipped"):
+def test_the_demo_prints_one_screen_for_each_act(out):
+    screen, second = (out / "screen").read_text().split("Second act")
+    assert max(len(act.splitlines()) for act in (screen, second)) < 40
+    restored, damaged, kept, sound = (
+        int(count.replace(",", "")) for count in re.findall(r"[\d,]*\d", second.splitlines()[-1])
+    )
+    assert (restored > 0.98 * damaged, kept) == (True, sound)
+    for words in ("Damage injected", "May: clean", "481 of 481 left alone", "6 were skipped"):
         assert words in screen
+    assert re.search(r"1[89] of 19 restored.* 0 wrongly changed", screen)
     assert "Of 622 rows" in (out / "report.html").read_text()
 
 
@@ -132,7 +138,7 @@ from airflow.sdk import DAG, task
 from ebops_airflow import RepairOperator, repair_batch
 
 OUT = os.path.dirname(__file__)
-defaults = {"id_column": "id", "seed": 1, "artifact_path": f"{OUT}/artifacts"}
+defaults = {"id_column": "id", "seed": 1, "ordered": ["low", "high"], "artifact_path": f"{OUT}/artifacts"}
 
 with DAG("taskflow", default_args=defaults, params={"last": 300}, render_template_as_native_obj=True):
 

@@ -1,5 +1,7 @@
 import csv
 import json
+import re
+import shlex
 import subprocess
 import sys
 
@@ -7,7 +9,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from ebops.cli.arguments import parser
 from ebops.cli.main import main
+from ebops_airflow.demo import flights
 from tests.support.tables import apart, faulty_batch, sensors
 
 TRUTH, GIVEN, _ = faulty_batch(150)
@@ -154,3 +158,16 @@ def test_help_has_an_example_and_loads_no_numerics():
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "ebops link readings.csv" in printed
     assert printed.endswith("False\n")
+
+
+def test_with_no_names_the_printed_command_repairs_the_fault_and_suggestions_can_be_pasted(capsys):
+    truth = flights.true_flights().drop(columns="id")[:900]
+    flights.carelessly_joined(truth, seed=0).to_csv("my flights.csv", index=False)
+    assert main(["check", "my flights.csv"]) == 1
+    command = re.search(r"ebops (repair .*)", capsys.readouterr().out)[1]
+    assert main(shlex.split(command)) == 0
+    assert (pd.read_csv("my flights_fixed.csv")["dest"] == truth["dest"].to_numpy(object)).mean() > 0.98
+    capsys.readouterr()
+    assert main(["suggest", "given.csv", "--id-column", "id"]) == 0
+    suggested = [parser().parse_args(shlex.split(line)[1:]) for line in capsys.readouterr().out.splitlines()]
+    assert any(one.label_columns for one in suggested)

@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 from great_expectations import expectations as built_in
 
+from ebops_airflow.demo import flights
 from ebops_gx import ExpectTableRowsToBeAligned, ExpectTableRowsToBeLabeled, build_suite
 from tests.support.tables import faulty_batch, sensors, shuffled, sides, unlabeled
 from tests.support.warehouses import url_of
@@ -145,3 +146,21 @@ def test_a_label_of_any_kind_needs_no_features(batch_of):
 def test_a_bad_option_is_refused_when_the_expectation_is_made():
     with pytest.raises(ValueError, match="false_alarm_rate"):
         ExpectTableRowsToBeAligned(label_columns=["a"], false_alarm_rate=2)
+
+
+def test_with_no_columns_the_suite_checks_the_whole_table(batch_of):
+    truth = flights.true_flights()[:900]
+    given = flights.carelessly_joined(truth, seed=0)
+    sound, faulty = (
+        batch_of(rows.astype(object).where(rows.notna(), None).infer_objects()).validate(build_suite(id_column="id"))
+        for rows in (truth, given)
+    )
+    assert (sound.success, faulty.success) == (True, False)
+    assert set(faulty.results[0].result["details"]["columns"]) == set(flights.ROUTE)
+
+
+def test_a_broken_rule_is_a_fault_of_its_own():
+    batch = pandas_batch(TRUTH.assign(u0=TRUTH["u0"].mask(TRUTH["id"] == 7, -1)))
+    suite = build_suite(**OPTIONS, bounds={"u0": (0, None)})
+    results = {one.expectation_config.type: one for one in batch.validate(suite, result_format="COMPLETE").results}
+    assert results["expect_table_rows_to_be_valid"].result["unexpected_index_list"] == [7]

@@ -1,1 +1,1 @@
-"""The demo: a month of real weather readings is damaged on purpose, and repaired by the real DAG."""
+"""The demo: real weather readings and flights are damaged on purpose, and repaired by a DAG and a command."""

@@ -14,7 +14,7 @@ import duckdb
 import pandas as pd
 
 from ebops.report import words
-from ebops_airflow.demo import weather
+from ebops_airflow.demo import flights, weather
 from ebops_airflow.demo.local_airflow import LocalAirflow
 
 _DAG = "repair_weather"
@@ -22,7 +22,9 @@ _DAG = "repair_weather"
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="ebops-demo", description="Damage a month of real weather readings, and repair it through Airflow."
+        prog="ebops-demo",
+        description="Repair a damaged month of real weather readings through Airflow, and then real flights, "
+        "with no column names.",
     )
     parser.add_argument(
         "--out", type=Path, default=Path("demo-output"), metavar="DIR", help="where everything goes (demo-output)"
@@ -50,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"The DAG failed. See {airflow.log}", file=sys.stderr)
         return 1
     _show(out, database, runs, truth, given)
-    return 0
+    return int(not flights.perform(out, arguments.seed))
 
 
 def _prepare(out: Path, database: Path, given: pd.DataFrame) -> LocalAirflow:
