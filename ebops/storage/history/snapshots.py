@@ -148,13 +148,17 @@ class Snapshot:
             expected = np.append(as_text(self._typed(name, values)).to_numpy(), np.array([None]))[entry]
             at_home &= inside[name]
             as_written &= np.where(entry >= 0, self._before[name] == expected, inside[name])
-        elsewhere = pd.Series(self._ids).isin(self._ids[as_written]).to_numpy()
-        places = np.flatnonzero(as_written | (at_home & ~elsewhere))
-        ids = pd.Index(self._ids[places])
-        return pd.Series(np.where(ids.duplicated(keep=False), _AMBIGUOUS, places), ids)[~ids.duplicated()]
+        codes, ids = pd.factorize(self._ids, use_na_sentinel=False)
+        elsewhere = np.bincount(codes[as_written], minlength=len(ids))[codes] > 0
+        found, places = np.flatnonzero(as_written | (at_home & ~elsewhere)), np.full(len(ids), _MISSING)
+        places[codes[found]] = found
+        places[np.bincount(codes[found], minlength=len(ids)) > 1] = _AMBIGUOUS
+        return pd.Series(places, pd.Index(ids, object))
 
     def _places_of(self, cells: pd.DataFrame) -> np.ndarray:
-        return np.append(self._places.to_numpy(), _MISSING)[self._places.index.get_indexer(cells["row_id"])]
+        return np.append(self._places.to_numpy(), _MISSING)[
+            self._places.index.get_indexer(cells["row_id"].astype(object))
+        ]
 
     def _respelled(self, cells: pd.DataFrame, value: str) -> pd.Series:
         """Logged values as their columns would spell them."""
