@@ -132,7 +132,8 @@ def lineups_of(batch: Batch) -> list[Lineup]:
         large = []
     apart = {group.key for group in large}
     rest = [] if batch.joins_two_tables else [group for group in batch.groups if group.key not in apart]
-    return [Lineup.of(batch, groups) for groups in (*([group] for group in large), rest) if groups]
+    lineups = [Lineup.of(batch, groups) for groups in (*([group] for group in large), rest) if groups]
+    return [lineup for lineup in lineups if len(lineup.rows)]
 
 
 def classes_of(kinds: Sequence[Column]) -> list[bool]:

@@ -51,7 +51,9 @@ def scan_blocks(batch: Batch, rate: float) -> BlockScan:
     """Blocks of columns that are out of step with the rest, or have come loose from it."""
     names = scanned_columns(batch)
     if len(batch) < FEWEST_ROWS or len(names) < 2:
-        raise Untestable(f"With no column names, it takes at least {FEWEST_ROWS} rows and two columns.")
+        raise Untestable(
+            f"With no column names, it takes at least {FEWEST_ROWS} rows, and two columns that are named by text."
+        )
     _LOG.info("Looking for columns that are out of step")
     lineups = [part for part in lineups_of(batch.narrowed(feature_columns=names)) if len(part.rows) >= FEWEST_ROWS]
     found, unrelated, tested = list[Discovery](), set(names), set[tuple[Any, ...]]()

@@ -139,6 +139,10 @@ def test_sound_panels_cycles_and_sorted_tables_show_no_fault_of_order():
         assert not ebops.check(table, **sides(table)).findings
 
 
+def test_rows_without_a_place_in_order_by_are_left_out_of_the_search():
+    assert ebops.link(loans(100).assign(time=np.nan), **NAMED, order_by="time").changes.empty
+
+
 class TestNaturalLag:
     """With this much noise, no row could be matched alone."""
 
