@@ -7,10 +7,13 @@ from scipy.ndimage import gaussian_filter1d
 from ebops.bayes.counts import CountModel, exposure_of
 from ebops.bayes.estimates import Estimate, Observations, interval_tails
 from ebops.numerics.arrays import Floats, sample_rows
+from ebops.numerics.em import run_em
 from ebops.numerics.mixtures import normalise
 from ebops.numerics.threads import map_blocks
 
 _GRID = 300
+_CHANCE_GAIN = 0.01  # in nats a step
+_MOST_STEPS = 2000
 _SAMPLE = 20_000
 _BLOCK_CELLS = 500_000
 
@@ -24,6 +27,8 @@ class Atoms(msgspec.Struct, frozen=True, eq=False):
 
 
 class CountPrior(msgspec.Struct, frozen=True, eq=False, tag="count_prior"):
+    """The posterior on a grid: P(v_k | u) ∝ w_k p(u | v_k), which is equation 3 of Dytso and Poor."""
+
     model: CountModel
     columns: list[Atoms]
 
@@ -73,7 +78,10 @@ class Robbins(msgspec.Struct, frozen=True, eq=False, tag="robbins"):
 
 
 def prior_from_counts(model: CountModel, rows: Observations, rng: np.random.Generator) -> CountPrior:
-    """Nonparametric maximum likelihood by EM. Stopping when the gain is within chance keeps the prior smooth."""
+    """Nonparametric maximum likelihood by EM (Kiefer and Wolfowitz).
+
+    Stopping when the gain is within chance keeps the prior smooth.
+    """
     columns = []
     for index, counts in enumerate(rows.features.T):
         exposure = exposure_of(rows.exposure, len(rows))
@@ -83,15 +91,20 @@ def prior_from_counts(model: CountModel, rows: Observations, rng: np.random.Gene
         cases, case_of_row = _distinct(sample, index, slopes)
         times, weights = np.bincount(case_of_row[case_of_row >= 0]), np.full(len(grid), 1 / len(grid))
         if len(cases):
-            likelihood, reached = normalise(_on_grid(model, grid, cases)[1])[0], -np.inf
-            for _ in range(1000):
-                density = weights @ likelihood
-                weights = weights * (likelihood @ (times / density)) / times.sum()
-                gain, reached = times @ np.log(density) - reached, times @ np.log(density)
-                if gain < 0.01:
-                    break
+            weights = _grid_weights(normalise(_on_grid(model, grid, cases)[1])[0], times)
         columns.append(Atoms(grid, _with_floor(weights, times.sum()), slopes))
     return CountPrior(model, columns)
+
+
+def _grid_weights(likelihood: Floats, times: Floats) -> Floats:
+    """The w (grid,) that maximises Σ times × log(w · likelihood), for a `likelihood` (grid, cases)."""
+
+    def step(weights: Floats) -> tuple[Floats, float]:
+        density = weights @ likelihood
+        return weights * (likelihood @ (times / density)) / times.sum(), times @ np.log(density)
+
+    start = np.full(len(likelihood), 1 / len(likelihood))
+    return run_em(step, start, tolerance=_CHANCE_GAIN, most_steps=_MOST_STEPS, name="the prior of the counts")[0]
 
 
 def prior_from_labels(model: CountModel, labels: Floats, context: Floats) -> CountPrior:
@@ -148,15 +161,12 @@ def _on_grid(model: CountModel, grid: Floats, cases: Floats) -> tuple[Floats, Fl
 
 
 def _log_linear_slopes(counts: Floats, context: Floats, exposure: Floats) -> Floats:
-    """A quasi-Poisson regression by Newton's method, with a light penalty."""
+    """The slopes (p,) of the Poisson regression E[count] = exposure × exp(a + context · slopes), lightly penalised."""
     present = ~np.isnan(counts)
     if not context.shape[1] or not counts[present].any():
         return np.zeros(context.shape[1])
-    design = np.column_stack([np.ones(present.sum()), context[present]])
+    from sklearn.linear_model import PoissonRegressor  # scikit-learn takes a second to import
+
     counts, exposure = counts[present] / counts[present].mean(), exposure[present] / exposure[present].mean()
-    slopes = np.zeros(design.shape[1])
-    for _ in range(25):
-        mean = exposure * np.exp(design @ slopes)
-        step = np.linalg.solve((design.T * mean) @ design + np.eye(len(slopes)), design.T @ (counts - mean) - slopes)
-        slopes += step / max(1, np.abs(design @ step).max() / 2)
-    return slopes[1:]
+    regression = PoissonRegressor(alpha=1 / len(counts), solver="newton-cholesky")
+    return regression.fit(context[present], counts / exposure, sample_weight=exposure).coef_

@@ -1,13 +1,20 @@
-"""Fit a Gaussian mixture to points that are seen only through known noise."""
+"""Fit a Gaussian mixture to points that are seen only through known noise.
+
+A point (d,) has the density Σ_c Σ_j π_c w_j N(μ_c, Σ_c + K_j), where the noises K_j and their weights w_j are given.
+EM finds π, μ and Σ. This is the prior of Dytso and Poor's estimate from the features, with the noise taken out.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ebops.numerics.arrays import Floats, robust_scale, sample_rows
+from ebops.numerics.em import run_em
 from ebops.numerics.mixtures import Mixture, normalise
 
 _SIZES = (2, 3, 4, 6, 8, 12, 16)
+_SEEDING_TRIALS = 8
 _CHOOSING_SAMPLE = 3000
 _FINAL_CELLS = 150_000
 # What a parameter costs, in nats: between Akaike's price and Schwarz's, since the aim is prediction.
@@ -39,19 +46,19 @@ def deconvolve(data: Blurred, rng: np.random.Generator) -> Mixture:
     few = data.sample(_CHOOSING_SAMPLE, rng)
     count = len(few.points)
     spread = np.atleast_2d(np.cov(few.points.T, bias=True))
-    best, best_shared = _climb(few, Mixture(np.ones(1), few.points.mean(axis=0)[None], spread[None]), shared=True), True
+    best, best_shared = _fit(few, Mixture(np.ones(1), few.points.mean(axis=0)[None], spread[None]), shared=True), True
     failures = 0
     for size in _SIZES:
         if size > count / (5 * (width + 1)) or failures == 2:
             break
         start, failures = _seeded(few.points, size, rng), failures + 1
         for shared in (True, False):
-            fit = _climb(few, start, shared=shared)
+            fit = _fit(few, start, shared=shared)
             start = fit[0]
             if fit[1] > best[1]:
                 best, best_shared, failures = fit, shared, 0
     many = data.sample(max(_CHOOSING_SAMPLE, _FINAL_CELLS // width), rng)
-    mixture = _climb(many, best[0], shared=best_shared, steps=15)[0]
+    mixture = _fit(many, best[0], shared=best_shared, steps=15)[0]
     # A component's centre is itself uncertain, which keeps an interval from shrinking to a point.
     noise = np.median(data.noises[data.weights.argmax()], axis=0)
     doubt = (mixture.covariances + noise) / np.maximum(mixture.weights * len(many.points), 1)[:, None, None]
@@ -61,22 +68,20 @@ def deconvolve(data: Blurred, rng: np.random.Generator) -> Mixture:
 
 
 def _seeded(points: Floats, size: int, rng: np.random.Generator) -> Mixture:
-    """Greedy k-means++ centres, with the variance left around them."""
-    centres = [points[rng.integers(len(points))]]
-    squares = np.square(points - centres[0]).sum(axis=1) + 1e-12
-    for _ in range(size - 1):
-        tried = points[rng.choice(len(points), 8, p=squares / squares.sum())]
-        after = np.minimum(squares, np.square(points - tried[:, None]).sum(axis=2) + 1e-12)
-        best = after.sum(axis=1).argmin()
-        centres, squares = [*centres, tried[best]], after[best]
-    covariance = np.eye(points.shape[1]) * squares.mean() / points.shape[1]
-    return Mixture(np.full(size, 1 / size), np.array(centres), np.repeat(covariance[None], size, axis=0))
+    """k-means++ centres, with the variance left around them."""
+    from sklearn.cluster import kmeans_plusplus  # scikit-learn takes a second to import
+
+    centres = kmeans_plusplus(points, size, random_state=int(rng.integers(2**31)), n_local_trials=_SEEDING_TRIALS)[0]
+    variance = (cdist(points, centres, "sqeuclidean").min(axis=1).mean() + 1e-12) / points.shape[1]
+    return Mixture(np.full(size, 1 / size), centres, np.repeat(variance * np.eye(points.shape[1])[None], size, axis=0))
 
 
-def _climb(data: Blurred, mixture: Mixture, *, shared: bool, steps: int = 50) -> tuple[Mixture, float]:
-    """The fit and its penalised log likelihood."""
-    (count, width), reached = data.points.shape, -np.inf
-    for _ in range(steps):
+def _fit(data: Blurred, start: Mixture, *, shared: bool, steps: int = 50) -> tuple[Mixture, float]:
+    """The fit and its penalised log likelihood. It is stopped early on purpose, which keeps the prior smooth."""
+    count, width = data.points.shape
+
+    def step(state: tuple[Mixture, Mixture]) -> tuple[tuple[Mixture, Mixture], float]:
+        mixture = state[1]
         totals = mixture.covariances[:, None, None] + data.noises  # (c, j, 1 or n, d, d)
         apart = (data.points - mixture.means[:, None])[:, None]
         precision = np.linalg.inv(totals)
@@ -85,10 +90,10 @@ def _climb(data: Blurred, mixture: Mixture, *, shared: bool, steps: int = 50) ->
         terms = np.log(np.outer(mixture.weights, data.weights))[..., None] - 0.5 * log_size
         terms = terms - 0.5 * np.einsum("...i,...i->...", pulled, apart)
         shares, log_density = normalise(terms.reshape(-1, count))
-        gain, reached = log_density.sum() - reached, log_density.sum()
-        if abs(gain) < 0.03 + 1e-5 * count:
-            break
-        mixture = _maximise(data, shares.reshape(terms.shape), log_size / width, shared=shared)
+        following = _maximise(data, shares.reshape(terms.shape), log_size / width, shared=shared)
+        return (mixture, following), log_density.sum()
+
+    (mixture, _), reached = run_em(step, (start, start), tolerance=0.03 + 1e-5 * count, most_steps=steps, name=None)
     size = len(mixture.weights)
     parameters = size * (1 + width) + (1 if shared else size) * width * (width + 1) / 2
     return mixture, reached - _PRICE * parameters

@@ -22,7 +22,11 @@ _LEAST_SIGNAL = 0.1  # a direction whose signal has less than this share of its 
 
 
 class GaussianPrior(msgspec.Struct, frozen=True, eq=False, tag="gaussian_prior"):
-    """A label is context × `slopes` plus a draw from `mixture`."""
+    """A label is context × `slopes` plus a draw from `mixture`.
+
+    Under a component N(μ, Σ) and a noise K, the label given u is Gaussian, with the mean μ + G (u − Hμ − b) and the
+    covariance Σ − G H Σ, where G = Σ Hᵀ (H Σ Hᵀ + K)⁻¹. The posterior is the mixture of these over all such pairs.
+    """
 
     channel: Channel
     mixture: Mixture

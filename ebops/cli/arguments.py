@@ -23,6 +23,10 @@ _COMMANDS = {
         "readings.csv --feature-columns s1,s2 --label-columns l1,l2 --output fixed.csv",
     ),
     "suggest": ("list the columns that are worth monitoring, ready to paste", "orders.csv --id-column order_id"),
+    "rehearse": (
+        "damage copies of a sound table, and see what would be found and restored",
+        "orders.csv --id-column order_id --label-columns total",
+    ),
 }
 _EXITS = "Exits 0 when all is well, 1 when check finds a fault or can't test, and 2 on bad input."
 _TWO_TABLES = ("link", "fill", "repair")
@@ -62,8 +66,8 @@ def _add_files(command: argparse.ArgumentParser, name: str) -> None:
     if name in _TWO_TABLES:
         add("--labels", "A second table that holds the labels, and shares no key with the first.")
     add("--reference", "Rows that you trust, with the table's columns, such as an earlier batch.")
-    if name == "suggest":
-        files.add_argument("--json", action="store_true", help="Print the options as JSON.")
+    if name in ("suggest", "rehearse"):
+        files.add_argument("--json", action="store_true", help="Print the answer as JSON.")
         return
     if name != "check":
         add("--output", "Write the repaired table here. The name's ending chooses the kind of file.")

@@ -6,12 +6,14 @@ import shlex
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 from upath import UPath
 
 from ebops import api
+from ebops.cli.advice import ADVICE
 from ebops.cli.flags import as_command
 from ebops.cli.progress import progress
 from ebops.cli.proposals import Ticks, fingerprints_of, to_tick
@@ -43,18 +45,17 @@ def run_command(arguments: Namespace) -> int:
         ticks = Ticks.read(paths["accept"]) if "accept" in paths else None
         frames = {name: file.frame for name, file in files.items()}
         _LOG.info("Examining %s rows", f"{len(frames['table']):,}")
-        suggested = api.suggest(**frames, **settings) if arguments.command == "suggest" else None
-        if suggested is None:
+        advise = ADVICE.get(arguments.command)
+        advice = advise(frames, settings, partial(_command, "check", given), as_json=arguments.json) if advise else None
+        if advice is None:
             forced = {"force": True} if given.get("force") else {}
             result = _warned(getattr(api, arguments.command)(**frames, **settings, **forced), files)
             if {"accept", "proposals"} & set(paths):
                 result = _settled(result, ticks, files, paths, options)
             _LOG.info("Writing")
             _write(result, files, paths, options)
-    if suggested is not None:
-        lines = [_command("check", given, found) for found in suggested]
-        plain = "\n".join(lines) or "No column depends on another, or resembles one."
-        print(json.dumps(suggested, indent=2, ensure_ascii=False) if arguments.json else plain)
+    if advice is not None:
+        print(advice)
         return 0
     if arguments.json:
         print(json.dumps(result.summary, indent=2, ensure_ascii=False))

@@ -21,6 +21,7 @@ _IDLE = {
     "suggest": tuple(
         set(Options.__struct_fields__) - {"id_column", "group_by", "order_by", "false_alarm_rate", "seed"}
     ),
+    "rehearse": ("label_id_column", "overlap", "gamma", "level", "pseudo_labels", "max_unlabeled"),
     "link": (*_SWAPPING, *_REPAIRING, "bounds", "level"),
     "fill": (*_SWAPPING, *_REPAIRING, "carry_columns", "overlap", "max_error_rate"),
     "unscramble": (*_PAIRING, *_NOISE, *_REPAIRING, "level"),

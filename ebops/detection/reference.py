@@ -14,7 +14,7 @@ from scipy.special import kolmogorov, ndtr, ndtri
 from ebops.detection.floor import EDGES, fit_floor
 from ebops.numerics.arrays import Floats
 
-_DRIFT_LEVEL = 0.03  # calling a batch drifted by mistake costs only power
+_DRIFT_LEVEL = 0.15  # calling a batch drifted by mistake costs only power
 _COMPARED_ROWS = 20_000
 _DRAWS = 20_000
 _SOUGHT_SHARE = 0.1  # the shuffle that the first statistic is most powerful against
@@ -30,6 +30,7 @@ class Comparison:
     low: float
     high: float
     has_power: bool  # whether a whole shuffle would have shown
+    drifted: bool
     usual_floor: float  # the floor that the reference has too, and that is therefore normal
 
 
@@ -52,7 +53,7 @@ def compare_ranks(
         p_value = _permutation_p(ranks, trusted, rng, wholly=share > _WHOLE_LOSS) if share > _LEAST_LOSS else 1.0
     low, share, high = np.clip([share - margin, share, share + margin], 0, 1)
     floor, has_power = fit_floor(trusted), bool(kept * usual / noise > -ndtri(rate))
-    return Comparison(p_value, share, low, high, has_power, floor.share if floor.evidence > 1 else 0.0)
+    return Comparison(p_value, share, low, high, has_power, drifted, floor.share if floor.evidence > 1 else 0.0)
 
 
 def has_drifted(batch: Floats, reference: Floats) -> bool:

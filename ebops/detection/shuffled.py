@@ -109,7 +109,10 @@ def detect_shuffle(
 
 
 def _by_floor(floor: Floor, ranking: Ranking, comparison: Comparison | None, rate: float) -> _Damage | None:
-    if not floor.is_found(rate) or (comparison and comparison.usual_floor >= floor.low):
+    """A floor is normal if the reference has it too, or if a batch that is like the reference has lost too little."""
+    if not floor.is_found(rate):
+        return None
+    if comparison and (comparison.usual_floor >= floor.low or (not comparison.drifted and comparison.high < floor.low)):
         return None
     return _Damage(floor.share, floor.low, floor.high, _doubt(floor, ranking, floor.share), "hardly any fits its row")
 

@@ -1,7 +1,7 @@
 """What every kind of relation offers. Check, link and fill consult nothing else."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -49,6 +49,7 @@ class Prediction(NamedTuple):
 class Relation(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """A fitted relation between features and labels. Each kind is a tagged struct, and so is stored as data."""
 
+    is_cross_fitted: ClassVar[bool] = False  # whether each pair is judged by a fit that never saw it
     source: Source
     overlap: float = 0.5  # of two tables; where the next estimate starts
     lag: int = 0  # by how many rows the labels trail the features by nature
@@ -59,7 +60,7 @@ class Relation(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         raise NotImplementedError
 
     def likelihood(self, sides: Sides, columns: Bools | None = None) -> Likelihood:
-        """The evidence for pairs of `sides`, out of fold. `columns` limits it to some of the features."""
+        """The evidence for pairs of `sides`. `columns` limits it to some of the features."""
         raise NotImplementedError
 
     def predict(self, sides: Sides, level: float) -> Prediction:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ KINDS: tuple[type[Relation], ...] = (Counts, Linear, Agreement, Learned)
 StoredRelation: Any = reduce(or_, KINDS)
 _SCORED_PAIRS = 6000
 _RANDOM_PAIRS = 4  # for each of those
+_SHARP = np.log(20)  # a sound pair's mean log ratio
 _CLEARLY = 1.0  # standard errors of the difference in loss
 
 
@@ -38,9 +39,36 @@ def learners_for(options: Options) -> list[Learner]:
     return [Linear.fit] if options.states_noise else [kind.fit for kind in KINDS]
 
 
-def choose_relation(task: Task) -> Relation | None:
-    """The relation that does best on rows it was not fitted to. A later kind has to do clearly better."""
+class Choice(NamedTuple):
+    relation: Relation | None
+    judge: Relation | None  # whose ranks a test may trust
+
+
+def choose_relation(task: Task) -> Choice:
+    """A relation that is fitted to the pairs it judges takes its own misfits for damage, unless it is very sharp."""
     fits = [relation for learn in learners_for(task.options) if (relation := learn(task))]
+    best = _best(fits, task)
+    cross_fitted = [relation for relation in fits if relation.is_cross_fitted and relation.source == "standing pairs"]
+    if (
+        best
+        and cross_fitted
+        and cross_fitted[0].has_likelihood
+        and not best.is_cross_fitted
+        and not _is_sharp(best, task)
+    ):
+        return Choice(best, cross_fitted[0])
+    return Choice(best, best)
+
+
+def _is_sharp(relation: Relation, task: Task) -> bool:
+    rows = task.sides.standing[sample_rows(len(task.sides.standing), _SCORED_PAIRS, task.rng())]
+    each = np.arange(len(rows))
+    own = relation.likelihood(task.sides.pairs(rows, task.sides.own[rows])).log_ratio(each, each)
+    return bool(np.average(own, weights=1 - misfit_probability(own) + 1e-12) > _SHARP)
+
+
+def _best(fits: list[Relation], task: Task) -> Relation | None:
+    """The relation that does best on rows it was not fitted to. A later kind has to do clearly better."""
     if len(fits) < 2:
         return next(iter(fits), None)
     if task.links and (linking := [relation for relation in fits if relation.has_likelihood]):

@@ -46,13 +46,18 @@ def study(batch: Batch, saved: Mapping[str, Relation] | None = None) -> Study:
     """A relation for each large group and a pooled one for the rest, with a test of each. `saved` fits are kept."""
     large, small = plan_groups(batch)
     result = Study(find_shifts(batch, saved), dict(saved or {}))
-    relations, shifts = result.relations, result.shifts
+    relations, shifts, judges = result.relations, result.shifts, dict(saved or {})
+
+    def learn(group: Group) -> None:
+        choice, lag = choose_relation(_task(batch, group, shifts)), shifts.lags.get(group.key, 0)
+        for fits, relation in zip((relations, judges), choice, strict=True):
+            fits |= {group.key: msgspec.structs.replace(relation, lag=lag)} if relation else {}
+
     for group in large:
-        if not fit_for(relations, group) and (relation := choose_relation(_task(batch, group, shifts))):
-            relations[group.key] = msgspec.structs.replace(relation, lag=shifts.lags.get(group.key, 0))
-    lacking = len(batch.groups) > 1 and not all(fit_for(relations, group) for group in batch.groups)
-    if lacking and (pooled := choose_relation(_task(batch, whole(batch), shifts))):
-        relations[POOLED] = pooled
+        if not fit_for(relations, group):
+            learn(group)
+    if len(batch.groups) > 1 and not all(fit_for(relations, group) for group in batch.groups):
+        learn(whole(batch))
     if batch.joins_two_tables:
         return result
     large += [group for group in small if group.key in relations]
@@ -61,7 +66,7 @@ def study(batch: Batch, saved: Mapping[str, Relation] | None = None) -> Study:
     fresh = set(relations) - {POOLED, *(saved or ())}
     parts = large + [merged(small)] * bool(small)
     for group in parts:
-        tested = _test(batch, group, shifts, fit_for(relations, group), batch.options.false_alarm_rate / len(parts))
+        tested = _test(batch, group, shifts, fit_for(judges, group), batch.options.false_alarm_rate / len(parts))
         result.tested.append(tested)
         if tested.found and group.key in fresh and not relations[group.key].lag:
             relations[group.key] = relations[group.key].without_misplaced(_task(batch, group, shifts, tested))
@@ -110,7 +115,7 @@ def _trusted(batch: Batch, group: Group) -> Trusted | None:
     pairs = replace(reference_sides(batch, group).standing_pairs(), time=None)
     nobody = np.empty(0, np.intp)
     task = Task(pairs, pairs.pairs(nobody, nobody), batch.options, batch.noise_covariance, links=True)
-    relation = choose_relation(task)
+    relation = choose_relation(task).judge
     return Trusted(pairs, relation) if relation and relation.has_likelihood and relation.source != "links" else None
 
 

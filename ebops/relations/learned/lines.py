@@ -6,6 +6,7 @@ from ebops.numerics.arrays import Floats, Ints
 
 _PENALTIES = np.array([1e-11, 1e-5, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 30])  # for each row, on standardised terms
 _REWEIGHTINGS = 10
+_REWEIGHTED_ROWS = 4000
 _CAUCHY_WIDTH = 2.0  # in median absolute residuals
 
 
@@ -38,21 +39,26 @@ def fit_ridge(design: Floats, targets: Floats, weights: Floats, folds: Ints) -> 
 
 def robust_weights(design: Floats, target: Floats, weights: Floats) -> Floats:
     """Cauchy's weights 1 / (1 + (r / 2m)²) at the end of iteratively reweighted least squares, with m = median |r|."""
-    robust = weights
+    some = slice(None, None, -(-len(target) // _REWEIGHTED_ROWS))
+    terms, values, robust = np.ascontiguousarray(design[some]), target[some], weights[some]
     for _ in range(_REWEIGHTINGS):
-        weighted = design.T * robust
-        gram = weighted @ design
-        coefficients = np.linalg.solve(gram + np.diag(1e-10 * np.diag(gram) + 1e-300), weighted @ target)
-        sizes = np.abs(target - design @ coefficients)
-        robust = weights / (1 + np.square(sizes / (_CAUCHY_WIDTH * np.median(sizes) + 1e-9)))
-    return robust
+        rooted = terms * np.sqrt(robust)[:, None]
+        gram = rooted.T @ rooted
+        coefficients = np.linalg.solve(gram + np.diag(1e-10 * np.diag(gram) + 1e-9), (robust * values) @ terms)
+        robust = weights[some] * _cauchy(values - terms @ coefficients)
+    return weights * _cauchy(target - design @ coefficients)
+
+
+def _cauchy(residuals: Floats) -> Floats:
+    return 1 / (1 + np.square(residuals / (_CAUCHY_WIDTH * np.median(np.abs(residuals)) + 1e-9)))
 
 
 def predict_lines(coefficients: Floats, design: Floats, folds: Ints) -> Floats:
     """Each row under its fold's coefficients, or under their mean if its fold is −1."""
     predictions = np.empty((len(design), coefficients.shape[2]))
     for fold, own in enumerate([coefficients.mean(axis=0), *coefficients], -1):
-        predictions[folds == fold] = design[folds == fold, : len(own)] @ own
+        if (rows := folds == fold).any():
+            predictions[rows] = (design[:, : len(own)] @ own)[rows]
     return predictions
 
 

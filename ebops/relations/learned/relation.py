@@ -1,7 +1,7 @@
 """A model of each label column given the features, fitted out of fold, and the evidence for pairs that they give."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,6 +35,7 @@ _BLOCK_CELLS = 1_000_000
 
 
 class Learned(Relation, frozen=True, eq=False, tag="learned"):
+    is_cross_fitted: ClassVar[bool] = True
     inputs: Inputs  # the features, the context and, if there are so many, the labels
     models: list[Model | None]  # for each label column
     fold_count: int

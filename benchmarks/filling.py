@@ -1,0 +1,51 @@
+"""Filling a mixed table, beside one LightGBM fit and prediction: python -m benchmarks.filling [CASE]..."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+
+import ebops
+from benchmarks.measuring import main, peak_gigabytes, timed
+
+
+def orders(rows):
+    """Eight numbers, three classes and a time, which give a price through curves and interactions."""
+    rng = np.random.default_rng(0)
+    numbers = pd.DataFrame(rng.lognormal(size=(rows, 8))).add_prefix("x")
+    codes = {name: rng.integers(levels, size=rows) for name, levels in (("plan", 4), ("region", 30), ("shop", 200))}
+    effect = sum(rng.normal(size=200)[code] for code in codes.values())
+    price = 20 + 3 * np.sin(numbers["x0"]) * (1 + codes["plan"]) + np.sqrt(numbers["x1"] * numbers["x2"]) + effect
+    classes = {name: pd.Series(code).map(f"{name} {{}}".format) for name, code in codes.items()}
+    placed = pd.Timestamp("2026-01-01") + pd.to_timedelta(rng.integers(3e7, size=rows), "s")
+    return numbers.assign(**classes, placed=placed, price=price + rng.normal(size=rows))
+
+
+def peer(table):
+    inputs = table.drop(columns="price").astype({"plan": "category", "region": "category", "shop": "category"})
+    inputs, known = inputs.assign(placed=inputs["placed"].astype("int64")), table["price"].notna()
+    return lightgbm.LGBMRegressor(verbose=-1).fit(inputs[known], table["price"][known]).predict(inputs[~known])
+
+
+def fill(rows):
+    for size in (2000, rows):  # the first round pays for the imports
+        truth = orders(size)
+        empty = np.arange(size) % 10 < 3
+        given = truth.assign(price=truth["price"].mask(empty))
+        result, seconds = timed(ebops.fill, given, label_columns="price")
+    memory, (guess, peer_seconds) = peak_gigabytes(), timed(peer, given)
+    ours, theirs = (
+        np.sqrt(np.mean((cells - truth["price"][empty]) ** 2)) for cells in (result.table["price"][empty], guess)
+    )
+    return f"{seconds:.1f} s, {memory:.1f} GB, RMSE {ours:.3f}; LightGBM {peer_seconds:.1f} s, RMSE {theirs:.3f}"
+
+
+def fill_100_000():
+    return fill(100_000)
+
+
+def fill_a_million():
+    return fill(1_000_000)
+
+
+if __name__ == "__main__":
+    main(fill_100_000, fill_a_million)
