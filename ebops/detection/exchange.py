@@ -21,6 +21,7 @@ _MOST_SUSPECTS = 16_384
 _MOST_PROBES = 48  # the suspects' labels that are tried
 _MOST_PAIRS = 400_000
 _DECOYS = 500
+_FEW_FIT = 0.2  # if no more of the pairs fit, they do so by chance, and don't show how well a sound one would
 _OUTLIER_SHARE = 0.25  # of the suspects, who may be honest outliers without sinking the rest
 _STRONGEST = np.log(400)  # one label's evidence, so that it takes two
 _LEAST_GAIN = np.log(20)  # of the new row over the one that the label is on
@@ -38,7 +39,8 @@ def find_exchanges(likelihood: Likelihood, rows: Ints, own: Floats, rng: np.rand
     sides, misfits = likelihood.sides, int((own < 0).sum())
     suspects, bare = np.argsort(own, kind="stable"), np.flatnonzero(sides.usable_rows & (sides.own < 0))
     # Among more suspects than its own typical ratio, a true partner doesn't stand out.
-    typical = np.median(own[own > 0]) if (own > 0).any() else 0
+    fitting = own[own > 0]
+    typical = np.median(fitting) if len(fitting) > _FEW_FIT * len(own) else np.inf
     most = min(2 * misfits - 1, 0.7 * len(rows), _MOST_SUSPECTS, np.exp(min(typical, 20)))
     sizes = [size for size in (2, 3, 4, *(2**power for power in range(3, 15))) if size <= most]
     if not sizes:
@@ -54,7 +56,7 @@ def find_exchanges(likelihood: Likelihood, rows: Ints, own: Floats, rng: np.rand
     ratios = likelihood.log_ratio(np.tile(everyone, count), np.repeat(labels, len(everyone))).reshape(count, -1)
     ratios, decoy_ratios = ratios[:, : len(takers)], np.sort(ratios[:, len(takers) :], axis=1)
     ratios[np.arange(count), np.arange(count)] = -np.inf
-    needed = np.maximum(own[probes] + _LEAST_GAIN, np.quantile(own[own > 0], _SOUND_QUANTILE))
+    needed = np.maximum(own[probes] + _LEAST_GAIN, np.quantile(fitting, _SOUND_QUANTILE) if len(fitting) else 0)
     trials = [np.arange(size) for size in sizes]
     trials += [np.r_[:size, sizes[-1] : len(takers)] for size in sizes[::2] if len(bare)]
     tests = []

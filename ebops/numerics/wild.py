@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ebops.numerics.arrays import Floats
+from ebops.numerics.arrays import Bools, Floats
 
 _MOST_WILD = 0.03  # at each end. More such values are a population
+_PROBED_ROWS = 50_000
 _GAP = 5  # times the range of all the values within
 
 
@@ -20,6 +21,12 @@ def fences(values: Floats) -> tuple[float, float]:
     lowest, highest = -_last_tame(-values[outer::-1], -high), _last_tame(values[-1 - outer :], low)
     reach = _GAP * (max(highest, high) - min(lowest, low))
     return float(min(lowest, low) - reach), float(max(highest, high) + reach)
+
+
+def wild_cells(values: Floats) -> Bools:
+    """Which cells of `values` (n, d) lie beyond their column's fences."""
+    limits = np.array([fences(column[:: max(1, len(column) // _PROBED_ROWS)]) for column in values.T]).reshape(-1, 2)
+    return (values < limits[:, 0]) | (values > limits[:, 1])
 
 
 def _last_tame(tail: Floats, other_end: float) -> float:

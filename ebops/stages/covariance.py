@@ -7,7 +7,8 @@ import pandas as pd
 
 from ebops.detection.evidence import Evidence
 from ebops.errors import NotIdentifiedError
-from ebops.numerics.wild import fences
+from ebops.numerics.arrays import Ints
+from ebops.numerics.wild import wild_cells
 from ebops.relations.choice import StoredRelation
 from ebops.relations.linear.standing import FEWEST_PAIRS
 from ebops.stages.batch import Batch
@@ -16,7 +17,6 @@ from ebops.stages.shuffles import Study, shuffle_evidence, study, suspicion_of
 from ebops.stages.sides import require_sound_noise
 
 _MOST_COLUMNS_IN_A_SUMMARY = 20
-_PROBED_ROWS = 50_000
 _NOT_IDENTIFIED = (
     "The noise can't be learnt from these data. Supply noise_covariance or error_columns (with as many label columns "
     f"as feature columns), or at least {FEWEST_PAIRS} labelled rows, in the table or in a reference."
@@ -46,8 +46,17 @@ def _artifact(batch: Batch, result: Study) -> Artifact:
 
     The others are those of `Shifts`. A label is named by the position of the row that holds it.
     """
-    relations = result.relations
-    pairs = [{"row": part.rows, "label": part.labels, "weight": 1 - part.shuffle.doubt} for part in result.tested]
+    relations, wild, tame = result.relations, _wild_cells(batch), np.ones(len(batch))
+    for rows in wild.values():
+        tame[rows] = 0
+    pairs = [
+        {
+            "row": part.rows,
+            "label": part.labels,
+            "weight": (1 - part.shuffle.doubt) * tame[part.rows] * tame[part.labels],
+        }
+        for part in result.tested
+    ]
     movable = np.concatenate([np.empty(0, np.intp), *(part.group.rows for part in result.tested if part.found)])
     noise = {key: matrix.tolist() for key, fit in relations.items() if (matrix := fit.noise_covariance) is not None}
     narrow = len(batch.options.feature_columns) <= _MOST_COLUMNS_IN_A_SUMMARY
@@ -55,24 +64,31 @@ def _artifact(batch: Batch, result: Study) -> Artifact:
         "relation": batch.per_group({key: relation.__struct_config__.tag for key, relation in relations.items()}),
         "noise_covariance": batch.per_group(noise) if narrow else None,
         "learnt_from": batch.per_group({key: relation.source for key, relation in relations.items()}),
-        "warnings": [*result.shifts.warnings[:10], *_wild_values(batch)[:10]],
+        "warnings": [
+            *result.shifts.warnings[:10],
+            *(_wild_warning(batch, *cells) for cells in list(wild.items())[:10]),
+        ],
     }
     tables = {"pairs": stacked(pairs, "weight"), "movable": pd.DataFrame({"row": movable}), **result.shifts.tables}
     return Artifact(relations, tables, summary)
 
 
-def _wild_values(batch: Batch) -> list[str]:
-    warnings = []
+def _wild_cells(batch: Batch) -> dict[str, Ints]:
+    """For each numeric column, the rows whose value is wild."""
+    found = {}
     for kinds, values in ((batch.feature_kinds, batch.features), (batch.label_kinds, batch.standing_labels)):
         for kind, cells in zip(kinds, values.T, strict=True):
-            low, high = fences(cells[:: max(1, len(cells) // _PROBED_ROWS)]) if kind.is_numeric else (-np.inf, np.inf)
-            if len(rows := np.flatnonzero((cells < low) | (cells > high))):
-                cell, row = batch.table[kind.name].iloc[rows[0]], batch.ids[rows[:1]].tolist()[0]
-                warnings.append(
-                    f"{kind.name} has {len(rows):,} value{'s' * (len(rows) > 1)} far from all the others, such as "
-                    f"{cell} in row {row!r}. A code for a missing value, or a slipped decimal point, looks like that."
-                )
-    return warnings
+            if kind.is_numeric and len(rows := np.flatnonzero(wild_cells(cells[:, None]))):
+                found[kind.name] = rows
+    return found
+
+
+def _wild_warning(batch: Batch, column: str, rows: Ints) -> str:
+    cell, row = batch.table[column].iloc[rows[0]], batch.ids[rows[:1]].tolist()[0]
+    return (
+        f"{column} has {len(rows):,} value{'s' * (len(rows) > 1)} far from all the others, such as {cell} in row "
+        f"{row!r}. A code for a missing value, or a slipped decimal point, looks like that."
+    )
 
 
 def _needs_noise(batch: Batch) -> bool:

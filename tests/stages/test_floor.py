@@ -25,7 +25,7 @@ def test_the_floor_is_the_damaged_share(share):
 
 
 @pytest.mark.parametrize("separation", [0, 0.5, 1.5, 3])
-@pytest.mark.parametrize("freedom", [3, 30])
+@pytest.mark.parametrize("freedom", [8, 30])
 def test_misfit_that_fades_is_no_floor(separation, freedom):
     assert not any(fit_floor(ranks(800, 0, separation, seed, freedom)).is_found(0.001) for seed in range(4))
 

@@ -102,7 +102,9 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
     members = _linear_members(rows, label, target, tame)
     predictions = [member.predict(rows, label) for member in members]
     base = int(np.argmin([(roughness if sharp else squared_error)(guess) for guess in predictions]))
-    if np.quantile(np.abs(target - predictions[base]), 0.5 if sharp else 0.99) <= max(2 * resolution, 10 * _EXACT):
+    if np.quantile(np.abs(target - predictions[base])[tame > 0], 0.5 if sharp else 0.99) <= max(
+        2 * resolution, 10 * _EXACT
+    ):
         members[base] = replace(members[base], exact=roughness(predictions[base]) < np.log(0.02))
     if not members[base].exact:
         level = Member(fit_ridge(rows.design[:, :1], target[:, None], tame, rows.folds))
