@@ -7,6 +7,7 @@ from ebops.numerics.arrays import Bools, Floats
 _MOST_WILD = 0.03  # at each end. More such values are a population
 _PROBED_ROWS = 50_000
 _GAP = 5  # times the range of all the values within
+FENCED_RANGES = 2 * _GAP + 1  # how many such ranges lie between the fences
 
 
 def fences(values: Floats) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
+from scipy.special import expit
 
 from ebops.matching.likelihood import Likelihood
 from ebops.numerics.arrays import Floats, Ints, random_partners
@@ -48,5 +49,10 @@ class Ranking:
 
     @property
     def shows_relation(self) -> bool:
-        """Whether the pairs rank better than random ones do by chance."""
-        return bool((0.5 - self.ranks.mean()) * np.sqrt(12 * len(self.ranks)) > _RELATED)
+        """Whether the pairs do better than random ones do by chance: in rank, or in their chance of being real.
+
+        The second sees a relation that concerns only a few rows, such as those of a rare class.
+        """
+        real, random = expit(self.own), expit(self.random)
+        gains = (0.5 - self.ranks.mean()) * np.sqrt(12), (real.mean() - random.mean()) / (random.std() + 1e-12)
+        return bool(max(gains) * np.sqrt(len(self.ranks)) > _RELATED)

@@ -6,10 +6,12 @@ import pandas as pd
 
 from ebops.columns.kinds import Column
 from ebops.numerics.arrays import Floats, Ints, robust_scale
-from ebops.numerics.wild import fences
+from ebops.numerics.wild import FENCED_RANGES, fences
 
 _MOST_LEVELS = 250
 _MOST_INDICATORS = 400  # in a linear fit, over all columns
+_MOST_INDICATOR_CELLS = 2_000_000  # with many rows, trees learn the levels as well and far sooner
+_REACH = 1.5  # times the range of a label's tame values
 _ROWS_PER_INDICATOR = 3
 
 
@@ -61,6 +63,12 @@ class Numbers(msgspec.Struct, frozen=True, eq=False, tag="numbers"):
     def read(self, values: Floats, kind: Column) -> Floats:
         return (values - self.centre) / self.scale if kind.is_numeric else np.full(len(values), np.nan)
 
+    @property
+    def reach(self) -> tuple[float, float]:
+        """How far, on the standard scale, a fit that is not exact may predict: a little beyond the tame values."""
+        middle, half = (self.high + self.low) / 2 - self.centre, _REACH * (self.high - self.low) / 2 / FENCED_RANGES
+        return (middle - half) / self.scale, (middle + half) / self.scale
+
     def is_wild(self, values: Floats) -> np.ndarray:
         return (values < (self.low - self.centre) / self.scale) | (values > (self.high - self.centre) / self.scale)
 
@@ -79,7 +87,8 @@ class Inputs(msgspec.Struct, frozen=True, eq=False):
 
     @classmethod
     def of(cls, values: Floats, kinds: tuple[Column, ...]) -> "Inputs":
-        share = max(_MOST_INDICATORS // max(sum(not kind.is_numeric for kind in kinds), 1), 2)
+        most = min(_MOST_INDICATORS, _MOST_INDICATOR_CELLS // len(values))
+        share = max(most // max(sum(not kind.is_numeric for kind in kinds), 1), 2)
         columns: list[Levels | Numbers] = []
         for cells, kind in zip(values.T, kinds, strict=True):
             column = Numbers.of(cells) if kind.is_numeric else Levels.of(cells, kind)

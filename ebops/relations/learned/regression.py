@@ -38,8 +38,7 @@ class Member(msgspec.Struct, frozen=True, eq=False):
         linear = predict_lines(self.line, rows.exact_design if self.exact else rows.design, rows.folds)[:, 0]
         scores = linear + self.trees.predict(rows.beside(linear), rows.folds)[:, 0] if self.trees.models else linear
         values = np.expm1(np.minimum(scores, 50)) * label.centre / label.scale if self.logarithmic else scores
-        limits = (np.array([label.low, label.high]) - label.centre) / label.scale
-        return values if self.exact else np.clip(values, *limits)
+        return values if self.exact else np.clip(values, *label.reach)
 
 
 class Spread(msgspec.Struct, frozen=True, eq=False):
@@ -109,7 +108,7 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
     if not members[base].exact:
         level = Member(fit_ridge(rows.design[:, :1], target[:, None], tame, rows.folds))
         starts = [(members[base], False), (level, True), (level, False)]
-        for start, randomised in starts[: 1 if sharp or len(target) > _PLENTY else None]:
+        for start, randomised in starts[:1] if sharp else starts[2:] if len(target) > _PLENTY else starts:
             members.append(_boosted(start, rows, label, target, tame, seed, randomised=randomised))
     predictions = [member.predict(rows, label) for member in members]
     shares, offset = _stack(np.array(predictions), target, tame)

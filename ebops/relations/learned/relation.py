@@ -27,6 +27,7 @@ _MOST_CELLS = 2_000_000  # of the rows that are fitted
 _MOST_LINKED_NUMBERS = 8  # with more numeric labels than this, their joint noise matters more than any curve
 _MOST_CLASSES = {True: 30, False: 120}  # for linking, and for filling alone
 _FOLDS = ((4000, 5), (20_000, 3), (np.inf, 2))  # up to so many pairs, so many folds
+_MOST_AVERAGED = 100_000
 _NEGLIGIBLE = 0.02  # a pair's weight
 _HIDDEN_SHARE = 0.2  # of the other labels' cells, so that a model also works without them
 _DRIFT_GAIN = 0.9  # allowing for drift must bring the median error below this share of what it was
@@ -100,14 +101,14 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         )
 
     def predict(self, sides: Sides, level: float) -> Prediction:
-        """A labelled row is predicted out of fold. Any other gets the mean of the folds, unless they are large."""
+        """A labelled row is predicted out of fold. Any other gets the mean of the folds, unless there are very many."""
         count, prediction = len(sides.features), Prediction.empty(len(sides.features), len(self.models))
         own = np.vstack([sides.labels, np.full((1, len(self.models)), np.nan)])[sides.own]
         folds = _folds(sides, self.fold_count, self.seed)
 
         def fill(block: slice) -> None:
             for index, model in enumerate(self.models):
-                unseen = np.isnan(own[block, index]) & (self.fold_count > _FOLDS[-1][1])
+                unseen = np.isnan(own[block, index]) & (count <= _MOST_AVERAGED)
                 rows = self._rows(sides, block, np.where(unseen, -1, folds[block]), own[block], index)
                 if isinstance(model, Regression):
                     for part, cells in zip(prediction, model.estimate(rows, level), strict=False):
