@@ -154,14 +154,16 @@ def test_a_query_a_second_table_and_a_reference(database, run):
     table = sensors(120).round(4)
     features, labels = apart(table)
     database.load("readings", features.assign(id=features.index, note="mine"))
-    database.load("samples", labels.assign(id=[f"s{index}" for index in labels.index], note="theirs"))
+    # In no order of their own, or the two tables would be found to be in step.
+    names = np.random.default_rng(0).permutation([f"s{index}" for index in range(120)])
+    database.load("samples", labels.assign(id=names[labels.index], note="theirs"))
     database.load("trusted", sensors(60, seed=1))
     query = "SELECT * FROM readings WHERE id < 100 AND note LIKE 'm%' AND note <> ':x';"
     tables = {"table": None, "query": query, "labels_table": "samples", "reference_table": "trusted"}
     output = run(MatchRowsOperator, **tables, **sides(table), id_column="id", label_id_column="id")
     linked = database.read("repaired")
     assert output["summary"]["learnt_from"] == "reference"
-    assert linked["ebops_link_best"].tolist() == linked["id_label"].tolist() == [f"s{index}" for index in range(100)]
+    assert linked["ebops_link_best"].tolist() == linked["id_label"].tolist() == names[:100].tolist()
     assert (set(linked["note"]), set(linked["note_label"])) == ({"mine"}, {"theirs"})
     assert len(database.read("repaired_leftover", "id_label")) == 20
 

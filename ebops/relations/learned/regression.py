@@ -178,8 +178,8 @@ def _boosted(
 def _stack(predictions: Floats, target: Floats, weights: Floats) -> tuple[Floats, float]:
     """Non-negative shares of the members, and a constant, that give the least held-out squared error."""
     means, level, root = predictions @ weights / weights.sum(), np.average(target, weights=weights), np.sqrt(weights)
-    shares = nnls((predictions.T - means) * root[:, None], (target - level) * root)[0]
-    shares[shares < _LEAST_WEIGHT] = 0
+    members, wanted = (predictions.T - means) * root[:, None], (target - level) * root
+    shares = nnls(members * (nnls(members, wanted)[0] >= _LEAST_WEIGHT), wanted)[0]
     shares[0] = shares[0] if shares.any() else _LEAST_WEIGHT
     # Shares that add up to more than 1 stretch the members, which held-out noise alone can ask for.
     shares /= max(shares.sum() / 1.1, 1)

@@ -1,7 +1,7 @@
 """A model of each label column given the features, fitted out of fold, and the evidence for pairs that they give."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from ebops.numerics.threads import map_blocks
 from ebops.relations.base import Prediction, Relation, Source, Task
 from ebops.relations.learned.classification import Classification, fit_classification
 from ebops.relations.learned.evidence import ClassEvidence, Noise, NumberEvidence, drift_of
-from ebops.relations.learned.inputs import Inputs, Levels, folds_of
+from ebops.relations.learned.inputs import Inputs, Levels
 from ebops.relations.learned.likelihood import Critic, Evidence, LearnedLikelihood, fit_critic
+from ebops.relations.learned.reading import input_columns, joined, label_kinds, row_folds, shown_labels, without_label
 from ebops.relations.learned.regression import Regression, fit_regression
 from ebops.relations.learned.rows import Rows
 from ebops.relations.scoring import Ranking
@@ -29,7 +30,6 @@ _MOST_CLASSES = {True: 30, False: 120}  # for linking, and for filling alone
 _FOLDS = ((4000, 5), (20_000, 3), (np.inf, 2))  # up to so many pairs, so many folds
 _MOST_AVERAGED = 100_000
 _NEGLIGIBLE = 0.02  # a pair's weight
-_HIDDEN_SHARE = 0.2  # of the other labels' cells, so that a model also works without them
 _DRIFT_GAIN = 0.9  # allowing for drift must bring the median error below this share of what it was
 _EXPLAINED = 0.7  # and the features must first have brought it below this, since sorted labels also look like drift
 _BLOCK_CELLS = 1_000_000
@@ -53,7 +53,7 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         own = own if task.weights is None else (own[0], task.weights[sides.standing])
         trusted = reference.standing_pairs(), np.ones(len(reference.standing))
         if not task.links or own[1].sum() < min(_ENOUGH_PAIRS, len(trusted[1])):
-            both = _joined(own[0], trusted[0]), np.concatenate([own[1], trusted[1]])
+            both = joined(own[0], trusted[0]), np.concatenate([own[1], trusted[1]])
             return cls._from_pairs(*both, task, "standing pairs" if own[1].sum() >= len(trusted[1]) else "reference")
         fitted = cls._from_pairs(*own, task, "standing pairs")
         if fitted and fitted.has_likelihood:
@@ -70,13 +70,13 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         chosen = usable[sample_rows(len(usable), most, rng)]
         pairs, weights = pairs.pairs(chosen, chosen), weights[chosen]
         # Where a row lacks only some of its labels, the others are evidence too.
-        shown = None if task.links else _shown_labels(task.sides, pairs, rng)
-        values, kinds = _input_columns(pairs, shown)
+        shown = None if task.links else shown_labels(task.sides, pairs, rng)
+        values, kinds = input_columns(pairs, shown)
         inputs, fold_count = Inputs.of(values, kinds), next(count for most, count in _FOLDS if len(weights) <= most)
-        read, folds = inputs.read(values, kinds), _folds(pairs, fold_count, seed)
+        read, folds = inputs.read(values, kinds), row_folds(pairs, fold_count, seed)
         models = []
-        for index, (cells, kind) in enumerate(zip(pairs.labels.T, _label_kinds(pairs), strict=True)):
-            rows = Rows.of(inputs, _without_label(read, pairs, index), folds)
+        for index, (cells, kind) in enumerate(zip(pairs.labels.T, label_kinds(pairs), strict=True)):
+            rows = Rows.of(inputs, without_label(read, pairs, index), folds)
             models.append(_fit_label(rows, cells, kind, weights, task))
         if not any(models):
             return None
@@ -95,7 +95,7 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         assert self.critic is not None
         if columns is not None:
             sides = replace(sides, features=np.where(columns, sides.features, np.nan))
-        folds = _folds(sides, self.fold_count, self.seed)
+        folds = row_folds(sides, self.fold_count, self.seed)
         return LearnedLikelihood(
             sides, self._evidence(sides, self._outputs(sides, folds), self.noises), folds, self.critic
         )
@@ -104,7 +104,7 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         """A labelled row is predicted out of fold. Any other gets the mean of the folds, unless there are very many."""
         count, prediction = len(sides.features), Prediction.empty(len(sides.features), len(self.models))
         own = np.vstack([sides.labels, np.full((1, len(self.models)), np.nan)])[sides.own]
-        folds = _folds(sides, self.fold_count, self.seed)
+        folds = row_folds(sides, self.fold_count, self.seed)
 
         def fill(block: slice) -> None:
             for index, model in enumerate(self.models):
@@ -128,8 +128,8 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
     def _rows(self, sides: Sides, block: slice, folds: Ints, labels: Floats | None = None, index: int = 0) -> Rows:
         part = sides.select(np.arange(len(sides.own))[block], np.empty(0, np.intp))
         takes_labels = len(self.inputs.columns) > part.features.shape[1] + len(part.context_kinds)
-        read = self.inputs.read(*_input_columns(part, labels if takes_labels else None))
-        return Rows.of(self.inputs, _without_label(read, part, index), folds)
+        read = self.inputs.read(*input_columns(part, labels if takes_labels else None))
+        return Rows.of(self.inputs, without_label(read, part, index), folds)
 
     def _outputs(self, sides: Sides, folds: Ints) -> list[Floats]:
         """For each label column and row: the centre and spread of a number, or the log probabilities of classes."""
@@ -147,7 +147,7 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
     def _columns(self, sides: Sides) -> list[tuple[Model, Floats]]:
         """The label columns that have a model, with their cells as it reads them. A wild number counts as empty."""
         columns: list[tuple[Model, Floats]] = []
-        for model, cells, kind in zip(self.models, sides.labels.T, _label_kinds(sides), strict=True):
+        for model, cells, kind in zip(self.models, sides.labels.T, label_kinds(sides), strict=True):
             if isinstance(model, Regression):
                 tame = (cells >= model.label.low) & (cells <= model.label.high) & kind.is_numeric
                 columns.append((model, np.where(tame, cells, np.nan)))
@@ -156,7 +156,7 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         return columns
 
     def _evidence(self, sides: Sides, outputs: list[Floats], noises: tuple[Noise | None, ...]) -> list[Evidence]:
-        evidence, folds = list[Evidence](), _folds(sides, self.fold_count, self.seed)
+        evidence, folds = list[Evidence](), row_folds(sides, self.fold_count, self.seed)
         for (model, cells), output, noise in zip(self._columns(sides), outputs, noises, strict=True):
             if isinstance(model, Classification):
                 evidence.append(ClassEvidence(output, model.shares, cells))
@@ -168,7 +168,7 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         return evidence
 
     def _with_likelihood(self, pairs: Sides, weights: Floats, rng: np.random.Generator) -> "Learned":
-        folds = _folds(pairs, self.fold_count, self.seed)
+        folds = row_folds(pairs, self.fold_count, self.seed)
         outputs = self._outputs(pairs, folds)
         noises = tuple(
             _fit_noise(model, output, cells, weights, folds, pairs.time, rng) if isinstance(model, Regression) else None
@@ -217,44 +217,3 @@ def _fit_noise(
     return Noise.fit(
         np.column_stack([centre, spread])[known], cells[known] + blur, weights[known], folds[known], drifts=drifts
     )
-
-
-def _label_kinds(sides: Sides) -> tuple[Column, ...]:
-    return sides.label_kinds or (Column(""),) * sides.labels.shape[1]
-
-
-def _input_columns(sides: Sides, labels: Floats | None) -> tuple[Floats, tuple[Column, ...]]:
-    kinds = sides.feature_kinds or (Column(""),) * sides.features.shape[1]
-    parts = [part for part in (sides.features, sides.context, labels) if part is not None]
-    return np.hstack(parts), (*kinds, *sides.context_kinds, *(() if labels is None else _label_kinds(sides)))
-
-
-def _without_label(inputs: Floats, sides: Sides, index: int) -> Floats:
-    """The inputs with label column `index` emptied, if the labels are among them."""
-    place = sides.features.shape[1] + len(sides.context_kinds) + index
-    return np.where(np.arange(inputs.shape[1]) == place, np.nan, inputs) if place < inputs.shape[1] else inputs
-
-
-def _shown_labels(sides: Sides, pairs: Sides, rng: np.random.Generator) -> Floats | None:
-    """The pairs' labels, hidden as often as in the rows to be filled. None if no row lacks only some of them."""
-    empty = np.isnan(sides.labels[: len(sides.own)])
-    if not (empty.any(axis=1) & ~empty.all(axis=1)).any():
-        return None
-    share = max(_HIDDEN_SHARE, empty.all(axis=1).sum() / empty.any(axis=1).sum())
-    return np.where(rng.random((len(pairs.labels), 1)) < share, np.nan, pairs.labels)
-
-
-def _folds(sides: Sides, count: int, seed: int) -> Ints:
-    return folds_of(np.arange(len(sides.own)) if sides.place is None else sides.place, count, seed)
-
-
-def _joined(batch: Sides, reference: Sides) -> Sides:
-    """Both sets of pairs as one. They share no clock, so drift is not allowed for."""
-    if not len(reference.own):
-        return batch
-    both: dict[str, Any] = {
-        name: np.concatenate([mine, getattr(reference, name)])
-        for name in ("features", "labels", "context", "place")
-        if (mine := getattr(batch, name)) is not None
-    }
-    return replace(batch, **both, own=np.arange(len(both["labels"])), time=None)
