@@ -8,6 +8,9 @@ import numpy as np
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import kernel
 
+_ALWAYS_VISITED = 16  # rows of one search, even after the patience has run out
+_SPARE_VISITS = 100_000  # so that small graphs are always solved exactly
+
 
 class Graph(NamedTuple):
     """Row i's edges are `starts[i]:starts[i + 1]`. Staying single weighs 1, so its log weight is 0."""
@@ -21,11 +24,12 @@ class Graph(NamedTuple):
 def assign(graph: Graph, patience: int | None = None) -> tuple[Ints, Floats]:
     """Each row's edge (−1 for none) in the matching of largest total log weight, and each label's dual price.
 
-    The method is successive shortest augmenting paths. It is exact unless `patience` bounds the average number of
-    rows that a search may visit; a row whose search runs out stays single.
+    The method is successive shortest augmenting paths, as Jonker and Volgenant's.
+    It is exact unless `patience` bounds the average number of rows that a search may visit. A row whose search runs out
+    stays single.
     """
     count = len(graph.starts) - 1
-    return _assign(*graph, count * (count if patience is None else patience) + 100_000)
+    return _assign(*graph, count * (count if patience is None else patience) + _SPARE_VISITS)
 
 
 @kernel
@@ -56,7 +60,7 @@ def _assign(starts: Ints, labels: Ints, gains: Floats, label_count: int, visits_
                 heapq.heappop(heap)
             if not heap or heap[0][0] >= shortest:
                 break
-            if size >= 16 and visits_left <= 0:
+            if size >= _ALWAYS_VISITED and visits_left <= 0:
                 last_row, last_edge, size = root, -1, 0
                 break
             through, label = heapq.heappop(heap)

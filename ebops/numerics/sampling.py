@@ -13,10 +13,12 @@ from ebops.numerics.assignment import Graph, assign
 from ebops.numerics.threads import kernel, map_threads
 
 _CHAINS = 4
-_PATIENCE = 50
+_PATIENCE = 50  # rows that a search for the best matching may visit, on average
 _BALANCING_ROUNDS = 12
 _LONGEST_PATH = 40
-_WINDOW = 8192
+_WINDOW = 8192  # rows
+_HOPELESS_LOSS = -12.0  # an edge that lowers the best matching's log weight by more is left out
+_LEAST_SHARE = 5e-4  # and so is one whose rough probability is below this
 _TINY = 1e-250
 
 
@@ -65,7 +67,7 @@ def _scaled_by_prices(
             loss = log_weights[edge] - price[labels[edge]] - profit
             if edge == chosen[row]:
                 taken[row] = size
-            elif loss < -12:
+            elif loss < _HOPELESS_LOSS:
                 continue
             new_labels[size], shares[size], edges[size] = labels[edge], max(np.exp(loss), _TINY), edge
             size += 1
@@ -109,7 +111,7 @@ def _pruned(
         for option in range(first, last):
             if option == held:
                 taken[row] = size
-            elif shares[option] < 5e-4 and labels[option] >= 0:
+            elif shares[option] < _LEAST_SHARE and labels[option] >= 0:
                 continue
             labels[size], shares[size], edges[size] = labels[option], shares[option], edges[option]
             total += shares[size]

@@ -14,10 +14,15 @@ from ebops.numerics.threads import map_blocks
 
 _EXACT_CELLS = 30_000_000
 _BLOCK_CELLS = 300_000
+_LEAST_LOG_LIKELIHOOD = -200.0  # of one cell, so that an impossible count stays finite
 
 
 class CountLikelihood:
-    """The model's own likelihood. `columns` limits the evidence to some features."""
+    """Σⱼ log p(uⱼ | vⱼ) − log f(u), for counts u (n, d) and rates v (m, d): Dytso and Poor's count models.
+
+    Candidates are the nearest labels on the scale that makes a count's variance 1. `columns` limits the evidence to
+    some features.
+    """
 
     def __init__(self, model: CountModel, sides: Sides, columns: Bools | None = None) -> None:
         chosen = slice(None) if columns is None else columns
@@ -52,7 +57,7 @@ class CountLikelihood:
         terms = self._model.log_likelihood(counts, values, self._exposure[rows])
         # An empty label cell says nothing, which is as if the count's own level were a coarse guess at it.
         unknown = np.isnan(values) & ~np.isnan(counts)
-        return np.nansum(np.maximum(np.where(unknown, -np.log(2 * counts + 2), terms), -200), axis=-1)
+        return np.nansum(np.maximum(np.where(unknown, -np.log(2 * counts + 2), terms), _LEAST_LOG_LIKELIHOOD), axis=-1)
 
     def _averaged(self) -> Floats:
         """log f(u) as the mean likelihood over all labels."""

@@ -96,7 +96,11 @@ def fit_to_links(
         return (comparisons, share), float(probability @ log_ratio / smaller)
 
     (comparisons, share), gain = run_em(
-        step, (comparisons, overlap or 0.5), tolerance=2 * _GAIN_PER_PAIR, most_steps=_MOST_STEPS, name=None
+        step,
+        (comparisons, overlap or 0.5),
+        tolerance=2 * _GAIN_PER_PAIR,
+        most_steps=_MOST_STEPS,
+        name="the agreement weights",
     )
     return Fit(comparisons, share * smaller * count / len(rows), gain * smaller)
 

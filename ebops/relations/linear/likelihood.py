@@ -24,6 +24,9 @@ class GaussianLikelihood:
     """Models I and II, given the labels' density `prior` and perhaps the features' own `density`.
 
     `columns` limits the evidence to some features; by default, to those that add any.
+
+    With noise density g, a pair's log ratio is log g(u − H v − b) − log f(u), for u (d,) and v (e,). Empty cells of
+    either are integrated out.
     """
 
     def __init__(
