@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from ebops.numerics.arrays import Floats, robust_scale, sample_rows
 from ebops.numerics.em import run_em
+from ebops.numerics.linalg import invertible
 from ebops.numerics.mixtures import Mixture, normalise
 
 _SIZES = (2, 3, 4, 6, 8, 12, 16)
@@ -82,7 +83,7 @@ def _fit(data: Blurred, start: Mixture, *, shared: bool, steps: int = 50) -> tup
 
     def step(state: tuple[Mixture, Mixture]) -> tuple[tuple[Mixture, Mixture], float]:
         mixture = state[1]
-        totals = mixture.covariances[:, None, None] + data.noises  # (c, j, 1 or n, d, d)
+        totals = invertible(mixture.covariances[:, None, None] + data.noises)  # (c, j, 1 or n, d, d)
         apart = (data.points - mixture.means[:, None])[:, None]
         precision = np.linalg.inv(totals)
         pulled = apart @ precision[:, :, 0] if totals.shape[2] == 1 else (precision @ apart[..., None])[..., 0]
@@ -116,7 +117,7 @@ def _maximise(data: Blurred, shares: Floats, log_variance: Floats, *, shared: bo
     # A few imaginary points from the pooled component keep a small one from collapsing.
     own = np.zeros((len(sizes), 1, 1)) if shared else (sizes / (sizes + width + 1))[:, None, None]
     excess = own * (scatter - noise) + (1 - own) * pooled
-    root = np.linalg.cholesky(noise + 1e-6 * np.eye(width))
+    root = np.linalg.cholesky(invertible(noise) + 1e-6 * np.eye(width))
     inverse = np.linalg.inv(root)
     values, vectors = np.linalg.eigh(inverse @ excess @ inverse.transpose(0, 2, 1))
     factor = root @ vectors * np.sqrt(np.maximum(values, 0))[:, None]

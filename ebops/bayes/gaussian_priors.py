@@ -11,7 +11,7 @@ from ebops.bayes.estimates import Estimate, Observations, interval_tails
 from ebops.bayes.noise import Channel
 from ebops.numerics.arrays import Floats, has_all, observed_patterns, robust_scale, rounding_step, sample_rows
 from ebops.numerics.gaussians import completed
-from ebops.numerics.linalg import positive_definite, whitener
+from ebops.numerics.linalg import invertible, positive_definite, whitener
 from ebops.numerics.mixtures import Mixture, normalise
 from ebops.numerics.quantiles import mixture_quantile
 from ebops.numerics.threads import map_blocks
@@ -66,7 +66,7 @@ class GaussianPrior(msgspec.Struct, frozen=True, eq=False, tag="gaussian_prior")
                 own = np.pad(rows.variances[members], ((0, 0), (0, width)))[:, observed, None] * np.eye(observed.sum())
             for part, (index, which) in enumerate(np.ndindex(len(prior.weights), len(noises))):
                 mean, cross = prior.means[index], loading @ prior.covariances[index]
-                total = cross @ loading.T + noises[which][np.ix_(observed, observed)] + own
+                total = invertible(cross @ loading.T + noises[which][np.ix_(observed, observed)] + own)
                 precision, apart = np.linalg.inv(total), values - loading @ mean
                 pulled = apart @ precision[0] if len(total) == 1 else (precision @ apart[..., None])[..., 0]
                 terms[part, members] -= 0.5 * (np.einsum("ij,ij->i", pulled, apart) + np.linalg.slogdet(total)[1])

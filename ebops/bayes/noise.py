@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from ebops.numerics.arrays import Floats, observed_patterns
+from ebops.numerics.linalg import invertible
 from ebops.numerics.mixtures import Mixture
 
 
@@ -57,7 +58,7 @@ def log_joint_with_errors(mixture: Mixture, points: Floats, variances: Floats | 
     for observed, rows in observed_patterns(points):
         values, own = points[rows][:, observed], variances[rows][:, observed, None] * np.eye(observed.sum())
         for term, mean, covariance in zip(terms, mixture.means, mixture.covariances, strict=True):
-            total, apart = covariance[np.ix_(observed, observed)] + own, values - mean[observed]
+            total, apart = invertible(covariance[np.ix_(observed, observed)] + own), values - mean[observed]
             squares = np.einsum("ij,ij->i", apart, np.linalg.solve(total, apart[..., None])[..., 0])
             term[rows] -= 0.5 * (squares + np.linalg.slogdet(2 * np.pi * total)[1])
     return terms

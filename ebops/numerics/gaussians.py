@@ -3,12 +3,12 @@
 import numpy as np
 
 from ebops.numerics.arrays import Bools, Floats, has_all, observed_patterns, robust_scale
-from ebops.numerics.linalg import positive_definite
+from ebops.numerics.linalg import invertible, positive_definite
 
 
 def conditional(covariance: Floats, observed: Bools) -> tuple[Floats, Floats]:
     """B with E[x − μ | observed cells] = (x − μ)[observed] B, and the covariance that is left."""
-    gain = np.linalg.solve(covariance[np.ix_(observed, observed)], covariance[observed])
+    gain = np.linalg.solve(invertible(covariance[np.ix_(observed, observed)]), covariance[observed])
     left = covariance - covariance[:, observed] @ gain
     left[observed], left[:, observed] = 0, 0
     return np.asarray(gain, float), left

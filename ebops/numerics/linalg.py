@@ -21,6 +21,11 @@ def cholesky(covariance: Floats) -> Floats:
         return np.linalg.cholesky(positive_definite(covariance, scale, _LEAST_EIGENVALUE * len(scale)))
 
 
+def invertible(covariances: Floats) -> Floats:
+    """The covariances (…, d, d) with each variance raised by the share that outweighs rounding in any direction."""
+    return covariances * (1 + _LEAST_EIGENVALUE * np.eye(covariances.shape[-1]))
+
+
 def whitener(covariance: Floats) -> tuple[Floats, float]:
     """W with cov(x W) = I, and the log of the Gaussian density's peak."""
     root = cholesky(covariance)

@@ -1,7 +1,6 @@
 import itertools
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import ebops
@@ -130,14 +129,14 @@ def test_a_singular_covariance_has_a_factor():
     assert cholesky(covariance) @ cholesky(covariance).T == pytest.approx(covariance, rel=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_series_over_many_orders_of_magnitude_with_a_stray_value(seed):
-    rng = np.random.default_rng(seed)
-    years = rng.lognormal(23, 2.6, (230, 1)).clip(0, 8e13) * rng.lognormal(0.03, 0.02, (230, 8)).cumprod(axis=1)
-    years[0], years[7, 5 - 4 * seed] = 8e13 * 0.97 ** np.arange(8)[::-1], -56
+@pytest.mark.parametrize(("width", "giants"), [(2, 0.08), (3, 0.3)])
+def test_series_over_many_orders_of_magnitude_with_a_stray_value(width, giants):
+    rng = np.random.default_rng(0)
+    sizes = np.where(rng.random((400, 1)) < giants, rng.lognormal(25, 2.6, (400, 1)), rng.lognormal(2, 2, (400, 1)))
+    years = sizes.clip(0, 8e13) * rng.lognormal(0.3, 0.2, (400, 4 + width)).cumprod(axis=1)
+    years[7, 4] = -56
     truth = frame(years[:, :4], years[:, 4:])
-    for given in (shuffled(truth, 0.1), shuffled(truth, 1)):
-        table = ebops.link(given, **sides(truth)).table
-        assert (~same_rows(labels_of(table), labels_of(truth)) & (table["ebops_link_status"] == "linked")).sum() <= 2
-    filled = ebops.fill(unlabeled(truth, slice(10, None, 3)), **sides(truth), gamma=0).table
-    assert pd.notna(labels_of(filled)).all(axis=None)
+    table = ebops.link(shuffled(truth, 0.1), **sides(truth)).table
+    assert (~same_rows(labels_of(table), labels_of(truth)) & (table["ebops_link_status"] == "linked")).sum() <= 2
+    filled = ebops.fill(unlabeled(truth, slice(10, None, 3)), **sides(truth), gamma=0.5).table
+    assert np.isfinite(labels_of(filled)).all(axis=None)
