@@ -1,11 +1,15 @@
 """Move and compare cells without altering them."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ebops.numerics.arrays import Bools, Ints
+
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?!([\d.,eE+\- ]*|inf)$)")
 
 
 def take(column: pd.Series, positions: Ints) -> pd.Series:
@@ -37,3 +41,8 @@ def status_column(codes: Ints, names: Sequence[str]) -> pd.Series:
 
 def count_statuses(codes: Ints, names: Sequence[str]) -> dict[str, int]:
     return dict(zip(names, np.bincount(codes[codes >= 0], minlength=len(names)).tolist(), strict=True))
+
+
+def defused(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula, with an apostrophe before it."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

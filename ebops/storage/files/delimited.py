@@ -4,7 +4,6 @@ import codecs
 import csv
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
@@ -13,7 +12,6 @@ from typing import IO, Any
 from ebops.errors import InputError
 from ebops.storage.files.sheets import DELIMITERS, Layout, Sheet, find_header, require_size, sheet_of
 
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?!([\d.,eE+\- ]*|inf)$)")
 _CHUNK = 1 << 22
 _LINES_BESIDE_ROWS = 100  # the title, the header and empty lines
 _LONGEST_CELL = 2**31 - 1
@@ -66,8 +64,3 @@ def write_delimited(rows: Iterable[Sequence[Any]], layout: Layout, *, zipped: bo
             f"The output holds {error.object[error.start]!r}, which {layout.encoding} can't store. Write Parquet."
         ) from None
     return gzip.compress(content, compresslevel=6, mtime=0) if zipped else content
-
-
-def defused(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula, with an apostrophe before it."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

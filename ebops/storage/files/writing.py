@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ebops.columns.cells import defused
 from ebops.columns.names import interval_of
-from ebops.storage.files.delimited import defused, write_delimited
+from ebops.storage.files.delimited import write_delimited
 from ebops.storage.files.originals import NEW, origin_of, originals_by_value, originals_in_place
 from ebops.storage.files.tables import FileTable, is_zipped, kind_of
 from ebops.storage.files.workbooks import write_workbook
