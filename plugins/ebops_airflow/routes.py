@@ -20,7 +20,7 @@ from ebops_airflow.links import REPORT_XCOM, base_path
 from ebops_airflow.tasks import folder_of
 
 _HEADERS = {
-    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
+    "Content-Security-Policy": "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'",
     "Cache-Control": "no-store",
 }
 _ACCESS = [Depends(requires_access_dag("GET")), Depends(requires_access_dag("GET", DagAccessEntity.XCOM))]

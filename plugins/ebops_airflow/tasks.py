@@ -20,7 +20,7 @@ from ebops.storage.files.batches import as_spelled
 from ebops.storage.history.outputs import Outputs, RunKey
 from ebops.storage.history.publishing import publish, read_history, record_check
 from ebops.storage.warehouses.dependencies import noted_tables, noting_tables
-from ebops.storage.warehouses.partitions import Partition
+from ebops.storage.warehouses.partitions import Partition, in_words
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sources import Source
 from ebops_airflow.connections import warehouse_for
@@ -88,9 +88,7 @@ def record_run(progress: Progress, key: RunKey, conn_id: str | None) -> pd.DataF
 
 
 def report_of(progress: Progress, key: RunKey, history: pd.DataFrame | None) -> str:
-    return render_report(
-        progress.run, " · ".join([key.source_table, *([key.part] if key.partition else []), key.run_id]), history
-    )
+    return render_report(progress.run, f"{in_words(key.source_table, key.partition)} · {key.run_id}", history)
 
 
 def _named_columns(options: Options) -> list[str]:

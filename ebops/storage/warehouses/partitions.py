@@ -26,6 +26,17 @@ def partition_key(partition: Partition) -> str:
     return json.dumps(partition, sort_keys=True, default=str, ensure_ascii=False)
 
 
+def in_words(table: str, partition: Partition) -> str:
+    """Such as "weather, day 2026-01-01 to 2026-02-01"."""
+
+    def shown(wanted: Any) -> str:
+        return (
+            f"{wanted.get('start', '')} to {wanted.get('end', '')}".strip() if isinstance(wanted, Mapping) else wanted
+        )
+
+    return ", ".join([table, *(f"{name} {shown(wanted)}" for name, wanted in partition.items())])
+
+
 def values_of(wanted: Any) -> list[Any]:
     """The values that a partition allows in a column for which it gives no range."""
     return list(wanted) if isinstance(wanted, list | tuple) else [wanted]

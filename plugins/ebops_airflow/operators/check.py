@@ -86,11 +86,9 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
 def _message(summary: Mapping[str, Any], origin: "Origin", url: str) -> str:
     """Where the fault is, what it is, and where to read on."""
     from ebops.report import words
+    from ebops.storage.warehouses.partitions import in_words
 
-    def shown(wanted: Any) -> str:
-        return f"{wanted.get('start', '')} to {wanted.get('end', '')}".strip() if isinstance(wanted, dict) else wanted
-
-    place = ", ".join([origin.source_table, *(f"{name} {shown(wanted)}" for name, wanted in origin.partition.items())])
+    place = in_words(origin.source_table, origin.partition)
     verdicts = summary.get("recheck", summary.get("check", {})).values()
     faults = [one for seen in verdicts if seen["status"] != "passed" for one in (seen, *seen.get("others", ()))]
     return "\n".join([f"{place}: {words.verdict(summary)[0]}", *(seen["message"] for seen in faults), f"Report: {url}"])
