@@ -1,17 +1,18 @@
 """The geometry of a chart. The template draws it as SVG, and escapes its words."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ebops.numerics.arrays import Floats
+from ebops.report.axes import Axis, Scale
 
-LEFT, RIGHT, TOP, BOTTOM = 58, 328, 10, 210
-_MOST_DOTS = 700
+LEFT, RIGHT, TOP, BOTTOM = 70, 330, 6, 186
+MOST_DOTS = 600
 
-Colour = Literal["plain", "good", "bad", "new"]
+Colour = Literal["plain", "faint", "good", "bad", "new", "mixed"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,61 +25,43 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Axis:
-    title: str
-    low: float
-    high: float
-    start: float  # where `low` is drawn
-    end: float
-
-    @classmethod
-    def around(cls, title: str, columns: Sequence[Floats], start: float, end: float) -> "Axis":
-        """A few wild values would squash the rest, so they are drawn on the edge."""
-        ends = [
-            np.quantile(values, [0.002, 0.998] if len(values) > 500 else [0, 1]) for values in columns if len(values)
-        ]
-        low, high = (np.min(ends), np.max(ends)) if ends else (0, 1)
-        margin = 0.04 * (high - low) or 0.05 * abs(low) or 1
-        return cls(title, low - margin, high + margin, start, end)
-
-    def place(self, values: Floats | float) -> Floats:
-        return np.round(np.interp(values, [self.low, self.high], [self.start, self.end]), 1)
-
-    @property
-    def ticks(self) -> list[tuple[float, str]]:
-        rough = (self.high - self.low) / 6
-        step = next(size for size in 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if size >= rough)
-        values = np.arange(np.ceil(self.low / step), np.floor(self.high / step) + 1) * step
-        return [(float(self.place(value)), f"{value + 0.0:.6g}") for value in values]
-
-
-@dataclass(frozen=True)
 class Chart:
     title: str
     x: Axis
     y: Axis
     paths: list[tuple[Series, str]]
-    rules: list[tuple[float, str]] = field(default_factory=list)  # upright lines and their words
 
 
-def chart(
-    title: str, x_title: str, y_title: str, series: Sequence[Series], rule: tuple[float, str] | None = None
-) -> Chart:
-    shown = []
-    for one in series:
-        rows = np.flatnonzero(np.isfinite(one.x) & np.isfinite(one.y))
-        rows = rows[:: -(-len(rows) // _MOST_DOTS) or 1]
-        shown += [Series(one.name, one.colour, one.x[rows], one.y[rows], one.mark)] if len(rows) else []
-    x = Axis.around(x_title, [one.x for one in shown], LEFT, RIGHT)
-    y = Axis.around(y_title, [np.append(one.y, 0) if one.mark == "bars" else one.y for one in shown], BOTTOM, TOP)
-    return Chart(
-        title, x, y, [(one, _path(one, x, y)) for one in shown], [(float(x.place(rule[0])), rule[1])] if rule else []
-    )
+@dataclass(frozen=True)
+class Bars:
+    """Named counts, drawn as a list in which a name of any length fits."""
+
+    title: str
+    counts: Mapping[str, int]
+    colour: Colour
+
+
+def charts_on_one_scale(x: Scale, y: Scale, panels: Mapping[str, Sequence[Series]]) -> list[Chart]:
+    """A chart for each title in `panels` that has anything to show."""
+    shown = {title: [one for one in map(_finite, series) if len(one.x)] for title, series in panels.items()}
+    every = [one for series in shown.values() for one in series]
+    across = Axis.around(x, [one.x for one in every], LEFT, RIGHT)
+    up = Axis.around(y, [one.y if one.mark == "dots" else np.append(one.y, 0) for one in every], BOTTOM, TOP)
+    return [
+        Chart(title, across, up, [(one, _path(one, across, up)) for one in series])
+        for title, series in shown.items()
+        if series
+    ]
+
+
+def _finite(series: Series) -> Series:
+    rows = np.isfinite(series.x) & np.isfinite(series.y)
+    return replace(series, x=series.x[rows], y=series.y[rows])
 
 
 def _path(series: Series, x: Axis, y: Axis) -> str:
     points = list(zip(x.place(series.x).tolist(), y.place(series.y).tolist(), strict=True))
     if series.mark == "line":
-        return "M" + "L".join(f"{across} {down}" for across, down in points) + "h0"
+        return "M" + "L".join(f"{across} {down}" for across, down in points)
     ending = "h0" if series.mark == "dots" else f"V{y.place(0)}"
     return "".join(f"M{across} {down}{ending}" for across, down in points)

@@ -1,97 +1,130 @@
 """Put the report together."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import jinja2
 import numpy as np
 import pandas as pd
 
-from ebops.matching.decisions import AMBIGUOUS, SHORTLIST
-from ebops.report import charts, figures, words
+from ebops.numerics.arrays import Bools
+from ebops.report import advice, charts, spelling, words
+from ebops.report.diagnostics import diagnostics
+from ebops.report.examples import Example
+from ebops.report.faults import TITLES, Fault, faults_of, untested_rows
+from ebops.report.listings import listings_of
+from ebops.report.pictures import Painter, Picture
+from ebops.report.places import Places
+from ebops.report.trend import trend
 from ebops.stages.changes import change_log
-from ebops.stages.check import FAULTS, suspects
+from ebops.stages.label_moves import leftover
 from ebops.stages.pipeline import summarise
+from ebops.stages.proposals import proposal_log
 from ebops.stages.run import Run
-
-_MOST_ROWS = 200
-_MOST_COLUMNS = 8
-_LONGEST_TEXT = 60
+from ebops.stages.tally import changed_rows, doubtful_rows
 
 
 @dataclass(frozen=True)
-class _Listing:
-    title: str
-    total: int
-    header: list[str]
-    rows: list[list[str]]
+class _Share:
+    """One part of the table. No row is in two."""
+
+    name: str
+    words: str
+    colour: charts.Colour
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Section:
+    fault: Fault
+    pictures: list[Picture]
+    example: Example
 
     @classmethod
-    def of(cls, title: str, frame: pd.DataFrame, total: int) -> "_Listing":
-        rows = [[_text(cell) for cell in row] for row in frame.head(_MOST_ROWS).astype(object).to_numpy()]
-        return cls(title, total, [_text(name) for name in frame.columns], rows)
+    def of(cls, run: Run, fault: Fault, places: Places, untested: Bools) -> "_Section":
+        pictures = Painter(run, fault, places, untested).pictures()
+        context = [name for picture in pictures for name in picture.context]
+        return cls(fault, pictures, Example.of(run, fault, places, context))
 
 
 def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = None) -> str:
     """The page. `history` holds past runs' rows of `ebops_runs`, the oldest first."""
-    summary = summarise(run)
-    sections = {
-        "Features against labels": figures.features_against_labels(run),
-        "Decisions": [*figures.swaps(run), *figures.probabilities(run), *figures.risk(run)],
-        "Trend": [] if history is None else figures.trend(history),
-    }
-    listings = [_changes(run), _ambiguous(run)] if run.edits else [_suspects(run, fault, summary) for fault in FAULTS]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ebops", "report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
+    summary, places = summarise(run), Places(run.source)
+    faults, untested = faults_of(run, summary), untested_rows(run, summary)
+    logs = {"changes": change_log(run), "proposals": proposal_log(run)}
+    left = leftover(run) if "match" in run.edits else pd.DataFrame()
     sentence, tone = words.verdict(summary)
-    return environment.get_template("page.html.jinja").render(
+    return _template().render(
         sentence=sentence,
         tone=tone,
-        subject=subject,
+        subject=spelling.tidied(subject),
+        shares=_shares(run, faults, untested),
+        warnings=list(map(spelling.tidied, summary["warnings"])),
+        faults=faults,
+        places=places,
+        changed=advice.what_changed(run, summary, logs["changes"]),
+        steps=advice.next_steps(run, summary, faults, logs, len(left)),
+        was_checked="check" in summary,
+        other_tests=_other_tests(summary),
+        second_check=_answers(summary.get("recheck", {})),
+        has_accepted="accepted_groups" in summary,
+        sections=[_Section.of(run, fault, places, untested) for fault in faults if fault.rows.any()],
+        listings=listings_of(run, places, faults, logs, left),
+        trend=trend(history),
         details=words.details(summary),
-        sections=sections,
-        listings=[listing for listing in listings if listing.rows],
-        frame=charts,
+        diagnostics=diagnostics(run),
     )
 
 
-def _changes(run: Run) -> _Listing:
-    changes = change_log(run)
-    # Moves are what a reviewer must judge, and the least sure of them most of all.
-    shown = changes.iloc[np.argsort(changes["probability"].to_numpy(), kind="stable")[:_MOST_ROWS]]
-    shown = shown.assign(probability=shown["probability"].round(4), change_group=shown["change_group"].astype(str))
-    return _Listing.of(
-        "Changes, the least sure first", shown.rename(columns=lambda name: name.replace("_", " ")), len(changes)
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ebops.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
+    environment.filters |= {"shortened": spelling.shortened, "counted": spelling.counted, "number": "{:,}".format}
+    environment.globals["frame"] = charts
+    return environment.get_template("page.html.jinja")
 
 
-def _ambiguous(run: Run) -> _Listing:
-    if "match" not in run.artifacts:
-        return _Listing("", 0, [], [])
-    batch, links = run.source, run.artifacts["match"].tables["links"]
-    links = links[links["status"] == AMBIGUOUS]
-    shown, ids = links.nlargest(_MOST_ROWS, "probability_0"), batch.label_ids if batch.joins_two_tables else batch.ids
-    columns = {"row id": batch.ids[shown.index].to_list()}
-    for place, title in enumerate(["best label", *["runner-up"] * (SHORTLIST - 1)]):
-        pairs = zip(shown[f"best_{place}"], shown[f"probability_{place}"], strict=True)
-        columns[title + " " * place] = [
-            f"{_text(ids[best])} ({chance:.1%})" if best >= 0 else "" for best, chance in pairs
-        ]
-    return _Listing.of("Ambiguous rows, with their likeliest labels", pd.DataFrame(columns), len(links))
+def _shares(run: Run, faults: list[Fault], untested: Bools) -> list[_Share]:
+    """A row is in the first part that holds for it."""
+    changed, doubtful, everything = changed_rows(run), doubtful_rows(run), np.ones(len(untested), bool)
+    suspected = np.logical_or.reduce([~everything, *(fault.suspected for fault in faults)])
+    joins = run.source.joins_two_tables and list(run.edits) == ["match"]
+    done, rest = (
+        ("with a partner", "without one") if joins else ("changed", "left as read" if run.edits else "not flagged")
+    )
+    parts: list[tuple[str, str, charts.Colour, Bools]] = [
+        ("changed", f"{done}, with no doubt left" if (changed & doubtful).any() else done, "good", changed & ~doubtful),
+        ("both", "changed, and still in doubt", "new", changed),
+        ("doubtful", "in doubt, and left as read", "mixed", doubtful),
+        ("suspected", "flagged, and left as read" if run.edits else "flagged", "bad", suspected),
+        ("untested", "not fully tested", "faint", untested),
+        ("rest", rest, "plain", everything),
+    ]
+    first = np.argmax([rows for *_, rows in parts], axis=0)
+    counts = np.bincount(first, minlength=len(parts)).tolist()
+    return [_Share(*part[:3], count) for part, count in zip(parts, counts, strict=True) if count]
 
 
-def _suspects(run: Run, fault: str, summary: dict[str, Any]) -> _Listing:
-    batch, rows = run.source, suspects(run, fault)
-    options, total = batch.options, round((summary.get("check", {}).get(fault, {}).get("share") or 0) * len(batch))
-    named = options.swap_columns if fault == "scrambled" else (*options.feature_columns[:4], *batch.label_columns)
-    shown = batch.table[[name for name in named if name in batch.table][:_MOST_COLUMNS]].take(rows[:_MOST_ROWS])
-    shown.insert(0, "row id", batch.ids[rows[:_MOST_ROWS]].to_list(), allow_duplicates=True)
-    return _Listing.of(f"Rows that look {fault}", shown, max(total, len(rows)) if len(rows) > _MOST_ROWS else len(rows))
+def _answers(verdicts: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    """The fault's title, the status and the message of each test. Only a test that didn't run needs the title."""
+    return [
+        (
+            TITLES[fault] * (seen["status"] == "untested"),
+            seen["status"],
+            " ".join(spelling.tidied(one["message"]) for one in (seen, *seen.get("others", ()))),
+        )
+        for fault, seen in verdicts.items()
+    ]
 
 
-def _text(cell: Any) -> str:
-    if pd.api.types.is_scalar(cell) and pd.isna(cell):
-        return ""
-    text = f"{cell:.10g}" if isinstance(cell, float) else str(cell)
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
+def _other_tests(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    answers = [answer for answer in _answers(summary.get("check", {})) if answer[1] != "found"]
+    return answers + [("", "untested", line) for line in summary.get("discovered", {}).get("untested", ())]

@@ -1,45 +1,37 @@
 """A run's summary in plain sentences, for the report, the command line and task logs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-_DONE = (
-    ("swap_status", "unscrambled", "unscrambled"),
-    ("link_status", "linked", "given their own label"),
-    ("fill_status", "filled", "given a pseudo-label"),
-)
+from ebops.report.spelling import counted
+from ebops.stages.causes import listed
+
 _STATUS_TITLES = {"swap_status": "Unscramble", "link_status": "Link", "fill_status": "Fill"}
+_MOST_FURTHER_FAULTS = 10
 
 
 def verdict(summary: Mapping[str, Any]) -> tuple[str, str]:
     """The sentence that a reader needs first, and its tone: "good", "mixed" or "bad"."""
-    rows, checks = _rows(summary["rows"]), summary.get("check", {})
-    if not any(name in summary for name in _STATUS_TITLES):
-        by_status = {
-            status: [fault for fault, seen in checks.items() if seen["status"] == status]
-            for status in ("found", "untested")
-        }
-        if by_status["found"]:
-            faults = ["failed expectations" if fault == "suite" else f"{fault} rows" for fault in by_status["found"]]
-            return f"This batch of {rows} has {_listed(faults)}.", "bad"
-        if by_status["untested"]:
-            return f"This batch of {rows} could not be tested for {_listed(by_status['untested'])} rows.", "mixed"
-        return (f"No fault was found in {rows}.", "good") if checks else (f"The model was fitted to {rows}.", "good")
-    done = [f"{count:,} {words}" for name, status, words in _DONE if (count := summary.get(name, {}).get(status))]
-    doubtful = sum(
-        summary.get(name, {}).get(status, 0)
-        for name in _STATUS_TITLES
-        for status in ("ambiguous", "suspect", "unfillable")
-    )
-    sentence = f"Of {rows}: {_listed(done)}" if done else f"Nothing was changed in {rows}"
-    if doubtful:
-        return f"{sentence}; {doubtful:,} {'is' if doubtful == 1 else 'are'} in doubt and marked for review.", "mixed"
-    return f"{sentence}.", "mixed" if summary["warnings"] or summary.get("outcome") == "partial" else "good"
+    sentence, tone = _of_a_repair(summary) if has_repaired(summary) else _of_a_check(summary)
+    return sentence, "mixed" if tone == "good" and summary["warnings"] else tone
+
+
+def has_repaired(summary: Mapping[str, Any]) -> bool:
+    """Whether the run went on to repair, be it in vain."""
+    sought_columns = "discovered" in summary and "check" not in summary
+    return sought_columns or any(name in summary for name in (*_STATUS_TITLES, "recheck"))
+
+
+def fault_remains(summary: Mapping[str, Any]) -> bool:
+    """Whether the second check found one, or a search for columns found one and nothing was moved."""
+    if "recheck" in summary:
+        return bool(_with_status(summary["recheck"], "found"))
+    return bool(summary.get("discovered", {}).get("faults")) and not summary.get("changed_rows")
 
 
 def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     """A heading and a line for each thing that the run found or did."""
-    lines = [(f"Check: {fault}", seen["message"]) for fault, seen in summary.get("check", {}).items()]
+    lines = list(_tests("Check", summary.get("check", {})))
     discovered = summary.get("discovered", {})
     for fault in discovered.get("faults", ()):
         lines += [("Found", fault["message"])] * all(fault["message"] != line for _, line in lines)
@@ -49,19 +41,50 @@ def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         if name in summary:
             counts = [f"{count:,} {status.replace('_', ' ')}" for status, count in summary[name].items() if count]
             lines.append((title, ", ".join(counts) or "no rows"))
+    if accepted := summary.get("accepted_groups"):
+        lines.append(("Accepted", f"{counted(accepted, 'proposal')}, chosen by a person"))
     if held_out := summary.get("held_out"):
         raw = held_out["raw_features_mean_squared_error"]
         beside = "" if raw is None else f", against {raw:.4g} for the raw features"
         lines.append(("Held-out error", f"mean square {held_out['mean_squared_error']:.4g}{beside}"))
     if summary.get("expected_wrong_changes"):
         lines.append(("Expected wrong moves", f"{summary['expected_wrong_changes']:.2f}"))
-    lines += [(f"Check again: {fault}", seen["message"]) for fault, seen in summary.get("recheck", {}).items()]
+    lines += _tests("After repair", summary.get("recheck", {}))
     return lines + [("Warning", warning) for warning in summary.get("warnings", [])]
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+def _of_a_check(summary: Mapping[str, Any]) -> tuple[str, str]:
+    rows, checks = counted(summary["rows"]), summary.get("check", {})
+    if found := _with_status(checks, "found"):
+        faults = ["failed expectations" if fault == "suite" else f"{fault} rows" for fault in found]
+        return f"This batch of {rows} has {listed(faults)}.", "bad"
+    if untested := _with_status(checks, "untested"):
+        return f"This batch of {rows} could not be tested for {listed(untested)} rows.", "mixed"
+    return f"No fault was found in {rows}." if checks else f"The model was fitted to {rows}.", "good"
 
 
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+def _of_a_repair(summary: Mapping[str, Any]) -> tuple[str, str]:
+    changed, doubtful, both = (summary.get(f"{name}_rows", 0) for name in ("changed", "doubtful", "changed_doubtful"))
+    only_joins = "overlap" in summary and not {"swap_status", "fill_status"} & set(summary)
+    done = "got a partner" if only_joins else "were changed" if changed > 1 else "was changed"
+    sentence = f"Of {counted(summary['rows'])}, {f'{changed:,}' if changed else 'none'} {done}"
+    if doubtful:
+        sentence += f" and {doubtful:,} {'is' if doubtful == 1 else 'are'} in doubt"
+        sentence += f" ({both:,} {'is' if both == 1 else 'are'} both)" * bool(both)
+    if fault_remains(summary):
+        return f"{sentence}. A fault remains.", "mixed" if changed else "bad"
+    if "invalid" in _with_status(summary.get("check", {}), "found"):
+        return f"{sentence}. Some rows break a declared rule.", "mixed"
+    return f"{sentence}.", "mixed" if doubtful or summary.get("outcome") in ("partial", "untestable") else "good"
+
+
+def _tests(heading: str, verdicts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for fault, seen in verdicts.items():
+        others = [other["message"] for other in seen.get("others", ())]
+        if (unnamed := len(others) - _MOST_FURTHER_FAULTS) > 1:
+            others[_MOST_FURTHER_FAULTS:] = [f"The report and the JSON summary have {unnamed:,} more."]
+        yield from ((f"{heading}: {fault}", message) for message in (seen["message"], *others))
+
+
+def _with_status(verdicts: Mapping[str, Any], status: str) -> list[str]:
+    return [fault for fault, seen in verdicts.items() if seen["status"] == status]

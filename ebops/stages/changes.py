@@ -30,11 +30,11 @@ def change_log(run: Run) -> pd.DataFrame:
     accepted = [_accepted_groups(run, name) for name in run.edits]
     joined = [np.empty((2, 0), np.intp)]
     for index, column in enumerate(columns):
-        changed[:, index] = _differs(run.source, run.batch, column)
+        changed[:, index] = column_differs(run.source, run.batch, column)
         for number, edit in enumerate(edits):
             if column not in edit.columns:
                 continue
-            rows = np.flatnonzero(_differs(batches[number], edit.batch, column))
+            rows = np.flatnonzero(column_differs(batches[number], edit.batch, column))
             earlier, later = group[rows, index], number * count + edit.group[rows]
             joined.append(np.array([earlier, later])[:, earlier >= 0])
             stage[rows, index], group[rows, index] = number, later
@@ -72,7 +72,7 @@ def _accepted_groups(run: Run, stage: str) -> Ints:
     return groups
 
 
-def _differs(before: Batch, after: Batch, column: str) -> Bools:
+def column_differs(before: Batch, after: Batch, column: str) -> Bools:
     if column not in before.table.columns:
         return after.table[column].notna().to_numpy()
     return differs(before.table[column], after.table[column])

@@ -6,6 +6,7 @@ from ebops import stage_order
 from ebops.numerics.threads import serial_blas
 from ebops.stages import check, covariance, match, mix, pseudo_labels, scores, unscramble
 from ebops.stages.run import Run
+from ebops.stages.tally import row_counts
 
 STAGES = {
     stage.name: stage
@@ -58,6 +59,8 @@ def summarise(run: Run) -> dict[str, Any]:
         for name, value in artifact.summary.items():
             summary[name] = summary[name] + value if name in ("expected_wrong_changes", "warnings") else value
     summary["warnings"] = list(dict.fromkeys(summary["warnings"]))
+    if run.edits:
+        summary |= row_counts(run)
     if run.source.goal in ("check", "repair"):
         summary["outcome"] = check.outcome(run)
     return summary

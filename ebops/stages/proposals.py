@@ -19,9 +19,9 @@ from ebops.stages.batch import Batch
 from ebops.stages.changes import ACCEPT, cells_between, change_log
 from ebops.stages.doubtful_moves import doubtful_links, doubtful_swaps
 from ebops.stages.run import Artifact, Run
+from ebops.stages.tally import STATUS_OF_STAGE
 
 Moves = Mapping[str, pd.DataFrame]  # the tables of `doubtful_moves`, by the stage that would make the moves
-_COUNTS = {"unscramble": "swap_status", "match": "link_status", "pseudo_labels": "fill_status"}
 _GROUPS_IN_A_MESSAGE = 5
 
 
@@ -114,7 +114,7 @@ def _carried_out(run: Run, moves: Moves) -> Run:
     redone = replace(run, edits={})
     for stage in run.edits:
         redone = redone.after(pipeline.STAGES[stage], artifacts.get(stage))
-    for stage, name in _COUNTS.items():
+    for stage, name in STATUS_OF_STAGE.items():
         if stage in artifacts:
             summary, seen = artifacts[stage].summary, redone.batch.table[f"ebops_{name}"].value_counts()
             counts = {status: int(seen.get(status, 0)) for status in summary[name]}

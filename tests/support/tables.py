@@ -121,6 +121,8 @@ def doubtful_batch(rows=400):
     """As `faulty_batch`, but so noisy that many moves are in doubt."""
     rng = np.random.default_rng(0)
     truth = sensors(rows, 2, 0.15).round(4).assign(id=range(rows), low=rng.normal(0, 1, rows).round(3))
-    truth["high"] = rng.normal(3, 1.5, rows).round(3)
+    truth["high"] = rng.normal(8, 1, rows).round(3)
+    gaps = np.linspace(0.05, 1, 6).round(2)  # rows that could be either way round
+    truth.loc[20:25, ["low", "high"]] = np.column_stack([4 + gaps, 4 - gaps])
     given = scrambled(unlabeled(shuffled(truth, 0.3), slice(0, 10)), ["high", "low"], slice(100, 400, 5))
     return truth, given, {**sides(truth), "swap_columns": ["low", "high"], "id_column": "id"}

@@ -1,0 +1,59 @@
+"""A few rows of a fault, as they were read and as they are now."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ebops.numerics.arrays import Ints
+from ebops.report.faults import ORDER_PATTERNS, Fault
+from ebops.report.places import Places
+from ebops.report.spelling import spelt
+from ebops.stages.run import Run
+
+_ROWS, _LEADING_ROWS, _OWN_COLUMNS, _CONTEXT_COLUMNS = 5, 2, 4, 2
+
+
+@dataclass(frozen=True)
+class Cell:
+    was: str
+    now: str
+    is_suspect: bool = False
+
+
+@dataclass(frozen=True)
+class Example:
+    header: list[str]
+    rows: list[list[Cell]]
+
+    @classmethod
+    def of(cls, run: Run, fault: Fault, places: Places, context: list[str]) -> "Example":
+        """`context` names columns that the fault's own are judged by."""
+        batch, rows, own = run.source, _chosen_rows(fault, places), fault.columns[:_OWN_COLUMNS]
+        if fault.kind == "shuffled":
+            context = [*context, *batch.options.feature_columns]
+        shown = [name for name in dict.fromkeys(context) if name not in own][:_CONTEXT_COLUMNS]
+        shown = [name for name in dict.fromkeys([places.column, *shown]) if name and name not in own]
+        names = [name for name in (*shown, *own) if name not in batch.options.id_column]
+        before, after = (
+            {name: list(map(spelt, cells.tolist())) for name, cells in table.take(rows).reindex(columns=names).items()}
+            for table in (batch.table, run.batch.table)
+        )
+        lines = [
+            [
+                Cell(spelt(row_id), spelt(row_id)),
+                *(Cell(before[name][at], after[name][at], name in own and bool(fault.rows[row])) for name in names),
+            ]
+            for at, (row, row_id) in enumerate(zip(rows, batch.ids[rows].tolist(), strict=True))
+        ]
+        return cls([places.id_title, *names], lines)
+
+
+def _chosen_rows(fault: Fault, places: Places) -> Ints:
+    """A fault of order shows best in the neighbouring rows where it begins."""
+    marked = np.flatnonzero((fault.repaired if fault.repaired.any() else fault.rows)[places.order])
+    if not len(marked) or fault.pattern not in ORDER_PATTERNS:
+        return places.order[marked[:_ROWS]]
+    group = next(group.rows for group in places.batch.groups if places.order[marked[0]] in group.rows)
+    members = np.sort(places.place[group])
+    start = max(int(np.searchsorted(members, marked[0])) - _LEADING_ROWS, 0)
+    return places.order[members[start : start + _LEADING_ROWS + _ROWS]]

@@ -1,0 +1,44 @@
+"""The faults of past batches, from the lines of `ebops_runs`."""
+
+import numpy as np
+import pandas as pd
+
+from ebops.columns.times import seconds_of
+from ebops.report.axes import Scale
+from ebops.report.charts import Chart, Colour, Series, charts_on_one_scale
+from ebops.report.faults import TITLES
+
+_COLOURS: dict[str, Colour] = {"shuffled": "bad", "scrambled": "good", "unlabeled": "new", "invalid": "mixed"}
+_SHARES = [f"{fault}_share" for fault in _COLOURS]
+_DATE = r"\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)?"
+
+
+def batches_of(history: pd.DataFrame) -> pd.DataFrame:
+    """The last run on each batch, with its `time` in seconds, the oldest first.
+
+    A partition that names a date is one batch, at that date. Any other is dated by its run, and counts as the same
+    batch as long as it gives the same figures on the same day.
+    """
+    lines = history.reindex(columns=["part", "recorded_at", "row_count", *_SHARES]).reset_index(drop=True)
+    part, recorded = (lines[name].astype("string") for name in ("part", "recorded_at"))
+    own = part.str.extract(f'"start": "({_DATE})')[0].fillna(part.str.extract(f'"({_DATE})')[0])
+    own_time = pd.to_datetime(own, format="ISO8601", errors="coerce", utc=True)
+    times = own_time.fillna(pd.to_datetime(recorded, format="ISO8601", errors="coerce", utc=True))
+    if times.isna().any():
+        return lines.assign(time=np.nan)
+    figures = lines[["row_count", *_SHARES]].assign(day=recorded.str[:10]).astype(object).mask(own_time.notna())
+    is_rerun = figures.assign(part=part).duplicated(keep="last")
+    return lines.assign(time=seconds_of(times))[~is_rerun].sort_values("time", kind="stable")
+
+
+def trend(history: pd.DataFrame | None) -> list[Chart]:
+    if history is None or len(history) < 2 or len(batches := batches_of(history)) < 2:
+        return []
+    x, scale = batches["time"].to_numpy(), Scale("date of the batch", "time")
+    if np.isnan(x).any():
+        x, scale = np.arange(1.0, len(batches) + 1), Scale("runs, the oldest first", "count")
+    series = [
+        Series(TITLES[fault].lower(), colour, x, 100 * batches[share].to_numpy(float, na_value=np.nan), "line")
+        for (fault, colour), share in zip(_COLOURS.items(), _SHARES, strict=True)
+    ]
+    return charts_on_one_scale(scale, Scale("% of rows"), {f"Faults in the last {len(batches):,} batches": series})
