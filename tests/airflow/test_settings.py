@@ -1,5 +1,6 @@
 """How options reach a task, and that a green task has done its job."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,8 +12,10 @@ import pytest
 from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import DAG, task
 
+import ebops
 import ebops_airflow as provider
 from ebops.stages import pipeline
+from ebops_airflow.demo import flights
 from ebops_airflow.lineage import asset_as_dataset, lineage, table_asset
 from ebops_airflow.links import ReportLink
 from tests.support.tables import faulty_batch, shuffled, sides
@@ -166,3 +169,19 @@ def test_the_reference_is_drawn_from_the_days_that_passed(run, duck, record):
     assert set(pd.read_parquet(Path(output["path"], "reference.parquet"))["day"]) == {0}
     with duck.transaction() as session:
         assert (session.column_types("ebops_runs") is None) == (record == "files")
+
+
+def test_a_groups_tasks_need_no_columns_and_give_what_the_api_gives(duck, tmp_path):
+    given = flights.carelessly_joined(flights.true_flights()[:900], seed=0)
+    duck.load("given", given)
+    with DAG("group") as dag:
+        provider.repair_group(**PLACES | {"artifact_path": str(tmp_path)}, conn_id="warehouse", id_column="id")
+    gate, *later = dag.tasks
+    gate.on_fault = "warn"
+    output = execute(gate)
+    for operator in later:
+        operator.upstream = json.loads(json.dumps(output))
+        output = execute(operator)
+    expected = ebops.repair(given, id_column="id").table
+    assert duck.read("out")[flights.ROUTE].astype(str).equals(expected[flights.ROUTE].astype(str))
+    assert not expected["dest"].equals(given["dest"])
