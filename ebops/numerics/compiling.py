@@ -13,6 +13,7 @@ def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         try:
             return numba.njit(**options)(function)
         except RuntimeError:
-            return numba.njit(**options | {"cache": False})(function)
+            uncached = {name: value for name, value in options.items() if name != "cache"}
+            return numba.njit(**uncached)(function)
 
     return compiled
