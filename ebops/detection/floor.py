@@ -23,6 +23,9 @@ WILD_SHARE = 0.01  # a floor this low counts as wild values, not as a fault
 _SHARES = np.concatenate([[0], np.geomspace(2e-5, WILD_SHARE, 22), np.geomspace(0.012, 0.99, 50)])
 _DISPERSION = 0.02  # no shape is exact: a bin's count may miss it by √0.02 = 14%, however many rows there are
 _TWO_POPULATIONS = 0.1  # the prior chance that some sound rows follow a much weaker relation than the rest
+_USUAL_SPIKE = 10  # times the density of the first bin, in the best ranks before it
+_MOST_SPIKE_COST = 6  # in nats
+_SLOW_FADE = 0.05  # a curve with this share of its rows in the last four bins has hardly faded
 _TAILS = (0.05, 0.25, 0.5, 0.75, 0.9)  # where the windows start whose density bounds the floor
 # The Bayes factor must exceed this over the false alarm rate. It is below 1 because the null already allows a floor of
 # wild values and loose counts; `benchmarks/real_tables.py` measures the rate that results.
@@ -52,6 +55,7 @@ def fit_floor(ranks: Floats) -> Floor:
     sound = np.maximum(counts.sum() - floors.sum(axis=2, keepdims=True), 0.3) * shapes  # (shares, shapes, bins)
     means, size = floors + sound + 1e-9, 1 / _DISPERSION
     joint = np.log(means / (means + size)) @ counts + size * np.log(size / (means + size)).sum(axis=2) + shape_prior
+    joint -= _spike_cost((ranks < EDGES[0]).sum(), floors, sound)
     likelihood, wild = logsumexp(joint, axis=1), _SHARES <= WILD_SHARE * 1.001
     prior = np.gradient(_SHARES) / (_SHARES + 0.05)
     null_prior = np.gradient(_SHARES)[wild] + WILD_SHARE / 4 * (_SHARES[wild] == 0)
@@ -66,6 +70,16 @@ def fit_floor(ranks: Floats) -> Floor:
     return Floor(
         float(evidence), min(share, bound), min(low, bound), max(bound, min(high, share)), np.append(best, density)
     )
+
+
+def _spike_cost(best_rows: int, floors: Floats, sound: Floats) -> Floats:
+    """The log prior odds against a curve that hardly fades, where most rows fit far better than it ever would.
+
+    Without this, a flat floor under a razor-sharp relation could pass for sound rows with no relation at all.
+    """
+    spike = max(best_rows, 1) / EDGES[0] / ((sound + floors)[..., 0] / (EDGES[1] - EDGES[0]) + 1)
+    is_slow = sound[..., -4:].sum(axis=2) > _SLOW_FADE * sound.sum(axis=2)
+    return np.clip(2 * np.log(spike / _USUAL_SPIKE), 0, _MOST_SPIKE_COST) * is_slow
 
 
 def highest_floor(ranks: Floats) -> float:

@@ -30,6 +30,14 @@ def test_misfit_that_fades_is_no_floor(separation, freedom):
     assert not any(fit_floor(ranks(800, 0, separation, seed, freedom)).is_found(0.001) for seed in range(4))
 
 
+@pytest.mark.parametrize("misplaced", [20, 120])
+def test_a_floor_under_a_razor_sharp_relation_is_found(misplaced):
+    rng = np.random.default_rng(0)
+    floor = fit_floor(np.append(0.015 * rng.random(400 - misplaced), rng.random(misplaced)))
+    assert floor.is_found(0.001)
+    assert floor.share == pytest.approx(misplaced / 400, rel=0.25)
+
+
 def test_the_bound_holds_as_often_as_it_says():
     assert np.mean([highest_floor(ranks(300, 0.1, 6, seed)) >= 0.1 for seed in range(400)]) >= 0.95
 
