@@ -15,6 +15,7 @@ FRAME = pl.from_pandas(GIVEN).with_columns(
     kind=pl.Series(["x", None] * 75, dtype=pl.Categorical),
     big=pl.Series([2**62 + 1, None] * 75),
     tags=pl.Series([["a"], []] * 75),
+    place=pl.Series([{"town": "Lyon"}, None] * 75),
 )
 OPTIONS = OPTIONS | {"context_columns": []}
 
@@ -35,7 +36,7 @@ def test_a_repair_is_the_same_and_other_columns_are_untouched(table, kind, expec
     written = pa.table(result.table)
     assert written["v0"].to_pylist() == pytest.approx(expected.table["v0"].tolist())
     assert len(result.changes) == len(expected.changes)
-    for name in ("note", "grade", "kind", "big", "tags"):
+    for name in ("note", "grade", "kind", "big", "tags", "place"):
         assert written[name].to_pylist() == FRAME[name].to_list()
         assert written[name].type == pa.table(table)[name].type
     assert kind is pa.Table or result.table.select(FRAME.columns).schema == FRAME.schema

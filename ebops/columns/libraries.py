@@ -37,7 +37,7 @@ def plainly_typed(table: pa.Table, *, keep_categories: bool = False) -> pa.Table
         if pa.types.is_dictionary(kind):
             values = plain(kind.value_type)
             return pa.dictionary(pa.int32(), values, kind.ordered) if keep_categories else values
-        return _WITHOUT_VIEWS.get(kind, kind)
+        return _without_views(kind)
 
     def retyped(column: pa.ChunkedArray) -> pa.ChunkedArray:
         if pa.types.is_dictionary(column.type):
@@ -83,9 +83,22 @@ class Library:
             return given.cast({name: kind for name, kind in self.schema.items() if name in given and kind in kept})
         for field in self.schema or ():
             place = rows.schema.get_field_index(field.name)
-            if place >= 0 and (field.type in _WITHOUT_VIEWS or pa.types.is_dictionary(field.type)):
+            if place >= 0 and (field.type != _without_views(field.type) or pa.types.is_dictionary(field.type)):
                 rows = rows.set_column(place, field.name, rows[place].cast(field.type))
         return rows
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    """At any depth of lists and structs."""
+    fields = [kind.field(place) for place in range(kind.num_fields)]
+    plain = [field.with_type(_without_views(field.type)) for field in fields]
+    if plain == fields:
+        return _WITHOUT_VIEWS.get(kind, kind)
+    if pa.types.is_struct(kind):
+        return pa.struct(plain)
+    if pa.types.is_map(kind):
+        return pa.map_(*plain[0].type)
+    return pa.list_(plain[0], kind.list_size) if pa.types.is_fixed_size_list(kind) else pa.large_list(plain[0])
 
 
 def _as_array(column: pd.Series) -> pa.Array:
