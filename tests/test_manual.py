@@ -19,4 +19,6 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
         assert main(arguments) == (arguments[0] == "check")
     for target, heading in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in (page.parent / target).read_text().lower().replace(
+            ",", ""
+        )
