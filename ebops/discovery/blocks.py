@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ebops.discovery.graph import best_cut, information, innovations_of, levels_of, windows
 from ebops.numerics.arrays import Bools, Floats, Ints
-from ebops.orders.series import Series, spread_rows
+from ebops.orders.series import SAMPLED_ROWS, Series, spread_rows
 from ebops.orders.sorts import Order
 
 _LEAST_GAIN = 10.0  # log odds, for a lead to be worth a test
@@ -17,6 +17,7 @@ _MOST_SURPRISE = 8.0  # the log odds that its empty last rows give a column
 _LEAST_SURPRISE = 2.0
 _TAILS, _FINALISTS = 3, 4
 _LONGEST_TAIL = 0.5  # of the rows
+_LAST_ROWS = 800
 _SCREENED_ROWS = 1500
 _CHANCE_SQUARE = 16.0  # of a standardised product of two features: four standard deviations
 _PARTS, _OFFSETS = 4, (1, 2, 3)
@@ -83,8 +84,17 @@ def with_empty_ends(columns: Columns, stops: Ints) -> Iterator[Lead]:
             bonus = np.minimum(length * odds, _MOST_SURPRISE) * np.where(tails == length, 1, 0.5) * allowed
             if bonus.max() > _LEAST_SURPRISE:
                 block = best_cut(np.zeros((columns.width,) * 2), allowed, bonus + 1)[0]
-                leads[block.tobytes()] = bonus.sum(), Lead(block if block.any() else allowed, True, allowed, bonus)
+                lead = Lead(block if block.any() else allowed, True, allowed, bonus)
+                if stop - start <= SAMPLED_ROWS or not _ends_in_place(columns, lead.block, stop - length):
+                    leads[lead.block.tobytes()] = bonus.sum(), lead
     return (lead for _, lead in sorted(leads.values(), key=lambda pair: -pair[0])[:_TAILS])
+
+
+def _ends_in_place(columns: Columns, block: Bools, stop: int) -> bool:
+    """Whether the block goes with the rest in the last rows that it fills. A long table is then spared the test."""
+    series, places = innovations_of(columns.values[stop - _LAST_ROWS : stop], columns.classes), np.arange(_LAST_ROWS)
+    across = [information(series, part, series, part, columns.width)[~block][:, block] for part in np.split(places, 4)]
+    return bool(across[-1].sum() > max(_LEAST_GAIN, np.mean(across, axis=0).sum() / 2))
 
 
 def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[str]) -> Iterator[Lead]:

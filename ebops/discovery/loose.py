@@ -15,6 +15,7 @@ _DRIFT = 0.25  # a relation may weaken to this share of its evidence by nature
 _LEAST_VARIETY = 0.6  # of a column's entropy in the reference; a column that varies less can't show its relations
 _KEPT_WEIGHT = 10.0  # a loose block keeps no relation at all, so one that is kept outweighs several that are lost
 _SORTED_CORRELATION = 0.9
+_SERIAL_MEMORY = 0.5
 _CHANCE = 3.0  # the log odds that a kept relation must pass
 
 
@@ -39,11 +40,19 @@ def come_loose(batch: Columns, reference: Floats, rate: float) -> Loose | None:
     expected = _DRIFT * usual * min(len(now), 2 * len(before)) * np.outer(varies, varies)
     seen = information(now, everyone := np.arange(len(now)), now, everyone, width)
     lost = np.where(seen < _DRIFT * expected, expected, 0)
-    block, gain = best_cut(np.sqrt(lost) * 4 - _KEPT_WEIGHT * np.maximum(seen - _CHANCE, 0), batch.movable)
+    # A column whose neighbouring rows are alike, here as in the reference, was not shuffled.
+    allowed = batch.movable & ~(_is_serial(batch.innovations, width) & _is_serial(fresh, width))
+    block, gain = best_cut(np.sqrt(lost) * 4 - _KEPT_WEIGHT * np.maximum(seen - _CHANCE, 0), allowed)
     across = lost[~block][:, block]
     if not block.any() or gain <= 0 or across.sum() < np.log(width**2 / rate):
         return None
     return Loose(block, ~block & lost[:, block].any(axis=1))
+
+
+def _is_serial(innovations: Series, width: int) -> Bools:
+    """The columns that the rows before predict well, or that have runs."""
+    serial = (np.abs(innovations.memory).sum(axis=1) > _SERIAL_MEMORY) | (innovations.owner >= width)
+    return np.isin(np.arange(width), innovations.column[serial])
 
 
 def _entropy(series: Series) -> Floats:

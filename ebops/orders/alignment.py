@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -116,9 +116,11 @@ def _learn(search: Search, rows: Ints, partners: Ints) -> tuple[Scorer, dict[Seg
     for _ in range(_ROUNDS):
         if not (scorer := Scorer.fit(search.features, search.labels, everyone, known)):
             break
+        alarms = _alarms(search, scorer)
+        suspicious = np.logical_or.reduceat(alarms, [segment.start for segment in search.segments])
         paths = {
-            segment: decode(scorer, segment, search.normal, changes[segment], search.contents)
-            for segment in _suspicious(search, scorer)
+            segment: decode(scorer, segment, search.normal, changes[segment], alarms, search.contents)
+            for segment in compress(search.segments, suspicious)
         }
         fit, previous, known = (scorer, paths), known, everyone + search.normal
         for segment, path in paths.items():
@@ -130,18 +132,16 @@ def _learn(search: Search, rows: Ints, partners: Ints) -> tuple[Scorer, dict[Seg
     return fit
 
 
-def _suspicious(search: Search, scorer: Scorer) -> list[Segment]:
-    """The segments with a run of rows that fit the normal offset badly, by Page's cumulative sum.
+def _alarms(search: Search, scorer: Scorer) -> Bools:
+    """The rows that end a run which fits the normal offset badly, by Page's cumulative sum.
 
-    One short segment, or one that lacks rows at its end, is decoded in any case.
+    That only saves time, so one short segment is decoded in any case. So are two tables, which have no normal offset.
     """
-    is_short, has_surplus = len(search.features) <= SAMPLED_ROWS, search.segments[0].surprise > _MOST_FROM_A_ROW
-    if search.joins or (len(search.segments) == 1 and (is_short or has_surplus)):
-        return list(search.segments)
     rows = np.arange(len(search.features))
+    if search.joins or (len(search.segments) == 1 and len(rows) <= SAMPLED_ROWS):
+        return np.ones(len(rows), bool)
     against = np.append(0, np.minimum(-scorer(rows, rows[:, None] + search.normal)[:, 0], _MOST_FROM_A_ROW).cumsum())
-    rise = np.maximum.reduceat((against - np.minimum.accumulate(against))[1:], [part.start for part in search.segments])
-    return [segment for segment, height in zip(search.segments, rise, strict=True) if height > _SUSPICIOUS]
+    return np.asarray((against - np.minimum.accumulate(against))[1:] > _SUSPICIOUS)
 
 
 def _proven(search: Search, scorer: Scorer, segment: Segment, path: Path) -> list[Stretch]:

@@ -17,7 +17,7 @@ from ebops.orders.scores import Scorer
 
 _CHUNK, _LOOKAHEAD = 8192, 1024  # rows decoded at a time, and those read beyond them
 _WIDEST_BAND = 64
-_FARTHEST = 32_768  # rows to either side in which a lost stretch's labels are sought
+_REACH, _FARTHEST = 8, 32_768  # a lost stretch's labels are sought within so many of its lengths, or rows
 _LOST_RUNS, _SHORTEST_LOST, _PROBED_ROWS = 3, 5, 1024
 _WIDENINGS = 4
 _ANOTHER_GAP = 0.2  # the chance that the label after a dropped one was dropped too
@@ -47,41 +47,57 @@ class Path:
     score: Floats  # of that label
 
 
-def decode(scorer: Scorer, segment: Segment, normal: int, changes: float, contents: Callable[[], Ints]) -> Path:
-    """`changes` is how many drops and insertions to expect. Labels with equal `contents` are as good as each other."""
+def decode(
+    scorer: Scorer, segment: Segment, normal: int, changes: float, alarms: Bools, contents: Callable[[], Ints]
+) -> Path:
+    """The path, a chunk of rows at a time. A chunk that starts in place and has none of the rows' `alarms` stays so.
+
+    `changes` is how many drops and insertions to expect. Labels with equal `contents` are as good as each other.
+    """
     count, parts, current = segment.stop - segment.start, [], normal
     rate = min(max(changes, _UNEXPECTED) / count, 0.1)
     for start in range(segment.start, segment.stop, _CHUNK):
         rows = np.arange(start, min(start + _CHUNK + _LOOKAHEAD, segment.stop))
-        due = (normal + segment.surplus - current) * min(1, 2 * len(rows) / (segment.stop - start))
-        low, high = sorted((current, current + int(np.clip(due, -_WIDEST_BAND, _WIDEST_BAND))))
-        offsets = np.unique([normal, normal + segment.surplus, *range(low - NEAR, high + NEAR + 1)])
-        for _ in range(_WIDENINGS):
-            partners = rows[:, None] + offsets
-            partners[(partners < segment.start) | (partners >= segment.label_stop)] = -1
-            scores, last = scorer(rows, partners), np.zeros(len(offsets))
-            if rows[-1] == segment.stop - 1:
-                last[offsets == normal + segment.surplus] = segment.surprise
-            first = np.where(offsets == current, 1, _UNEXPECTED / len(offsets))
-            matched, gap = _smooth(np.exp(scores), np.diff(offsets) == 1, first, np.exp(last), rate, 1 / count)
-            lost = (matched + gap).sum(axis=1) < 0.5
-            state = (matched + gap).argmax(axis=1)
-            # A path along the edge of the band may be about to leave it.
-            seen = [*np.unique(offsets[state[~lost]]), *_offsets_of_lost(scorer, segment, rows, lost, current)]
-            wider = np.union1d(offsets, np.array(seen, np.intp)[:, None] + np.arange(-2, 3))
-            if len(wider) == len(offsets) or len(wider) > 4 * _WIDEST_BAND:
-                break
-            offsets, used = wider, offsets
+        if current == normal and not alarms[rows].any():
+            sure = np.ones(len(rows))
+            path = Path(np.full(len(rows), normal), sure == 0, sure, sure, sure * scorer.strength)
         else:
-            offsets = used
-        chosen = np.arange(len(rows)), state
-        probability = matched[chosen]
-        if (offsets[state] != normal).any() or segment.label_stop != segment.stop:
-            values = np.append(contents(), -1)[partners]
-            probability = (matched * (values == values[chosen][:, None])).sum(axis=1)
-        parts.append([part[:_CHUNK] for part in (offsets[state], lost, matched[chosen], probability, scores[chosen])])
-        current = int(np.append(current, offsets[state[:_CHUNK][~lost[:_CHUNK]]])[-1])
+            path = _decode_chunk(scorer, segment, rows, normal, current, rate, contents)
+        parts.append([part[:_CHUNK] for part in vars(path).values()])
+        current = int(np.append(current, path.offset[:_CHUNK][~path.lost[:_CHUNK]])[-1])
     return Path(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+
+def _decode_chunk(
+    scorer: Scorer, segment: Segment, rows: Ints, normal: int, current: int, rate: float, contents: Callable[[], Ints]
+) -> Path:
+    """Start with a band of offsets around the `current` one, and widen it where the path strays or is lost."""
+    final, rare = normal + segment.surplus, 1 / (segment.stop - segment.start)
+    due = (final - current) * min(1, 2 * len(rows) / (segment.stop - rows[0]))
+    low, high = sorted((current, current + int(np.clip(due, -_WIDEST_BAND, _WIDEST_BAND))))
+    wider, were_lost = np.unique([normal, final, *range(low - NEAR, high + NEAR + 1)]), len(rows) + _SHORTEST_LOST + 1
+    for _ in range(_WIDENINGS):
+        offsets = wider
+        partners = rows[:, None] + offsets
+        partners[(partners < segment.start) | (partners >= segment.label_stop)] = -1
+        scores = scorer(rows, partners)
+        first = np.where(offsets == current, 1, _UNEXPECTED / len(offsets))
+        last = np.exp(segment.surprise * (offsets == final) * (rows[-1] == segment.stop - 1))
+        matched, gap = _smooth(np.exp(scores), np.diff(offsets) == 1, first, last, rate, rare)
+        lost, state = (matched + gap).sum(axis=1) < 0.5, (matched + gap).argmax(axis=1)
+        found = (
+            _offsets_of_lost(scorer, segment, rows, lost, current) if lost.sum() < were_lost - _SHORTEST_LOST else []
+        )
+        seen, were_lost = np.array([*np.unique(offsets[state[~lost]]), *found], np.intp), lost.sum()
+        wider = np.union1d(offsets, seen[:, None] + np.arange(-2, 3))
+        if len(wider) == len(offsets) or len(wider) > 4 * _WIDEST_BAND:
+            break
+    chosen = np.arange(len(rows)), state
+    probability = matched[chosen]
+    if (offsets[state] != normal).any() or segment.label_stop != segment.stop:
+        values = np.where(partners >= 0, contents()[partners], -1)
+        probability = (matched * (values == values[chosen][:, None])).sum(axis=1)
+    return Path(offsets[state], lost, matched[chosen], probability, scores[chosen])
 
 
 def _offsets_of_lost(scorer: Scorer, segment: Segment, rows: Ints, lost: Bools, current: int) -> list[int]:
@@ -89,8 +105,8 @@ def _offsets_of_lost(scorer: Scorer, segment: Segment, rows: Ints, lost: Bools, 
     for start, stop in sorted(runs_of(lost), key=lambda run: run[0] - run[1])[:_LOST_RUNS]:
         if stop - start >= _SHORTEST_LOST:
             probed = rows[start : min(stop, start + _PROBED_ROWS)]
-            centre = probed[0] + current
-            labels = np.arange(max(segment.start, centre - _FARTHEST), min(segment.label_stop, centre + _FARTHEST))
+            centre, reach = probed[0] + current, min(_FARTHEST, _REACH * (stop - start) + _PROBED_ROWS)
+            labels = np.arange(max(segment.start, centre - reach), min(segment.label_stop, centre + reach))
             peaks = peak_offsets(*scorer.variates(probed, labels), paired=True) if len(labels) else []
             found += [int(labels[0] - probed[0]) + peak for peak in peaks]
     return found

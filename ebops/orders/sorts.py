@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy import fft
 
 from ebops.numerics.arrays import Bools, Floats, Ints
@@ -57,10 +58,10 @@ class Sort:
 
 def orders_by(key: str, values: Floats, group: Ints | None = None, *, of_rows: bool = False) -> Iterator[Order]:
     """A column's stable sorts within groups, with empty cells last: up, down, and up read backwards."""
-    rising = _within(_stable_order(values), group)
+    rising, falling = (_within(order, group) for order in _stable_orders(values))
     sorts = [(rising, False), (backwards(len(values), group, rising), True)]
     if has_ties := bool((_ties(values[rising], group)).any()):
-        sorts.insert(1, (_within(_stable_order(-values), group), True))
+        sorts.insert(1, (falling, True))
     for rows, descending in sorts:
         yield Order("column", rows, key, descending, _ties(values[rows], group) if has_ties else None, of_rows)
 
@@ -190,10 +191,17 @@ def _beats(advantage: Floats, needed: float, z: float) -> bool:
     return bool(advantage.sum() > needed and advantage.sum() > z * advantage.std() * np.sqrt(len(advantage)))
 
 
-def _stable_order(values: Floats) -> Ints:
-    order = np.argsort(values)  # several times faster than the stable sort, and the same if there are no ties
-    ties = _ties(values[order], None)
-    return np.sort(np.cumsum(~ties) * len(order) + order) % len(order) if ties.any() else order
+def _stable_orders(values: Floats) -> tuple[Ints, Ints]:
+    """Rising and falling. NumPy's stable sort is quick only for small integers, and its other sort is for any."""
+    probe = values[spread_rows(len(values))]
+    if len(np.unique(probe)) == len(probe) and not _ties(values[order := np.argsort(values)], None).any():
+        return order, np.roll(order[::-1], -int(np.isnan(values[order[-1]])))
+    codes, levels = pd.factorize(values, sort=True)
+    rising, falling = (np.where(codes < 0, len(levels), way) for way in (codes, len(levels) - 1 - codes))
+    if len(levels) < 2**16:
+        return np.argsort(rising.astype(np.uint16), kind="stable"), np.argsort(falling.astype(np.uint16), kind="stable")
+    count, places = len(values), np.arange(len(values))
+    return np.sort(rising * count + places) % count, np.sort(falling * count + places) % count
 
 
 def _within(order: Ints, group: Ints | None) -> Ints:

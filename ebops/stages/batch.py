@@ -108,7 +108,17 @@ class Batch:
         """The batch of a user who named no columns, with these options. Values are then only moved, never filled."""
         asked = self.asked or self.options
         given = msgspec.convert(msgspec.to_builtins(asked) | found | {"pseudo_labels": False}, Options)
-        return replace(self, options=given, label_columns=given.label_columns, asked=asked, chose_features=True)
+        reference = self.reference
+        if reference is not None and not set(given.swap_columns) <= set(reference.columns):
+            reference = None
+        return replace(
+            self,
+            reference=reference,
+            options=given,
+            label_columns=given.label_columns,
+            asked=asked,
+            chose_features=True,
+        )
 
     def kinds(self, columns: Sequence[str]) -> tuple[Column, ...]:
         """The columns' kinds, with levels that the table, the second table and the reference share."""

@@ -13,14 +13,14 @@ from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import serial_blas
 from ebops.stages.batch import Batch
 from ebops.stages.covariance import find_shuffled
-from ebops.stages.discoveries import conclusions, scan_shuffled
+from ebops.stages.discoveries import conclusions, scan_scrambled, scan_shuffled
 from ebops.stages.faults import find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import require_sound_noise
 from ebops.stages.swap_faults import find_invalid, find_scrambled
 
 _TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled, "invalid": find_invalid}
-_SCANS = _TESTS | {"shuffled": scan_shuffled}  # with no column names
+_SCANS = _TESTS | {"shuffled": scan_shuffled, "scrambled": scan_scrambled}  # with no column names
 FAULTS = tuple(_TESTS)
 NO_ROWS = "The batch has no rows."
 RECHECKED = ("shuffled", "scrambled")
@@ -102,13 +102,8 @@ def plain_verdict(status: Literal["passed", "found", "untested"], message: str) 
 def faults_of(batch: Batch, among: Sequence[str] = FAULTS) -> list[str]:
     """The faults whose columns were given. With none, those whose columns can be found."""
     options = batch.options
-    if options.names_no_columns:
-        return [
-            fault
-            for fault in among
-            if fault in RECHECKED[:1] or (fault == "invalid" and (options.ordered or options.bounds))
-        ]
-    given = {"scrambled": options.swap_columns, "invalid": options.ordered or options.bounds}
+    given: dict[str, object] = {"scrambled": options.swap_columns, "invalid": options.ordered or options.bounds}
+    given |= dict.fromkeys(RECHECKED if options.names_no_columns else (), True)
     return [fault for fault in among if given.get(fault, options.feature_columns)]
 
 

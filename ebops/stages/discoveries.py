@@ -1,17 +1,20 @@
 """The two tests of a batch with no column names, and the options that they arrive at."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ebops.detection.evidence import Evidence
+from ebops.detection.evidence import Evidence, Untestable
+from ebops.discovery.swapped import find_swapped
 from ebops.stages.batch import Batch
 from ebops.stages.causes import listed
 from ebops.stages.run import DISCOVERED, Artifact, stacked
-from ebops.stages.scan import Discovery, scan_blocks, scanned_columns
+from ebops.stages.scan import FEWEST_ROWS, TOO_SMALL, Discovery, scan_blocks, scanned_columns
+from ebops.stages.swap_faults import find_scrambled
 
 _LOG = logging.getLogger(__name__)
 _FOUND, _UNTESTED = "found", "untested"  # keys of a batch's by-products
@@ -29,6 +32,26 @@ def scan_shuffled(batch: Batch) -> Evidence:
         untested.append("With no reference, a block of columns that was shuffled at random would go unseen.")
     untested.append("Single labels on the wrong rows are sought only in named label_columns.")
     return _evidence(batch, scan.found, "No block of columns is out of step with the rest.")
+
+
+def scan_scrambled(batch: Batch) -> Evidence:
+    """Columns are nominated on a sample, and then tested on the whole as if they had been named."""
+    names = scanned_columns(batch)
+    if len(batch) < FEWEST_ROWS or len(names) < 2:
+        raise Untestable(TOO_SMALL)
+    _LOG.info("Looking for values in each other's columns")
+    blocks = [set(seen.evidence.columns) for seen in batch.by_products.get(_FOUND, [])]
+    rate, found = batch.options.false_alarm_rate / _TESTS, []
+    for options in find_swapped(batch.table, batch.reference, names, rate, batch.rng()):
+        columns = set(options["swap_columns"])
+        # Columns that are out of step with each other break their usual order without any swap.
+        if any(block & columns and columns - block for block in blocks):
+            continue
+        with suppress(Untestable):
+            if (seen := find_scrambled(replace(batch.narrowed(**options), by_products={}))).found:
+                found.append(Discovery(seen, options))
+    found.sort(key=lambda seen: -seen.evidence.share)
+    return _evidence(batch, found, "No two columns look swapped, and no fields look slid along a row.")
 
 
 def _evidence(batch: Batch, found: list[Discovery], passed: str) -> Evidence:

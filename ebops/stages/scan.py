@@ -20,6 +20,7 @@ from ebops.stages.shifts import Shifts, find_shifts
 
 _LOG = logging.getLogger(__name__)
 FEWEST_ROWS = 30
+TOO_SMALL = f"With no column names, it takes at least {FEWEST_ROWS} rows, and two columns that are named by text."
 _MOST_TESTS = 8  # of leads, in each lineup. The false alarm rate is shared among them
 _UNBLAMED = "Nothing shows which side moved, so these columns stay until they are named."
 
@@ -51,9 +52,7 @@ def scan_blocks(batch: Batch, rate: float) -> BlockScan:
     """Blocks of columns that are out of step with the rest, or have come loose from it."""
     names = scanned_columns(batch)
     if len(batch) < FEWEST_ROWS or len(names) < 2:
-        raise Untestable(
-            f"With no column names, it takes at least {FEWEST_ROWS} rows, and two columns that are named by text."
-        )
+        raise Untestable(TOO_SMALL)
     _LOG.info("Looking for columns that are out of step")
     lineups = [part for part in lineups_of(batch.narrowed(feature_columns=names)) if len(part.rows) >= FEWEST_ROWS]
     found, unrelated, tested = list[Discovery](), set(names), set[tuple[Any, ...]]()

@@ -13,7 +13,7 @@ from ebops.cli.main import main
 from ebops.options import Options
 from ebops.stages import pipeline
 from ebops.storage.artifacts import Origin, Progress
-from tests.support.tables import loans, pasted, without_rows
+from tests.support.tables import loans, pasted, scrambled, without_rows
 
 BLOCK = ["balance", "grade", "note"]
 
@@ -78,6 +78,32 @@ def test_a_loose_block_is_named_against_a_reference_that_has_drifted():
     found = ebops.check(given, id_column="id", reference=reference).findings["shuffled"]
     assert {"balance", "grade"} <= set(found.columns) <= set(BLOCK)
     assert ebops.repair(given, id_column="id", reference=reference).changes.empty
+
+
+def test_swapped_values_are_found_and_repaired_beside_a_dropped_row():
+    rng = np.random.default_rng(0)
+    truth = loans().assign(lat=rng.normal(40, 2, 800).round(3), lon=rng.normal(-90, 5, 800).round(3))
+    swapped = scrambled(truth, ["lon", "lat"], slice(5, None, 25))
+    assert same(ebops.unscramble(swapped, id_column="id").table, truth)
+    given, truth = next(without_rows(swapped, BLOCK, [250])), list(without_rows(truth, BLOCK, [250]))[1]
+    result = ebops.repair(given, id_column="id")
+    assert result.summary["check"]["scrambled"]["columns"] == ["lat", "lon"]
+    assert same(result.table, truth)
+
+
+def test_two_whole_columns_that_changed_places_are_found_against_a_reference():
+    given = loans().rename(columns={"amount": "income", "income": "amount"})[loans().columns]
+    result = ebops.repair(given, id_column="id", reference=loans(seed=1))
+    assert result.summary["check"]["shuffled"]["status"] == "passed"
+    assert (result.table["amount"] == loans()["amount"]).mean() > 0.95
+
+
+def test_the_expectation_for_a_whole_table_needs_no_names():
+    from ebops_gx import build_suite
+    from ebops_gx.gate import validate
+
+    tables = loans(), next(without_rows(loans(), BLOCK, [250]))
+    assert [validate(table, build_suite(id_column="id"))["status"] for table in tables] == ["passed", "found"]
 
 
 def test_a_lagged_column_is_no_fault():
