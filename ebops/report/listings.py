@@ -144,10 +144,12 @@ def _changes(run: Run, log: pd.DataFrame, places: Places) -> Listing:
 
 def _proposals(log: pd.DataFrame, places: Places) -> Listing:
     headings = {"change_group": "group", "column_name": "column", "old_value": "now", "new_value": "proposed"}
-    groups = counted(log["change_group"].nunique(), "group")
-    note = f"Not made, since they are not sure enough. They form {groups}, the likeliest first; each is accepted whole."
+    groups = counted(log["change_group"].nunique(), "proposal")
+    note = f"{groups} that ebops was not sure enough to make, the likeliest first. A group is accepted whole."
     lines = np.lexsort((_by_id(log, places), log["change_group"]))
-    return Listing.of("proposals", "Proposed changes", note, lines, _cells(log, places, headings | {_CHANCE: _CHANCE}))
+    return Listing.of(
+        "proposals", "Cells in the proposals", note, lines, _cells(log, places, headings | {_CHANCE: _CHANCE})
+    )
 
 
 def _leftover(labels: pd.DataFrame, places: Places) -> Listing:

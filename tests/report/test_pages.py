@@ -32,6 +32,12 @@ def classes():
     return ebops.fill(table, feature_columns=["term"], label_columns=["grade"])
 
 
+def exchanged_for_a_while():
+    walks = np.random.default_rng(0).normal(size=(600, 2)).cumsum(axis=0) + np.array([0, 25])
+    table = pd.DataFrame(walks, columns=["a", "b"]).assign(at=pd.date_range("2026-01-01", periods=600))
+    return ebops.check(scrambled(table, ["b", "a"], slice(200, 300)), swap_columns=["a", "b"], order_by="at")
+
+
 @pytest.mark.parametrize(
     ("run", "fault", "shown"),
     [
@@ -55,9 +61,21 @@ def classes():
             "scrambled",
             "characters in email",
         ),
+        (exchanged_for_a_while, "scrambled", "where the stretch begins"),
         (lambda: ebops.check(LOANS, bounds={"amount": (None, 30_000)}), "invalid", "at most 30000"),
     ],
-    ids=["dropped", "unnamed", "reversed", "sorted", "text join", "classes", "numbers", "text swap", "bounds"],
+    ids=[
+        "dropped",
+        "unnamed",
+        "reversed",
+        "sorted",
+        "text join",
+        "classes",
+        "numbers",
+        "text swap",
+        "stretch",
+        "bounds",
+    ],
 )
 def test_each_kind_of_fault_has_a_picture_and_an_example(run, fault, shown):
     section = html.fromstring(run().report()).get_element_by_id(f"about-{fault}")

@@ -87,6 +87,19 @@ def test_accepting_everything_restores_more_rows(case):
     assert after > before
 
 
+@pytest.mark.parametrize("twice", [False, True], ids=["fresh", "with earlier pseudo-labels"])
+def test_groups_stay_independent_where_a_swap_column_moves_with_the_label(case, twice):
+    given, options = (case[2].table if twice else case[1]), doubtful_batch()[2]
+    result = ebops.repair(given, **options | {"carry_columns": ["low"]}, force=True)
+    groups, columns = groups_of(result), ["v0", "v1", "low", "high"]
+    assert len(groups) > 3
+    for chosen in (groups[::2], groups[1::2]):
+        accepted = result.accept(chosen)
+        expected = patched(result.table, result.proposals[result.proposals["change_group"].isin(chosen)])
+        pd.testing.assert_frame_equal(accepted.table[columns].astype(float), expected[columns].astype(float))
+        assert real_labels(accepted) == real_labels(result)
+
+
 def test_two_tables_use_each_label_once():
     features, labels = apart(sensors(200, 2, 0.15))
     table = unordered(features)
