@@ -63,7 +63,8 @@ def examine_swaps(batch: Batch) -> Examined:
 
 def _learner(options: Options, context: list[str]) -> Learner:
     sources = repairs(options.swap_columns, options.permutations)
-    return Learner(sources, swap_orderings(options), list(range(len(context))), options.seed)
+    is_named = options.context_columns is not None
+    return Learner(sources, swap_orderings(options), list(range(len(context))), options.seed, is_named)
 
 
 def _fit(batch: Batch, rows: Rows, context: list[str]) -> ScoreFit:

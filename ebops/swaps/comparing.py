@@ -66,18 +66,17 @@ def compare(
 
     best = Pairs.joined(map_blocks(candidates, len(positions), max(_FEWEST_SAMPLED, _BLOCK_CELLS // len(sources))))
     damage = damage_of(sources)
-    against = -score.margins(sampled, damage[~is_slide(sources)])
-    # A slide loses a value, so its margin can only be had by doing it.
-    slid = [
-        score.margins(sampled.arranged(damage[k]), sources[np.array([0, k])])[1]
-        for k in np.flatnonzero(is_slide(sources))
-    ]
+    against = np.zeros((len(sources), len(sample)))
+    against[~is_slide(sources)] = -score.margins(sampled, damage[~is_slide(sources)])
+    # A slide loses a value, so its margin can only be had by doing it. That is slow, so a row must call for it.
+    for slide in np.intersect1d(np.flatnonzero(is_slide(sources)), best.fault[best.margin > 0] // 2):
+        against[slide] = score.margins(sampled.arranged(damage[slide]), sources[np.array([0, slide])])[1]
     tested = changed_by(sampled.cells, damage)
     tested[score.excluded] = False
     repair, row = np.nonzero(tested)
     faults = _faults(score, sampled, sources)[repair, row]
     weights = np.full(len(row), len(positions) / len(sample))
-    return best, Pairs(sample[row], faults, np.vstack([against, *slid])[repair, row], weights)
+    return best, Pairs(sample[row], faults, against[repair, row], weights)
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ class Expert(IntEnum):
     FORMS = 3  # which column has words of this shape, times, or numbers on this lattice
     VALUES = 4  # and which has this very value, or others near it
     LIFT = 5
-    RULES = 6  # minus the number of broken orderings and bounds
+    RULES = 6  # −1 if any ordering or bound is broken: one wrong cell can break several
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Experts(msgspec.Struct, frozen=True, eq=False):
             case Expert.LIFT:
                 return np.zeros((len(sources), len(given.rows)))
             case Expert.RULES:
-                return -count_broken(given.rows, self.orderings, sources)
+                return -np.minimum(count_broken(given.rows, self.orderings, sources), 1)
             case scale:
                 return self.students[scale].log_densities(coded.scaled[scale], design[scale], coded.fold, sources)
 

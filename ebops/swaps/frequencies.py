@@ -10,7 +10,7 @@ from ebops.swaps.coding import FOLDS, Coded
 from ebops.swaps.design import cross_fit, predict
 from ebops.swaps.rows import WORD, Cells
 
-_IMAGINARY_CELLS = (1.0, 4.0, 4.0, 1.0)  # at each level of `Coded.keys`: how far a class leans on the one above it
+_IMAGINARY_CELLS = (1.0, 4.0, 4.0, 0.5)  # at each level of `Coded.keys`: how far a class leans on the one above it
 _LEAST_RATIO = 2e-3  # no single cell is proof
 _MOST_COMMON_WORDS = 12
 _LEAST_COMMON_SHARE = 0.02

@@ -12,17 +12,21 @@ import numpy as np
 
 from ebops.numerics.arrays import Floats, Ints, has_all, sample_rows
 from ebops.numerics.mixtures import normalise
+from ebops.swaps.comparing import compare
 from ebops.swaps.margins import changed_by
 from ebops.swaps.permutations import is_slide
 from ebops.swaps.rows import ABSENT, Rows
 from ebops.swaps.rules import Orderings, anchored_by_rules
 from ebops.swaps.score import Score
 from ebops.swaps.shares import class_weights, prior_counts
+from ebops.swaps.weighing import weigh
 
 FEWEST_ROWS = 8  # distinct ones
 _SAMPLE_CELLS = 100_000  # rows × repairs
 _FEWEST_SAMPLED, _MOST_SAMPLED = 1000, 12_000
 _PROBED_ROWS = 500
+_FEWEST_MIRRORED = 20  # distinct rows, for their values alone to overrule the context
+_CLEAR_MARGIN, _MIRROR_LOG_BAYES = 3.0, 7.0  # in nats: for each of them, and for all together
 # If a score finds this much more of a batch wild, its context is no longer what it was fitted to. Less will do where a
 # column of it is known to be absent.
 _MOST_WILD = {False: 0.3, True: 0.02}
@@ -42,7 +46,7 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
         if self.informed is None:
             return self.plain
         probe = rows[positions[:: max(1, len(positions) // _PROBED_ROWS)]]
-        excess = self.informed.is_wild(probe).mean() - self.plain.is_wild(probe).mean()
+        excess = (self.informed.is_wild(probe) & ~self.plain.is_wild(probe)).mean()
         return self.plain if excess > _MOST_WILD[bool((probe.context.forms == ABSENT).any())] else self.informed
 
 
@@ -54,6 +58,7 @@ class Learner:
     declared: Orderings
     context: list[int]  # the columns of the rows' context to use
     seed: int
+    trusts_context: bool = False  # the user named it, so rows that it explains are a kind of their own
 
     def learn(self, rows: Rows, reference: Rows, essential: list[int] | None = None) -> Scores | None:
         """None if there are too few distinct rows. Both scores get the `essential` columns of the context."""
@@ -65,8 +70,10 @@ class Learner:
         if not _has_enough(rows := rows.followed_by(reference)):
             return None
         plain = Score.fit(rows, essential, self.sources, self.declared)
-        informed = Score.fit(rows, essential + self.context, self.sources, self.declared) if self.context else None
-        return Scores(plain, informed)
+        if not self.context:
+            return Scores(plain, None)
+        rows = rows if self.trusts_context else self._without_plain_faults(plain, rows)
+        return Scores(plain, Score.fit(rows, essential + self.context, self.sources, self.declared))
 
     def turned_groups(self, score: Score, rows: Rows, groups: Mapping[str, Ints], medians: Floats) -> Ints | None:
         """For groups that are alike, the repair that each needs as a whole, by index; None if they are not alike.
@@ -91,6 +98,24 @@ class Learner:
     def _sample(self, rows: Rows) -> Rows:
         size = int(np.clip(_SAMPLE_CELLS // len(self.sources), _FEWEST_SAMPLED, _MOST_SAMPLED))
         return rows[sample_rows(len(rows), size, np.random.default_rng(self.seed))]
+
+    def _without_plain_faults(self, plain: Score, rows: Rows) -> Rows:
+        """The rows with the repairs that their values alone call for, if there are many different ones.
+
+        Swaps often come from one source or one month, and a column that names it would explain them away. A subgroup
+        seldom mirrors the other rows so exactly that its dissent is a floor, unless it is a few values repeated.
+        """
+        everyone, names = np.arange(len(rows)), rows.cells.hashes().sum(axis=1)
+        pairs = compare(plain, rows, everyone, self.sources, self.declared, np.random.default_rng(self.seed))
+        if len(np.unique(names[pairs[0].row[pairs[0].margin > _CLEAR_MARGIN]])) < _FEWEST_MIRRORED:
+            return rows
+        weighed = weigh(*pairs, self.sources, names, 0 * everyone, {}, self.declared)
+        sure = weighed.candidates[weighed.scrambled > 0.5]
+        if weighed.log_bayes < _MIRROR_LOG_BAYES or len(np.unique(names[sure.row])) < _FEWEST_MIRRORED:
+            return rows
+        best = np.zeros(len(rows), np.intp)
+        best[sure.row] = sure.fault // 2
+        return rows.arranged(self.sources[best])
 
     def _repaired_by(self, score: Score, rows: Rows) -> Rows:
         """Each row under its most probable permutation, unless that leaves it wild: then the batch has drifted."""

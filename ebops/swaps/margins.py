@@ -7,6 +7,7 @@ from ebops.swaps.permutations import is_slide, sum_over_columns
 from ebops.swaps.rows import EMPTY, Cells
 
 IMPOSSIBLE = -1e3  # a margin that nothing outweighs, and that arithmetic survives
+_LEAST_FIT = 0.1  # in nats
 
 
 def changed_by(cells: Cells, sources: Ints) -> Bools:
@@ -34,4 +35,9 @@ def margins_of(scores: Floats, sources: Ints) -> Floats:
     """
     margins = scores[: len(sources)] - scores[0]
     margins[is_slide(sources)] -= (scores[len(sources) :] - scores[0]).max(axis=0, initial=0)
+    # Where a slide does, a permutation that finds the stray value a place must fit better than dropping it.
+    pushed = np.flatnonzero(sources[:, -1] < 0)
+    dropping = np.where(margins[pushed] > 0, scores[pushed], -np.inf).max(axis=0, initial=-np.inf)
+    permutations = slice(1, (~is_slide(sources)).sum())
+    margins[permutations][scores[permutations] < dropping + _LEAST_FIT] = IMPOSSIBLE
     return margins

@@ -15,6 +15,8 @@ _MOST_REVERSED = 0.4
 _LEAST_BREACH = 0.15  # of the rows, for bounds to speak for those that fit either way round
 _FEWEST_BREACHES = 20
 _NEAR_A_BOUND = 40  # distinct values
+_WIDEST_GAP = 0.2  # at the bound, as a share of the range of those
+_LEAST_OVERSHOOT = 0.2  # in interquartile ranges
 
 
 def count_broken(rows: Rows, orderings: Orderings, sources: Ints) -> Floats:
@@ -54,14 +56,16 @@ def _has_edge(gaps: Floats) -> bool:
 
     Where a gap is merely positive as a rule, the smallest go both ways about evenly. Margins are in standard errors.
     """
-    sizes, reversed_ = np.abs(gaps) / (1 + 1e-9), gaps < 0
-    usual, few = reversed_.mean(), max(_FEWEST_GAPS // 2, len(gaps) // 50)
-    smallest = reversed_[sizes <= np.partition(np.abs(gaps), few)[few]].mean()
-    is_sharp = smallest < min(0.5 - 3 * 0.5 / np.sqrt(few), usual + 0.03 + 2 * np.sqrt(usual / few))
-    # Nor may reversals be rarer among small gaps. The largest are left out of that, since wild values are among them.
-    small, ordinary = (reversed_[sizes <= np.quantile(np.abs(gaps), share)] for share in (0.3, 0.9))
-    is_even = small.mean() >= ordinary.mean() - 2.5 * np.sqrt(ordinary.mean() / len(small))
-    return bool(usual < _MOST_REVERSED and is_sharp and is_even)
+    sizes, is_reversed = np.abs(gaps) / (1 + 1e-9), gaps < 0
+    usual, few = is_reversed.mean(), max(_FEWEST_GAPS // 2, len(gaps) // 50)
+    smallest = is_reversed[sizes <= np.partition(np.abs(gaps), few)[few]]
+    limit = min(0.5 - 3 * 0.5 / np.sqrt(len(smallest)), usual + 0.03 + 2 * np.sqrt(usual / len(smallest)))
+    # The largest gaps are left out of the comparison, since wild values are among them.
+    middle, top = np.quantile(np.abs(gaps), [0.4, 0.95])
+    small, large = is_reversed[sizes <= middle], is_reversed[(sizes > middle) & (sizes <= top)]
+    error = np.sqrt(usual * (1 - usual) * (1 / len(small) + 1 / max(len(large), 1)))
+    is_even = not len(large) or abs(small.mean() - large.mean()) <= 2.8 * error
+    return bool(usual < _MOST_REVERSED and smallest.mean() < limit and is_even)
 
 
 def anchored_by_rules(rows: Rows, orderings: Orderings, sources: Ints) -> Rows | None:
@@ -92,6 +96,7 @@ def _bounds_cut_through(rows: Rows) -> bool:
         if (distinct > 0).sum() >= _FEWEST_BREACHES and (excess > 0).mean() >= _LEAST_BREACH:
             nearest = distinct[np.argsort(np.abs(distinct))[:_NEAR_A_BOUND]]
             spread = np.subtract(*np.nanquantile(column, [0.75, 0.25]))
-            if 0.1 <= (nearest > 0).mean() <= 0.9 and np.median(distinct[distinct > 0]) > 0.2 * spread:
+            gap = distinct[distinct > 0].min() - distinct[distinct <= 0].max(initial=-np.inf)
+            if gap < _WIDEST_GAP * np.ptp(nearest) and np.median(distinct[distinct > 0]) > _LEAST_OVERSHOOT * spread:
                 return True
     return False

@@ -18,6 +18,7 @@ from scipy.special import softmax
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.mixtures import normalise
 from ebops.swaps.experts import Expert, Experts, Inputs
+from ebops.swaps.floor import RULE_WEIGHT
 from ebops.swaps.frequencies import Frequencies
 from ebops.swaps.margins import IMPOSSIBLE, changed_by, is_possible, margins_of, with_blanks
 from ebops.swaps.permutations import completion, is_slide, sum_over_columns
@@ -26,7 +27,8 @@ from ebops.swaps.rules import Orderings
 from ebops.swaps.shares import class_weights, prior_counts
 from ebops.swaps.student import Student
 
-_ROUNDS = 3
+_MOST_ROUNDS = {True: 3, False: 8}  # with numbers and without: words have no median to start from
+_SETTLED = 0.01  # the largest change in a row's trust
 _TINY = 1e-6
 _MOST_SCRAMBLED = 0.5  # without a limit, a useless score could call every row scrambled
 _MOST_DISTRUSTED = 0.1
@@ -37,7 +39,7 @@ _MEANS, _PRECISIONS, _LIMITS = np.transpose(
         (0.7, 4.0, 2.0),  # forms
         (0.8, 4.0, 2.0),  # values
         (1.0, 4.0, 2.0),  # lift
-        (5.0, 0.1, 7.0),  # nats for a broken rule
+        (RULE_WEIGHT, 0.1, 7.0),
     ]
 )
 
@@ -73,9 +75,15 @@ class Stacking:
     def solve(self, allowed: Bools) -> Stacked:
         """A few rounds from a robust start, in which only the `allowed` rows are trusted."""
         fit = self._round(allowed * self._first_trust() + _TINY, None)
-        for _ in range(_ROUNDS - 1):
-            fit = self._round(fit.trust, fit)
+        for _ in range(_MOST_ROUNDS[self._has_numbers] - 1):
+            last, fit = fit, self._round(fit.trust, fit)
+            if np.abs(fit.trust - last.trust).max() < _SETTLED:
+                break
         return fit
+
+    @property
+    def _has_numbers(self) -> bool:
+        return not np.isnan(self.given.coded.scaled[0]).all()
 
     def _first_trust(self) -> Floats:
         """By medians and forms alone, before any expert has seen a scrambled row and made room for it."""
@@ -105,7 +113,8 @@ class Stacking:
         A density that is fitted without its own tail takes that tail for the mirror image of its body, and so confirms
         itself. With the scrambles' shares held down, only a row that is clearly apart is left out of the next fit.
         """
-        tempered = np.append(1, shares[1:] * min(1, _MOST_DISTRUSTED / (shares[1:].sum() + _TINY)))
+        most = _MOST_DISTRUSTED if self._has_numbers else 1.0  # words have no tails
+        tempered = np.append(1, shares[1:] * min(1, most / (shares[1:].sum() + _TINY)))
         posterior = normalise(scores + np.log(tempered)[:, None])[0]
         return (posterior * ~self.changes[: len(scores)]).sum(axis=0) + _TINY
 

@@ -94,35 +94,76 @@ def _least_spread(values: Floats) -> float:
 
 @kernel
 def _weigh(values: Floats, means: Floats, precision: Floats, sources: Ints, as_density: bool) -> Floats:
-    """Log densities up to a constant, or δ². A missing cell is swept out of the precision matrix."""
-    count, width = values.shape
-    results, residual, swept = np.empty((len(sources), count)), np.empty(width), precision.copy()
-    constants = np.empty(width + 1)
-    for seen in range(width + 1):
-        constants[seen] = math.lgamma((_FREEDOM + seen) / 2) - seen / 2 * np.log(_FREEDOM * np.pi)
-    for index in range(len(sources)):
-        dropped = width * (width - 1) // 2 - 1 - sources[index].sum() if sources[index].min() < 0 else -1
-        for row in range(count):
-            seen, log_density, square, matrix = width, 0.0, 0.0, precision
-            for column in range(width):
-                source = sources[index, column]
-                residual[column] = values[row, source] - means[row, column] if source >= 0 else np.nan
-                if np.isnan(residual[column]):
-                    if seen == width:
-                        swept[:] = precision
-                    seen, matrix, residual[column], pivot = seen - 1, swept, 0.0, swept[column, column]
-                    log_density -= 0.5 * np.log(max(pivot, 1e-300))
-                    for one in range(width):
-                        if one != column:
-                            factor = swept[one, column] / pivot
-                            for other in range(width):
-                                swept[one, other] -= factor * swept[column, other]
-            for one in range(width):
-                for other in range(width):
-                    square += residual[one] * matrix[one, other] * residual[other]
-            square = max(square, 0.0)
-            log_density += constants[seen] - (_FREEDOM + seen) / 2 * np.log(1 + square / _FREEDOM)
-            if dropped >= 0 and not np.isnan(values[row, dropped]):
-                log_density -= np.log(np.pi * (1 + values[row, dropped] ** 2))
-            results[index, row] = log_density if as_density else square
+    """For each repair and row, (m, n): the log density up to a constant, or else δ².
+
+    A repair adds a sparse Δ to the residual r, so δ² = rᵀPr + 2ΔᵀPr + ΔᵀPΔ takes only the moved columns. Integrating
+    out an emptied cell j then takes (P(r + Δ))ⱼ² / Pⱼⱼ off. Rows with a missing number go the long way.
+    """
+    (count, width), repairs = values.shape, len(sources)
+    moved, sizes, emptied = np.empty_like(sources), np.zeros(repairs, np.intp), np.full(repairs, -1)
+    for index in range(repairs):
+        for column in range(width):
+            if sources[index, column] < 0:
+                emptied[index] = column
+            elif sources[index, column] != column:
+                moved[index, sizes[index]] = column
+                sizes[index] += 1
+    dropped = width * (width - 1) // 2 - 1 - sources.sum(axis=1)  # the source that a slide leaves out
+    peaks = np.array([math.lgamma((_FREEDOM + k) / 2) - k / 2 * np.log(_FREEDOM * np.pi) for k in range(width + 1)])
+    results, swept, pivots = np.empty((repairs, count)), precision.copy(), -0.5 * np.log(np.diag(precision))
+    residual, pulled, change, strays = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
+    for row in range(count):
+        standing = 0.0
+        for one in range(width):
+            pulled[one] = 0.0
+            for other in range(width):
+                pulled[one] += precision[one, other] * (values[row, other] - means[row, other])
+            standing += pulled[one] * (values[row, one] - means[row, one])
+            strays[one] = 0.0 if np.isnan(values[row, one]) else np.log(np.pi * (1 + values[row, one] ** 2))
+        for index in range(repairs):
+            square, seen, volume, gap = standing, width, 0.0, emptied[index]
+            if np.isnan(standing):
+                for column in range(width):
+                    source = sources[index, column]
+                    residual[column] = values[row, source] - means[row, column] if source >= 0 else np.nan
+                square, seen, volume = _marginal(residual, precision, swept)
+            else:
+                reach = pulled[gap]
+                for step in range(sizes[index]):
+                    column = moved[index, step]
+                    change[step] = values[row, sources[index, column]] - values[row, column]
+                    slope = 2 * pulled[column] + precision[column, column] * change[step]
+                    for earlier in range(step):
+                        slope += 2 * precision[column, moved[index, earlier]] * change[earlier]
+                    square += slope * change[step]
+                    reach += precision[gap, column] * change[step]
+                if gap >= 0:
+                    square, seen, volume = square - reach**2 / precision[gap, gap], width - 1, pivots[gap]
+            results[index, row] = max(square, 0.0)
+            if as_density:
+                volume += peaks[seen] - (strays[dropped[index]] if gap >= 0 else 0.0)
+                results[index, row] = volume - (_FREEDOM + seen) / 2 * np.log(1 + max(square, 0.0) / _FREEDOM)
     return results
+
+
+@kernel
+def _marginal(residual: Floats, precision: Floats, swept: Floats) -> tuple[float, int, float]:
+    """δ² over the cells that are not NaN, their number, and the change in ½ log |P| as the others are swept out."""
+    width, square, volume = len(residual), 0.0, 0.0
+    seen = width
+    for one in range(width):
+        for other in range(width):
+            swept[one, other] = precision[one, other]
+    for column in range(width):
+        if np.isnan(residual[column]):
+            seen, residual[column], pivot = seen - 1, 0.0, max(swept[column, column], 1e-300)
+            volume -= 0.5 * np.log(pivot)
+            for one in range(width):
+                if one != column:
+                    factor = swept[one, column] / pivot
+                    for other in range(width):
+                        swept[one, other] -= factor * swept[column, other]
+    for one in range(width):
+        for other in range(width):
+            square += residual[one] * swept[one, other] * residual[other]
+    return square, seen, volume

@@ -11,7 +11,7 @@ from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.em import run_em
 from ebops.swaps.comparing import Pairs, Tally
 from ebops.swaps.floor import Floor, fit_floor, level_of
-from ebops.swaps.permutations import is_exchange
+from ebops.swaps.permutations import is_exchange, moved_by
 from ebops.swaps.rules import Orderings
 from ebops.swaps.shares import prior_counts
 
@@ -19,7 +19,9 @@ _BREADTHS = np.array([0.1, 3.0, 100.0])  # how many faults a damaged batch may h
 _LEAST_LOG_BAYES = 1.0  # for one fault to count among those of a batch that is known to be damaged
 _UNDERSTATED_FROM = 3.0  # in nats: heavy tails and smoothed counts hold larger margins down, so those count double
 _FEW_FAULTS = 60  # up to so many, a fault is tallied even where no row has it, for the sake of later batches
-_REPEAT_COST = 2.0  # in nats, for each e-fold of unexplained copies: they may be a kind of row, and a mistake costs all
+# Copies that dissent together may be a kind of row, which no score can rule out, and a mistake costs them all. So their
+# evidence is limited, and falls with each e-fold of their number. Both are in nats.
+_MOST_FOR_REPEATS, _REPEAT_COST = 13.0, 2.0
 _BORROWED_ROWS = 20  # imaginary rows that lend a group the whole batch's share of damage
 
 
@@ -45,7 +47,7 @@ def weigh(
     """Fit a floor for each fault. `names` and `group` are for each row of the batch, and `past` holds tallies."""
     own, against = (pd.Series(pairs.fault).groupby(pairs.fault).indices for pairs in (candidates, controls))
     faults, exchanges, none = sorted({*own, *against}), is_exchange(sources), np.empty(0, np.intp)
-    is_ruled = [any(source[low] == high or source[high] == low for low, high in declared) for source in sources]
+    is_ruled = moved_by(sources)[:, np.array(declared, np.intp).ravel()].any(axis=1).tolist()
     tallies = {
         fault: Tally.of(candidates[own.get(fault, none)], controls[against.get(fault, none)], names)
         for fault in faults
@@ -84,7 +86,8 @@ def _needs_repair(candidates: Pairs, controls: Pairs, group: Ints, floor: Floor,
     confidence = np.abs(candidates.margin)
     forecast = np.maximum(confidence, 2 * confidence - _UNDERSTATED_FROM)
     evidence = np.sign(candidates.margin) * np.minimum(forecast, floor.evidence[level_of(confidence)])
-    evidence -= _REPEAT_COST * np.log(tally.repeats)
+    repeated = np.minimum(evidence, _MOST_FOR_REPEATS) - _REPEAT_COST * np.log(tally.repeats)
+    evidence = np.where(tally.repeats > 1, repeated, evidence)
     shares = _shares_by_group(evidence, group[candidates.row], group[controls.row], controls.weight, floor.share)
     return expit(evidence + logit(shares))
 

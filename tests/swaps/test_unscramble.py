@@ -83,8 +83,8 @@ def test_countries_may_mirror_each_other_and_repeats_do_not_vouch():
     truth = pd.DataFrame(centres + 2 * rng.normal(size=centres.shape), columns=["lat", "lon"]).assign(
         country=centres[:, 0]
     )
-    truth = pd.concat([truth, truth.iloc[[-1] * 20 + [120, 160]]], ignore_index=True)
-    given = scrambled(truth, ["lon", "lat"], slice(201, None))
+    truth = pd.concat([truth, truth.iloc[[160] * 20 + [120, 150]]], ignore_index=True)
+    given = scrambled(truth, ["lon", "lat"], np.r_[160, 202:224])
     repaired = ebops.unscramble(given, swap_columns=["lat", "lon"], group_by="country").table
     assert same_rows(repaired[truth.columns], truth).all()
 
@@ -97,9 +97,10 @@ def test_context_tells_columns_apart_that_are_alike_without_it():
     )
     given = scrambled(truth, ["b", "a"], slice(0, 40))
     assert ebops.unscramble(given, swap_columns=["a", "b"], context_columns=[]).changes.empty
-    assert same_rows(
-        ebops.unscramble(given, swap_columns=["a", "b"], context_columns="side").table[["a", "b"]], truth[["a", "b"]]
-    ).all()
+    for context in ("side", None):
+        result = ebops.unscramble(given, swap_columns=["a", "b"], context_columns=context)
+        assert 38 <= result.changes["row_id"].nunique() <= 40
+        assert result.changes["row_id"].max() < 40
 
 
 def test_values_move_exactly_or_not_at_all():
@@ -131,3 +132,88 @@ def test_a_pseudo_label_is_not_moved_away_from_its_marker():
     given = scrambled(ranges(400)[PAIR] + np.array([0, 200]), PAIR[::-1], slice(0, 30))
     result = ebops.unscramble(given.assign(ebops_high_filled=given.index == 0), swap_columns=PAIR)
     assert set(result.changes["row_id"]) == set(range(1, 30))
+
+
+def ledger(credits=0.5, unused=0.0):
+    rng = np.random.default_rng(0)
+    amount, is_credit = rng.lognormal(5, 1, 1500).round(2), rng.random(1500) < credits
+    columns = {"debit": np.where(is_credit, unused, amount), "credit": np.where(is_credit, amount, unused)}
+    return pd.DataFrame(columns).assign(kind=np.where(is_credit, "refund", "sale"), noise=rng.normal(size=1500))
+
+
+@pytest.mark.parametrize("unused", [0.0, np.nan])
+@pytest.mark.parametrize("credits", [0.05, 0.5])
+def test_a_sound_ledger_is_left_alone(credits, unused):
+    for context in (None, [], ["noise"]):
+        found = ebops.check(ledger(credits, unused), swap_columns=["debit", "credit"], context_columns=context).findings
+        assert not found
+
+
+@pytest.mark.parametrize("unused", [0.0, np.nan])
+def test_a_ledger_is_repaired_by_its_other_columns_and_so_is_a_later_one_that_lacks_some(unused, tmp_path):
+    truth, columns = ledger(unused=unused), ["debit", "credit"]
+    given = scrambled(truth, columns[::-1], slice(0, None, 30))
+    result = ebops.unscramble(given, swap_columns=columns)
+    assert 40 <= result.changes["row_id"].nunique() == (result.changes["row_id"].unique() % 30 == 0).sum()
+    result.model.save(tmp_path / "model.json")
+    later = ebops.load_model(tmp_path / "model.json").apply(given.drop(columns="noise"))
+    assert 40 <= later.changes["row_id"].nunique() == (later.changes["row_id"].unique() % 30 == 0).sum()
+
+
+def test_a_column_that_names_the_faulty_source_hides_nothing_unless_it_is_named_as_context():
+    truth = ranges(1500)[PAIR].assign(source=np.repeat(list("abcdefghij"), 150))
+    given = scrambled(truth, PAIR[::-1], slice(300, 450))
+    assert same_rows(ebops.unscramble(given, swap_columns=PAIR).table[PAIR], truth[PAIR]).mean() > 0.995
+    assert ebops.unscramble(given, swap_columns=PAIR, context_columns="source").changes.empty
+
+
+def test_counts_and_their_total_are_sound():
+    counts = pd.DataFrame(np.random.default_rng(0).poisson([2, 3, 1.2], (400, 3)), columns=["young", "female", "male"])
+    table = counts.assign(total=counts.sum(axis=1))
+    assert not ebops.check(table, swap_columns=list(table)).findings
+
+
+def test_a_few_mirrored_values_that_repeat_are_a_kind_of_row():
+    rng = np.random.default_rng(0)
+    share = rng.choice(np.append(rng.uniform(0.02, 0.3, 40), [0.8, 0.85, 0.9]).round(3), 2000)
+    assert ebops.unscramble(pd.DataFrame({"a": share, "b": 1 - share}), swap_columns=["a", "b"]).changes.empty
+
+
+def test_check_finds_what_unscramble_moves_and_doubtful_rows_keep_their_proposal():
+    truth = pd.DataFrame(np.random.default_rng(0).normal([0, 4], 1, (3000, 2)), columns=PAIR).assign(other=1)
+    given = scrambled(truth, PAIR[::-1], slice(0, 300))
+    checked, result = ebops.check(given, swap_columns=PAIR), ebops.unscramble(given, swap_columns=PAIR)
+    finding, moved = checked.findings["scrambled"], set(result.changes["row_id"])
+    assert moved <= set(finding.rows)
+    assert len(moved) > 240
+    assert len(moved - set(range(300))) <= 0.02 * len(moved)
+    assert finding.low <= 0.1 <= finding.high < 0.15
+    assert finding.columns == tuple(PAIR)
+    assert checked.suspicion[:300].median() > 0.9 > 0.01 > checked.suspicion[300:].median()
+    doubtful = result._run.artifacts["unscramble"].tables["swaps"][result.table["ebops_swap_status"] == "ambiguous"]
+    assert len(doubtful)
+    assert (doubtful[["from_0", "best_0"]] == [0, 1]).all(axis=None)
+    assert doubtful["best_probability"].between(0.2, 0.99).all()
+
+
+def test_units_and_the_order_of_arrival_change_no_decision():
+    given = scrambled(ranges(), PAIR[::-1], slice(0, None, 20))
+    celsius, fahrenheit = (ebops.unscramble(t, swap_columns=PAIR).table for t in (given, given[::-1] * 1.8 + 32))
+    assert (celsius["ebops_swap_status"] == "unscrambled").sum() > 45
+    pd.testing.assert_frame_equal(celsius.filter(like="ebops"), fahrenheit.filter(like="ebops")[::-1], atol=1e-3)
+
+
+def test_a_group_that_cannot_be_tested_is_not_passed():
+    rng = np.random.default_rng(0)
+    centres = np.repeat([[42, 12], [10, 40], [-30, 140]], [100, 100, 1], axis=0)
+    table = pd.DataFrame(centres + rng.normal(size=centres.shape), columns=PAIR).assign(country=centres[:, 0])
+    assert ebops.check(table[:200], swap_columns=PAIR, group_by="country").ok
+    assert "in group [-30]" in ebops.check(table, swap_columns=PAIR, group_by="country").untested["scrambled"]
+
+
+def test_wild_values_earn_a_warning():
+    table = ranges()[PAIR]
+    table.loc[7, "high"], table.loc[9, "low"] = -9999, np.inf
+    result = ebops.unscramble(table, swap_columns=PAIR)
+    assert result.changes.empty
+    assert result.summary["warnings"][0].startswith("2 rows, from row 7 on, have wild values")

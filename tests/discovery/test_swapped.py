@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+
+from ebops.discovery.swapped import find_swapped
+from tests.support.tables import ranges
+
+
+def voyages(rows=1500, seed=0):
+    rng = np.random.default_rng(seed)
+    columns = {
+        "home": rng.choice([f"h{k}" for k in range(8)], rows),
+        "away": rng.choice([f"a{k}" for k in range(30)], rows),
+        "is_loaded": (is_loaded := rng.random(rows) < 0.96),
+        "is_empty": ~is_loaded,
+        "tonnes": rng.gamma(20, 40, rows),
+        "draught": rng.normal(9, 1, rows),
+        "crew": rng.integers(12, 30, rows),
+    }
+    return ranges(rows, seed)[["low", "high"]].assign(**columns)
+
+
+def exchanged(table, pair, rows):
+    table = table.copy()
+    table.loc[rows, pair] = table.loc[rows, pair[::-1]].to_numpy(copy=True)
+    return table
+
+
+def found(table, reference=None):
+    return find_swapped(table, reference, list(table), 0.001, np.random.default_rng(0))
+
+
+def test_a_sound_table_has_none_even_beside_a_reference_that_it_drifted_from():
+    table = voyages()
+    assert found(table) == found(table.assign(low=table["low"] - 30), voyages(seed=1)) == []
+    assert found(table[:3]) == found(table[["low"]]) == found(pd.DataFrame({"a": [None] * 20, "b": 1})) == []
+
+
+def test_each_swapped_pair_is_named():
+    given = exchanged(exchanged(voyages(), ["home", "away"], slice(0, 59)), ["low", "high"], slice(100, 159))
+    assert sorted(options["swap_columns"] for options in found(given)) == [["home", "away"], ["low", "high"]]
+
+
+def test_whole_columns_are_judged_against_the_reference():
+    for pair in (["tonnes", "draught"], ["low", "high"]):
+        given = exchanged(voyages(), pair, slice(None))
+        assert (found(given), found(given, voyages(seed=1))) == ([], [{"swap_columns": pair}])
+
+
+def test_fields_that_slid_are_named():
+    truth = voyages()
+    given = truth.astype(object)
+    given.iloc[:20, -2:], given.iloc[:20, -3] = truth.iloc[:20, -3:-1].to_numpy(), "stray"
+    assert found(given) == [
+        {"swap_columns": ["tonnes", "draught", "crew"], "permutations": [["crew", "tonnes", "draught"]]}
+    ]
