@@ -76,7 +76,6 @@ def fit_floor(tally: Floats, past: Floats | None = None, *, is_ruled: bool = Fal
     believed = (both * log_expit(-np.maximum(_CONFIDENCES - is_ruled * RULE_WEIGHT, 0))) @ members / sizes
     cost = np.interp(tally[0].sum(), *_EXCESS_COSTS)
     prior = -cost * np.maximum(np.log(honest) - believed, 0) @ sizes / sizes.sum()
-    prior[-1] += is_ruled * np.log(_ODDS_OF_A_CLEAN_RULE * len(prior))
     counted = members & (_CONFIDENCES > _GUESSING)[:, None]
     if past.any():
         _, earlier = _log_likelihoods(past @ counted, honest)
@@ -85,7 +84,9 @@ def fit_floor(tally: Floats, past: Floats | None = None, *, is_ruled: bool = Fal
     joint = likelihoods + prior
     joint[1:, honest.min(axis=1) > 0.55] = -np.inf  # with a floor of 1 − ε, such a rate only mirrors another
     shares, spans = shares[1:], np.gradient(shares[1:])
-    posterior = softmax(joint[1:])
+    # Once scrambles are known to break a rule, they are likely all that does. That must not help to prove them.
+    is_clean = np.arange(len(prior)) == len(prior) - 1
+    posterior = softmax(joint[1:] + is_ruled * is_clean * np.log(_ODDS_OF_A_CLEAN_RULE * len(prior)))
     # The interval takes no side on which sizes of floor are likely: its low end has the prior that favours small
     # ones, and its high end a flat prior.
     by_share = posterior.sum(axis=1)

@@ -12,6 +12,7 @@ Orderings = list[tuple[int, int]]  # (low, high) among the swap columns
 
 _FEWEST_GAPS = 60
 _MOST_REVERSED = 0.4
+_MOST_REVERSED_COUNTS = 0.06
 _LEAST_BREACH = 0.15  # of the rows, for bounds to speak for those that fit either way round
 _FEWEST_BREACHES = 20
 _NEAR_A_BOUND = 40  # distinct values
@@ -65,7 +66,9 @@ def _has_edge(gaps: Floats) -> bool:
     small, large = is_reversed[sizes <= middle], is_reversed[(sizes > middle) & (sizes <= top)]
     error = np.sqrt(usual * (1 - usual) * (1 / len(small) + 1 / max(len(large), 1)))
     is_even = not len(large) or abs(small.mean() - large.mean()) <= 2.8 * error
-    return bool(usual < _MOST_REVERSED and smallest.mean() < limit and is_even)
+    # Small counts have no gaps near zero, where an edge would show. Only rare reversals speak for an ordering then.
+    most = _MOST_REVERSED_COUNTS if len(smallest) > max(len(gaps) / 4, 2 * few) else _MOST_REVERSED
+    return bool(usual < most and smallest.mean() < limit and is_even)
 
 
 def anchored_by_rules(rows: Rows, orderings: Orderings, sources: Ints) -> Rows | None:

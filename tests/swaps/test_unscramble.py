@@ -167,8 +167,9 @@ def test_a_column_that_names_the_faulty_source_hides_nothing_unless_it_is_named_
     assert ebops.unscramble(given, swap_columns=PAIR, context_columns="source").changes.empty
 
 
-def test_counts_and_their_total_are_sound():
-    counts = pd.DataFrame(np.random.default_rng(0).poisson([2, 3, 1.2], (400, 3)), columns=["young", "female", "male"])
+@pytest.mark.parametrize("seed", [0, 2, 7])
+def test_counts_and_their_total_are_sound(seed):
+    counts = pd.DataFrame(np.random.default_rng(seed).poisson([2, 3, 1.2], (400, 3))).add_prefix("c")
     table = counts.assign(total=counts.sum(axis=1))
     assert not ebops.check(table, swap_columns=list(table)).findings
 
