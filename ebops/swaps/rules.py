@@ -12,7 +12,7 @@ Orderings = list[tuple[int, int]]  # (low, high) among the swap columns
 
 _FEWEST_GAPS = 60
 _MOST_REVERSED = 0.4
-_MOST_REVERSED_COUNTS = 0.06
+_RARELY_REVERSED = 0.06
 _LEAST_BREACH = 0.15  # of the rows, for bounds to speak for those that fit either way round
 _FEWEST_BREACHES = 20
 _NEAR_A_BOUND = 40  # distinct values
@@ -48,11 +48,11 @@ def learn_orderings(numbers: Floats) -> Orderings:
         gaps = gaps[np.abs(gaps) > 0]
         if len(gaps) >= _FEWEST_GAPS:
             pair, gaps = ((one, other), gaps) if (gaps > 0).mean() >= 0.5 else ((other, one), -gaps)
-            found += [pair] * _has_edge(gaps)
+            found += [pair] * _has_edge(gaps, is_alone=numbers.shape[1] == 2)
     return found
 
 
-def _has_edge(gaps: Floats) -> bool:
+def _has_edge(gaps: Floats, *, is_alone: bool) -> bool:
     """Whether small gaps are negative about as often as large ones, as they are if only scrambles make them so.
 
     Where a gap is merely positive as a rule, the smallest go both ways about evenly. Margins are in standard errors.
@@ -66,8 +66,10 @@ def _has_edge(gaps: Floats) -> bool:
     small, large = is_reversed[sizes <= middle], is_reversed[(sizes > middle) & (sizes <= top)]
     error = np.sqrt(usual * (1 - usual) * (1 / len(small) + 1 / max(len(large), 1)))
     is_even = not len(large) or abs(small.mean() - large.mean()) <= 2.8 * error
+    # With a third column, a reversed pair may hold that one's value, so its gaps need not be like the sound ones.
+    is_even = is_even or (not is_alone and usual < _RARELY_REVERSED)
     # Small counts have no gaps near zero, where an edge would show. Only rare reversals speak for an ordering then.
-    most = _MOST_REVERSED_COUNTS if len(smallest) > max(len(gaps) / 4, 2 * few) else _MOST_REVERSED
+    most = _RARELY_REVERSED if len(smallest) > max(len(gaps) / 4, 2 * few) else _MOST_REVERSED
     return bool(usual < most and smallest.mean() < limit and is_even)
 
 

@@ -47,14 +47,14 @@ def weigh(
     """Fit a floor for each fault. `names` and `group` are for each row of the batch, and `past` holds tallies."""
     own, against = (pd.Series(pairs.fault).groupby(pairs.fault).indices for pairs in (candidates, controls))
     faults, exchanges, none = sorted({*own, *against}), is_exchange(sources), np.empty(0, np.intp)
-    is_ruled = moved_by(sources)[:, np.array(declared, np.intp).ravel()].any(axis=1).tolist()
+    is_ruled = moved_by(sources)[:, np.array(declared, np.intp).ravel()].sum(axis=1) > 0
     tallies = {
         fault: Tally.of(candidates[own.get(fault, none)], controls[against.get(fault, none)], names)
         for fault in faults
         if fault in own or exchanges[fault // 2] or len(faults) <= _FEW_FAULTS
     }
     floors = {
-        fault: fit_floor(tally.counts, past.get(fault), is_ruled=is_ruled[fault // 2])
+        fault: fit_floor(tally.counts, past.get(fault), is_ruled=bool(is_ruled[fault // 2]))
         for fault, tally in tallies.items()
         if tally.counts[0].any() or exchanges[fault // 2] or len(sources) == 2
     }
