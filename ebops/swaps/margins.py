@@ -8,7 +8,7 @@ from ebops.swaps.rows import EMPTY, Cells
 
 IMPOSSIBLE = -1e3  # a margin that nothing outweighs, and that arithmetic survives
 _COST_OF_A_LOSS = 3.0  # in nats: a repair that loses a value must be clearly better than one that keeps it
-_TIE = 1e-6
+_LEAST_LEAD = 0.1  # in nats: a value of which nothing is known fits anywhere just as well
 
 
 def changed_by(cells: Cells, sources: Ints) -> Bools:
@@ -37,11 +37,9 @@ def margins_of(scores: Floats, sources: Ints) -> Floats:
     margins = scores[: len(sources)] - scores[0]
     margins[is_slide(sources)] -= (scores[len(sources) :] - scores[0]).max(axis=0, initial=0)
     margins[is_slide(sources)] -= _COST_OF_A_LOSS
-    # Where a slide still wins, a permutation that finds the stray value a place is out if it fits clearly worse, or if
-    # it fits just the same, which means that nothing is known of that value.
+    # Where a slide still wins, a permutation that finds the stray value a place must fit better than dropping it.
     pushed = np.flatnonzero(sources[:, -1] < 0)
     dropping = np.where(margins[pushed] > 0, scores[pushed], -np.inf).max(axis=0, initial=-np.inf)
     permutations = slice(1, (~is_slide(sources)).sum())
-    lead = scores[permutations] - dropping
-    margins[permutations][(lead < -_COST_OF_A_LOSS) | (np.abs(lead) < _TIE)] = IMPOSSIBLE
+    margins[permutations][scores[permutations] < dropping + _LEAST_LEAD] = IMPOSSIBLE
     return margins
