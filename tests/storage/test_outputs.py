@@ -69,6 +69,16 @@ def test_a_second_table_a_history_table_and_a_strangers_table_are_not_written_to
     assert list(duck.read("customers")) == list(TRUTH)
 
 
+@pytest.mark.parametrize("suffix", ["changes", "leftover", "applied", "proposals"])
+def test_a_strangers_table_with_the_name_of_a_history_table_is_left_alone_and_so_is_its_namesake(duck, suffix):
+    for name in ("readings", "orders", f"orders_{suffix}"):
+        duck.load(name, SMALL)
+    with pytest.raises(StorageError, match=f"'orders_{suffix}', and a table of that name exists"):
+        publish_swaps(output="orders")
+    for name in ("orders", f"orders_{suffix}"):
+        assert duck.read(name).to_dict("list") == SMALL.to_dict("list")
+
+
 def test_columns_of_ebops_own_come_go_and_change_type(database):
     publish_day(1, label=None, ebops_t_low=86400.5, ebops_d_low=0.0, ebops_gone=1)
     noon = datetime(1970, 1, 3, 12, tzinfo=UTC)

@@ -10,7 +10,7 @@ from ebops.formats.history import APPLIED, PROPOSALS, RUNS
 from ebops.storage.history import displaced
 from ebops.storage.history.outputs import Outputs, RunKey, is_table
 from ebops.storage.history.proposals import with_ticks
-from ebops.storage.history.schemas import conformed, prepare, require_same_source
+from ebops.storage.history.schemas import conformed, prepare, require_own_history, require_same_source
 from ebops.storage.history.tables import Tables, delete, runs_table_beside, select
 from ebops.storage.warehouses.dependencies import tables_behind
 from ebops.storage.warehouses.partitions import Partition
@@ -29,6 +29,7 @@ def publish(warehouse: Warehouse, key: RunKey, outputs: Outputs, inputs: Iterabl
         tables = Tables.of(session, key.output_table)
         _refuse_inputs(session, tables, [key.source_table, *inputs])
         _lock_to_prepare(session, tables.output)
+        require_own_history(session, tables)
         require_same_source(session, tables, outputs.rows.schema)
         for table, rows in _contents(session, tables, key, outputs, 1).items():
             prepare(session, table, rows)

@@ -38,6 +38,17 @@ def prepare(session: Session, table: str, rows: pa.Table) -> None:
             session.widen_to_text(table, columns.quoted[field.name])
 
 
+def require_own_history(session: Session, tables: Tables) -> None:
+    """A team's own `orders_changes` must not be altered, nor make `orders` look like an output of ebops."""
+    for table in (tables.changes, tables.leftover, tables.applied, tables.proposals):
+        found = session.column_types(table)
+        if found is not None and not {"format_version", "ebops_format_version"} & set(found):
+            raise StorageError(
+                f"ebops keeps the history of {tables.output!r} in {table!r}, and a table of that name exists that it "
+                "didn't make. Name another output_table."
+            )
+
+
 def require_same_source(session: Session, tables: Tables, schema: pa.Schema) -> None:
     """An output that exists must be ebops' own or empty, and have the source's columns with their SQL types."""
     table = tables.output
