@@ -33,7 +33,7 @@ _APPLIED_1 = [
     *_fields(pa.int64(), "change_group", "revision", "format_version"),
 ]
 
-_RUNS_2 = [*_RUNS_1, *_fields(pa.float64(), "invalid_share")]
+_RUNS_2 = [*_RUNS_1, *_fields(pa.float64(), "invalid_share"), *_fields(pa.string(), "checked_columns")]
 _APPLIED_2 = [*_APPLIED_1, *_fields(pa.string(), "patched_table", "chosen_by"), *_fields(pa.int64(), "step")]
 _PROPOSALS_2 = [*_fields(pa.bool_(), "accept"), *_CHANGES_1]
 

@@ -12,10 +12,9 @@ from ebops.storage.files.batches import publish_files, require_own_places
 from ebops.storage.files.runs import RUNS_FOLDER, read_runs, write_rows
 from ebops.storage.files.tables import kind_of
 from ebops.storage.history.outputs import RunKey
+from ebops.storage.history.publishing import latest_like
 from ebops.storage.paths import require_apart
 from ebops_airflow.tasks import outputs_of
-
-_RUNS_IN_A_TREND = 60
 
 
 def require_no_input_written(origin: Origin, output_table: str | None, artifact_path: str) -> None:
@@ -44,4 +43,4 @@ def publish_file(progress: Progress, key: RunKey, history: ObjectStoragePath) ->
 def record_line(line: pa.Table, key: RunKey, history: ObjectStoragePath) -> pd.DataFrame:
     write_rows(history, key, line)
     lines = read_runs(history)
-    return lines[(lines["output_table"] != "") == bool(key.output_table)].tail(_RUNS_IN_A_TREND)
+    return latest_like(lines[(lines["output_table"] != "") == bool(key.output_table)], key)

@@ -33,5 +33,13 @@ def reference_from_history(task: "BatchOperator", origin: Origin) -> dict[str, p
         lines = pd.concat([recorded_runs(session, origin.source_table, name_of(task.output_table)), in_files])
         runs = rendered_option("reference_runs", task.reference_runs)
         reference = draw_reference(source.open(session), lines, runs, needed)
-    task.log.info("Reference: %s", reference.partitions if reference else "none, since no earlier partition has passed")
-    return {"reference": reference.rows} if reference else {}
+    if reference is not None:
+        task.log.info("Reference: %s", reference.partitions)
+        return {"reference": reference.rows}
+    task.log.info("Reference: none, since no earlier partition has passed")
+    if (lines["outcome"] == "untestable").any():
+        task.log.warning(
+            "Earlier partitions could not be tested, so they are no reference. To start the history, record one check "
+            "that passes: of a wider range, or with a reference_table."
+        )
+    return {}

@@ -6,8 +6,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ebops.formats.history import RUNS
 from ebops.storage.frames import parquet_bytes
-from ebops.storage.history.outputs import RUNS, RunKey
+from ebops.storage.history.outputs import RunKey
 from ebops.storage.paths import AnyPath, files_under, read_bytes, write_bytes
 
 RUNS_FOLDER = "ebops_runs"
@@ -15,7 +16,8 @@ RUNS_FOLDER = "ebops_runs"
 
 def write_rows(folder: AnyPath, key: RunKey, rows: pa.Table) -> None:
     """A retry replaces the file of the try before it."""
-    name = hashlib.sha256(f"{key.run_id} {key.part} {key.output_table}".encode()).hexdigest()[:24]
+    owner = f"{key.run_id} {key.part} {key.output_table}{key.checked_columns or ''}"
+    name = hashlib.sha256(owner.encode()).hexdigest()[:24]
     write_bytes(parquet_bytes(rows), folder / f"{name}.parquet")
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ebops.formats.history import HISTORY_VERSION, RUNS
-from ebops.options import is_file
+from ebops.options import Options, is_file
 from ebops.results import Result
 from ebops.stages.batch import Batch
 from ebops.stages.proposals import accept
@@ -20,10 +20,19 @@ from ebops.stages.run import Run
 from ebops.storage.frames import as_text, ids_as_text, to_arrow
 from ebops.storage.warehouses.partitions import Partition, partition_key
 
+_CHECKED_ROLES = ("feature_columns", "label_columns", "swap_columns", "ordered", "bounds")
 
-def source_name(table: str | None, query: str | None) -> str:
-    """What the history calls a source. Queries are told apart by a digest of their text."""
-    return table or f"(query {hashlib.sha256((query or '').encode()).hexdigest()[:8]})"
+
+def source_name(table: str | None, query: str | None, parameters: Mapping[str, Any] | None) -> str:
+    """What the history calls a source. Queries are told apart by a digest of their text and their parameters."""
+    text = (query or "") + (partition_key(parameters) if parameters else "")
+    return table or f"(query {hashlib.sha256(text.encode()).hexdigest()[:8]})"
+
+
+def checked_columns(options: Options) -> str | None:
+    """What tells apart two checks of the same rows, so that the verdict of one doesn't replace the other's."""
+    named = {role: sorted(getattr(options, role)) for role in _CHECKED_ROLES if getattr(options, role)}
+    return json.dumps(named, ensure_ascii=False) if named else None
 
 
 def is_table(source: str) -> bool:
@@ -39,6 +48,7 @@ class RunKey:
     source_table: str
     output_table: str  # empty for a run that only checks
     partition: Partition
+    checked_columns: str | None = None  # of a run that only checks
 
     @property
     def part(self) -> str:
@@ -56,6 +66,7 @@ class RunKey:
             "part": self.part,
             "source_table": self.source_table,
             "output_table": self.output_table,
+            "checked_columns": self.checked_columns,
             "recorded_at": datetime.now(UTC).isoformat(timespec="microseconds"),
             "outcome": summary.get("outcome"),
             "row_count": summary["rows"],

@@ -61,7 +61,13 @@ def read_history(warehouse: Warehouse, key: RunKey) -> pd.DataFrame:
     same = {"source_table": key.source_table, "output_table": key.output_table}
     with warehouse.transaction() as session:
         lines = select(session, _runs_table(key), RUNS, same, [name for name in RUNS.names if name != "summary"])
-    return lines.sort_values("recorded_at").tail(_RUNS_IN_A_TREND)
+    return latest_like(lines, key)
+
+
+def latest_like(lines: pd.DataFrame, key: RunKey) -> pd.DataFrame:
+    """The lines for a trend, without those of a check of other columns. Format 1 doesn't say which were checked."""
+    alike = (lines["checked_columns"].fillna("") == (key.checked_columns or "")) | (lines["format_version"] == 1)
+    return lines[alike].sort_values("recorded_at").tail(_RUNS_IN_A_TREND)
 
 
 def create(warehouse: Warehouse, schemas: Mapping[str, pa.Schema]) -> None:
@@ -123,4 +129,5 @@ def _runs_table(key: RunKey) -> str:
 
 
 def _line_of(key: RunKey) -> Partition:
-    return {"run_id": key.run_id, "part": key.part, "source_table": key.source_table, "output_table": key.output_table}
+    tables = {"source_table": key.source_table, "output_table": key.output_table}
+    return {"run_id": key.run_id, "part": key.part, "checked_columns": key.checked_columns, **tables}

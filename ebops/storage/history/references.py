@@ -36,7 +36,7 @@ def recorded_runs(session: Session, source_table: str, output_table: str | None)
         return session.identity(name) if is_table(name) else name
 
     places = [name for name in (output_table, source_table) if name and is_table(name)] or [""]
-    names = ["source_table", "output_table", "part", "recorded_at", "outcome"]
+    names = ["source_table", "output_table", "checked_columns", "part", "recorded_at", "outcome"]
     lines = pd.concat(select(session, table, RUNS, {}, names) for table in {*map(runs_table_beside, places)})
     stem = source_table.rpartition(".")[2].casefold()
     alike = [name for name in set(lines["source_table"]) if name.casefold().endswith(stem)]
@@ -77,10 +77,11 @@ def draw_reference(source: Rows, lines: pd.DataFrame, runs: int, needed: Sequenc
 def _verdicts(lines: pd.DataFrame, like: Partition) -> tuple[list[Partition], list[Partition]]:
     """The partitions on the same columns that passed, the last checked first, and those that are faulty.
 
-    A rerun replaces the verdict of the run before it that had the same output. Any verdict of a fault counts.
+    A rerun replaces the verdict of the run before it that had the same output, or checked the same columns. Any
+    other verdict of a fault counts.
     """
     latest = lines.dropna(subset="outcome").sort_values("recorded_at", ascending=False)
-    latest = latest.drop_duplicates(["part", "output_table"])
+    latest = latest.fillna({"checked_columns": ""}).drop_duplicates(["part", "output_table", "checked_columns"])
     faulty = dict.fromkeys(latest["part"][latest["outcome"].isin(_FAULTY)])
     passed = dict.fromkeys(part for part in latest["part"][latest["outcome"] == "clean"] if part not in faulty)
     passed_alike, faulty_alike = (

@@ -175,7 +175,8 @@ class BatchOperator(EbopsOperator):
             inputs |= read_input("reference", conn_id, self.reference_table, rows, options)
         tables = {"the source": self.table, "labels_table": self.labels_table, "reference_table": self.reference_table}
         files = {role: name for role, table in tables.items() if (name := name_of(table)) and is_file(name)}
-        name = source_name(name_of(self.table), self.query) if self.query or name_of(self.table) else "(frame)"
+        named = name_of(self.table)
+        name = source_name(named, self.query, self.parameters) if self.query or named else "(frame)"
         origin = Origin(self.goal, options, conn_id, name, partition, files)
         if self.reference_runs is not None:
             from ebops_airflow.past_runs import reference_from_history
@@ -186,11 +187,12 @@ class BatchOperator(EbopsOperator):
     def store(self, progress: "Progress", context: Context, *, record: bool | str = False) -> dict[str, Any]:
         from ebops.report import words
         from ebops.stages.pipeline import summarise
-        from ebops.storage.history.outputs import RunKey
+        from ebops.storage.history.outputs import RunKey, checked_columns
         from ebops_airflow import tasks
 
         origin, summary, ti = progress.origin, summarise(progress.run), context["ti"]
-        key = RunKey(run_id_of(context), origin.source_table, str(self.output_table or ""), origin.partition)
+        checked = None if self.output_table else checked_columns(origin.options)
+        key = RunKey(run_id_of(context), origin.source_table, str(self.output_table or ""), origin.partition, checked)
         # Later runs can draw on this one only if its verdict is kept.
         record = record or (self.reference_runs is not None and self.upstream is None and "check" in summary)
         history = self._publish(progress, key, ti, record) if self.output_table or record else None
