@@ -45,6 +45,17 @@ def copy(source, output, **options):
     FileOutput.repaired(file.frame, file).write(UPath(output))
 
 
+def test_quotes_stay_with_their_cells_also_through_an_artifact():
+    text = '"id",note,"zip"\n1,"","007"\n2,,007\n3,"a ""b""\r,\nç","NA"\n"4","""",NA\n'
+    file = read("in.csv", text)
+    for source in (file, unpacked(file.rows, packed(file))):
+        FileOutput.repaired(source.frame, source).write(UPath("out.csv"))
+        assert Path("out.csv").read_bytes() == text.encode()
+    for output in ("out.parquet", "out.xlsx"):
+        copy("in.csv", output)
+        assert read(output).frame["zip"][:2].tolist() == ["007", "007"]
+
+
 def test_with_no_names_every_column_gets_the_type_of_its_values():
     text = "Orders\n\nn;x;day;at;paid;zip;land;version\n1;1,5;2024-01-31;2024-01-31T10:00Z;TRUE;007;NA;1,1\n"
     file = read("in.csv", text + "2;NA;;2024-01-31T12:00+01:00;false;010;DE;1,10\n")

@@ -6,10 +6,10 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterable, Sequence
-from types import SimpleNamespace
 from typing import IO, Any
 
 from ebops.errors import InputError
+from ebops.storage.files.quoting import noting_quotes, record_of
 from ebops.storage.files.sheets import DELIMITERS, Layout, Sheet, find_header, require_size, sheet_of
 
 _CHUNK = 1 << 22
@@ -45,8 +45,10 @@ def read_delimited(text: str, source: object, wanted: Sequence[str], delimiter: 
 
     try:
         mark = max(delimiter or DELIMITERS, key=lambda mark: find_header(reader(mark), wanted)[:3])
-        rows = reader(mark, strict=True)
-        numbered = [(rows.line_num, row) for row in rows]
+        rows, numbered, start = reader(mark, strict=True), [], 0
+        for row in rows:
+            numbered.append((rows.line_num, noting_quotes(row, text[start : lines.tell()])))
+            start = lines.tell()
     except csv.Error as error:
         raise InputError(f"{source} can't be read as CSV: {error}. Is a quote left open?") from None
     layout = Layout(mark, "\r\n" if "\r\n" in text[:100_000] else "\n", encoding)
@@ -54,11 +56,8 @@ def read_delimited(text: str, source: object, wanted: Sequence[str], delimiter: 
 
 
 def write_delimited(rows: Iterable[Sequence[Any]], layout: Layout, *, zipped: bool) -> bytes:
-    # The csv module quotes only the line breaks that it ends its own lines with, so it is left to write both.
-    lines: list[str] = []
-    csv.writer(SimpleNamespace(write=lines.append), delimiter=layout.delimiter).writerows(rows)
     try:
-        content = "".join(line[:-2] + layout.line_end for line in lines).encode(layout.encoding)
+        content = "".join(record_of(row, layout.delimiter) + layout.line_end for row in rows).encode(layout.encoding)
     except UnicodeEncodeError as error:
         raise InputError(
             f"The output holds {error.object[error.start]!r}, which {layout.encoding} can't store. Write Parquet."

@@ -9,6 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from ebops.formats.artifacts import FileNotes
+from ebops.storage.files.quoting import QUOTE, Quoted
 from ebops.storage.files.sheets import Layout
 from ebops.storage.files.spelling import Spelling
 from ebops.storage.files.tables import FileTable
@@ -19,7 +20,7 @@ _TYPES: dict[str, Callable[[str], Any]] = {
     "NoneType": lambda _: None,
     "bool": "True".__eq__,
     "timedelta": lambda text: timedelta(seconds=float(text)),
-    **{kind.__name__: kind for kind in (str, int, float)},
+    **{kind.__name__: kind for kind in (str, Quoted, int, float)},
     **{kind.__name__: kind.fromisoformat for kind in (date, datetime, time)},
 }
 
@@ -39,10 +40,8 @@ def packed(file: FileTable) -> pa.Table:
         sorted(file.typed),
         list(file.warnings),
     )
-    columns = {
-        name: pa.array(map(_tagged, cells) if file.suffix == ".xlsx" else cells, pa.string())
-        for name, cells in file.cells.items()
-    }
+    pack = _tagged if file.suffix == ".xlsx" else _with_quote
+    columns = {name: pa.array(map(pack, cells), pa.string()) for name, cells in file.cells.items()}
     return pa.table(columns, metadata={_KEY: msgspec.json.encode(notes)})
 
 
@@ -57,13 +56,12 @@ def unpacked(rows: pa.Table, cells: pa.Table | None) -> FileTable:
         return file
     notes, columns = notes_of(cells), cells.to_pydict()
     title = [list(map(_untagged, row)) for row in notes.title]
+    unpack = _untagged if notes.suffix == ".xlsx" else _without_quote
     return replace(
         file,
         suffix=notes.suffix,
         headers={name: _untagged(cell) for name, cell in notes.headers.items()},
-        cells={name: list(map(_untagged, texts)) for name, texts in columns.items()}
-        if notes.suffix == ".xlsx"
-        else columns,
+        cells={name: list(map(unpack, texts)) for name, texts in columns.items()},
         typed=frozenset(notes.typed),
         layout=Layout(notes.delimiter, notes.line_end, notes.encoding, title, notes.sheet),
         spelling=Spelling(notes.decimal),
@@ -77,3 +75,12 @@ def _tagged(cell: Any) -> str:
 def _untagged(text: str) -> Any:
     kind, _, value = text.partition(":")
     return _TYPES[kind](value)
+
+
+def _with_quote(cell: str | None) -> str | None:
+    """Only a cell that was in quotes can begin with one, so its opening quote is enough to mark it."""
+    return QUOTE + cell if isinstance(cell, Quoted) else cell
+
+
+def _without_quote(text: str | None) -> Any:
+    return Quoted(text[1:]) if text and text[0] == QUOTE else text
