@@ -3,6 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 import pytest
+from airflow.sdk import DAG
 from airflow.sdk.exceptions import AirflowFailException
 
 from ebops import InputError, StorageError
@@ -142,3 +143,18 @@ def test_the_preview_is_what_apply_writes_and_a_stale_one_is_refused(duck, capfd
     assert "Skipped change group 2: row 5 holds '99' in v_*, not '15'" in "".join(capfd.readouterr())
     assert rows_of("readings", "id", "v_*") == [(0, 11), (1, None), (2, 12), (3, 13), (4, None), (5, 99)]
     assert task(ApplyChangesOperator, approved=preview)["applied_cells"] == 0
+
+
+def test_an_approval_that_is_missing_is_no_approval_and_the_id_may_be_a_template(duck):
+    load(duck, (1, 9, 1))
+    publish_swaps()
+    with DAG("patch", render_template_as_native_obj=True):
+        approved, plain = (
+            ApplyChangesOperator(task_id=name, **TABLES | {"id_column": "{{ key }}"}, **more)
+            for name, more in (("approved", {"approved": "{{ preview }}"}), ("plain", {}))
+        )
+    for operator in (approved, plain):
+        operator.render_template_fields({"preview": None, "key": "id"})
+    with pytest.raises(AirflowFailException, match="preview=True that ran"):
+        execute(approved)
+    assert execute(plain)["applied_cells"] == 2

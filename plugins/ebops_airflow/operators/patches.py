@@ -7,6 +7,7 @@ from airflow.sdk import Context
 
 from ebops.errors import InputError, StorageError
 from ebops.options import Columns, Options
+from ebops_airflow.arguments import rendered_option
 from ebops_airflow.lineage import assets, lineage
 from ebops_airflow.operators.base import EbopsOperator, run_id_of
 
@@ -18,7 +19,7 @@ _NAMED_IN_AN_ERROR = 10
 
 
 class _PatchOperator(EbopsOperator):
-    template_fields: Sequence[str] = ("conn_id", "table", "output_table", "run_id")
+    template_fields: Sequence[str] = ("conn_id", "table", "id_column", "output_table", "run_id")
 
     def __init__(
         self,
@@ -51,7 +52,7 @@ class _PatchOperator(EbopsOperator):
         from ebops.storage.history.patches import Patch
         from ebops_airflow.connections import warehouse_for
 
-        ids = Options.of(id_column=self.id_column).id_column
+        ids = Options.of(id_column=rendered_option("id_column", self.id_column)).id_column
         return Patch(warehouse_for(self.conn_id), self.table, ids, self.output_table, self.run_id or run_id_of(context))
 
 
@@ -77,6 +78,8 @@ class ApplyChangesOperator(_PatchOperator):
         self.pseudo_labels = pseudo_labels
         self.preview = preview
         self.approved = approved
+        # The output of a preview that never ran is rendered as None.
+        self._needs_approval = approved is not None
         if preview:
             self.outlets = list(kwargs.get("outlets") or ())
 
@@ -92,8 +95,8 @@ class ApplyChangesOperator(_PatchOperator):
             self.log.info("Apply will write these cells:\n%s", listing(plan))
             self._log_skipped(plan)
             return plan.counts("planned") | {"text": describe(plan, self.table), "digest": plan.digest}
-        if self.approved is not None and not (isinstance(self.approved, Mapping) and "digest" in self.approved):
-            raise InputError("approved must be the output of an ApplyChangesOperator with preview=True.")
+        if self._needs_approval and not (isinstance(self.approved, Mapping) and "digest" in self.approved):
+            raise InputError("approved must be the output of an ApplyChangesOperator with preview=True that ran.")
         plan = patch.apply(pseudo_labels=self.pseudo_labels, approved=(self.approved or {}).get("digest"))
         for line in accepted_groups(plan):
             self.log.info("Applied %s", line)
