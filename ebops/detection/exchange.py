@@ -25,7 +25,7 @@ _FEW_FIT = 0.2  # if no more of the pairs fit, they do so by chance, and don't s
 _OUTLIER_SHARE = 0.25  # of the suspects, who may be honest outliers without sinking the rest
 _STRONGEST = np.log(400)  # one label's evidence, so that it takes two
 _LEAST_GAIN = np.log(20)  # of the new row over the one that the label is on
-_SOUND_QUANTILE = 0.05  # and the new pair must fit as well as all but this share of the standing ones
+_SOUND_QUANTILE = 0.01  # and the new pair must fit as well as all but this share of the standing ones
 
 
 @dataclass(frozen=True, eq=False)

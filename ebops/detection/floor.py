@@ -22,7 +22,7 @@ EDGES = np.array([0.02, 0.04, 0.07, 0.11, 0.16, 0.22, 0.29, 0.36, 0.44, 0.52, 0.
 WILD_SHARE = 0.01  # a floor this low counts as wild values, not as a fault
 _SHARES = np.concatenate([[0], np.geomspace(2e-5, WILD_SHARE, 22), np.geomspace(0.012, 0.99, 50)])
 _DISPERSION = 0.02  # no shape is exact: a bin's count may miss it by √0.02 = 14%, however many rows there are
-_TWO_POPULATIONS = 0.1  # the prior chance that some sound rows follow a much weaker relation than the rest
+_TWO_POPULATIONS = 0.0025  # the prior chance that some sound rows follow a much weaker relation than the rest
 _USUAL_SPIKE = 10  # times the density of the first bin, in the best ranks before it
 _MOST_SPIKE_COST = 6  # in nats
 _SLOW_FADE = 0.05  # a curve with this share of its rows in the last four bins has hardly faded

@@ -23,7 +23,7 @@ from ebops.relations.unpaired_choice import choose_without_pairs
 Learner = Callable[[Task], Relation | None]
 
 # The simplest first, since it wins a tie.
-KINDS: tuple[type[Relation], ...] = (Counts, Linear, Agreement, Learned)
+KINDS: tuple[type[Relation], ...] = (Counts, Linear, Learned, Agreement)
 StoredRelation: Any = reduce(or_, KINDS)
 _SCORED_PAIRS = 6000
 _RANDOM_PAIRS = 4  # for each of those
