@@ -38,7 +38,9 @@ class Agreement(Relation, frozen=True, eq=False, tag="agreement"):
         start = first_guess(fields, rng)
         standing = _from_pairs(sides, fields, rng)
         if standing and standing.pairs >= min(_ENOUGH_PAIRS, len(sides.standing) / 2):
-            return cls(standing.comparisons, source="standing pairs")
+            # Where pairs stand, the relations that can also fill serve numbers, and any label that is to be filled.
+            fillable = task.fills and any(kind.kind != "text" for kind in sides.label_kinds)
+            return None if sides.is_numeric or fillable else cls(standing.comparisons, source="standing pairs")
         if trusted := _from_pairs(task.reference, fields_of(task.reference), rng):
             return cls(trusted.comparisons, source="reference")
         # In one table, a column that holds another's values in another order is common: mentors, opponents, next stops.
