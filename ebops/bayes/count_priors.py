@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from ebops.bayes.counts import CountModel, exposure_of
 from ebops.bayes.estimates import Estimate, Observations, interval_tails
-from ebops.numerics.arrays import Floats, sample_rows
+from ebops.numerics.arrays import Floats, Ints, sample_rows
 from ebops.numerics.em import run_em
 from ebops.numerics.mixtures import normalise
 from ebops.numerics.threads import map_blocks
@@ -96,12 +96,12 @@ def prior_from_counts(model: CountModel, rows: Observations, rng: np.random.Gene
     return CountPrior(model, columns)
 
 
-def _grid_weights(likelihood: Floats, times: Floats) -> Floats:
+def _grid_weights(likelihood: Floats, times: Ints) -> Floats:
     """The w (grid,) that maximises Σ times × log(w · likelihood), for a `likelihood` (grid, cases)."""
 
     def step(weights: Floats) -> tuple[Floats, float]:
         density = weights @ likelihood
-        return weights * (likelihood @ (times / density)) / times.sum(), times @ np.log(density)
+        return weights * (likelihood @ (times / density)) / times.sum(), float(times @ np.log(density))
 
     start = np.full(len(likelihood), 1 / len(likelihood))
     return run_em(step, start, tolerance=_CHANCE_GAIN, most_steps=_MOST_STEPS, name="the prior of the counts")[0]

@@ -27,7 +27,7 @@ def find_candidates(
     count, rng = len(sides.features), np.random.default_rng(0)
     looseness = np.ones(len(sides.labels)) if looseness is None else looseness
     asks = np.append(looseness, 1)[sides.own] > 0
-    most = min(most, max(_ALWAYS_AFFORDABLE, _AFFORDABLE_EDGES // max(np.count_nonzero(asks), 1)))
+    most = min(most, max(_ALWAYS_AFFORDABLE, _AFFORDABLE_EDGES // max(int(asks.sum()), 1)))
     row_sets, label_sets = likelihood.kinds()
     row_sets = [rows[asks[rows]] for rows in row_sets if asks[rows].any()]
     label_sets = [labels[looseness[labels] > 0] for labels in label_sets]

@@ -27,7 +27,7 @@ def share_genuine(candidates: Candidates, probability: Floats, label_count: int)
     bins = scores.astype(np.intp)
 
     def by_score(weights: Floats) -> Floats:
-        return np.bincount(bins, weights, _HIGHEST_SCORE + 1) + 1e-9
+        return np.asarray(np.bincount(bins, weights, _HIGHEST_SCORE + 1) + 1e-9, float)
 
     # The chance that the pair's row has another partner, and that its label has.
     of_row, of_label = (np.bincount(at, probability)[at] - probability for at in (candidates.rows, candidates.labels))
@@ -41,7 +41,7 @@ def share_genuine(candidates: Candidates, probability: Floats, label_count: int)
     excess *= np.maximum(by_chance - expected / decoys, 0)
     false = np.zeros(len(claimed))
     for _ in range(_ROUNDS):
-        pairs = claimed @ (1 - false)
+        pairs = float(claimed @ (1 - false))
         singles = max(count - pairs, 0) * max(label_count - pairs, 0) / (claimed.sum() * label_count)
         unexpected = excess * singles / (claimed + expected * singles)
         false = isotonic_regression(np.minimum(unexpected, 1), weights=claimed, increasing=False).x

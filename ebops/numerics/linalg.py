@@ -15,10 +15,11 @@ def cholesky(covariance: Floats) -> Floats:
     or just indefinite. Its least eigenvalues are then raised, which changes no digit that it had right.
     """
     try:
-        return np.linalg.cholesky(covariance)
+        return np.asarray(np.linalg.cholesky(covariance), float)
     except np.linalg.LinAlgError:
         scale = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
-        return np.linalg.cholesky(positive_definite(covariance, scale, _LEAST_EIGENVALUE * len(scale)))
+        raised = positive_definite(covariance, scale, _LEAST_EIGENVALUE * len(scale))
+        return np.asarray(np.linalg.cholesky(raised), float)
 
 
 def invertible(covariances: Floats) -> Floats:

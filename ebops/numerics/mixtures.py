@@ -97,7 +97,8 @@ def _fit_components(points: Floats, shares: Floats, ridge: Floats) -> tuple[Mixt
         return (mixture, shares), float(log_density.sum())
 
     tolerance = _GAIN_PER_POINT * len(points)
-    (mixture, shares), likelihood = run_em(step, (None, shares), tolerance=tolerance, most_steps=_MOST_STEPS, name=None)
+    start: tuple[Mixture | None, Floats] = None, shares
+    (mixture, shares), likelihood = run_em(step, start, tolerance=tolerance, most_steps=_MOST_STEPS, name=None)
     assert mixture is not None
     return mixture, shares, likelihood
 

@@ -23,7 +23,7 @@ _FEWEST_DISPLACED = 10  # for a warning that most of them could not be linked
 def match_rows(run: Run) -> Artifact:
     """Table `links`: each row's status, and its most probable labels (`best_k`) with their `probability_k`."""
     batch, fitted = run.batch, run.artifacts["covariance"]
-    links, warnings, overlaps = Links.undecided(np.full(len(batch), KEPT)), [], {}
+    links, warnings, overlaps = Links.undecided(np.full(len(batch), KEPT)), [], dict[str, float | None]()
     # In one table, single labels move only where a test found a shuffle. Version 1 stored no such table.
     movable = np.full(len(batch), batch.joins_two_tables or "movable" not in fitted.tables)
     movable[fitted.tables.get("movable", fitted.tables["shifted"])["row"]] = True
