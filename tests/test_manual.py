@@ -3,10 +3,11 @@
 import re
 import shlex
 
+import pandas as pd
 import pytest
 
 from ebops.cli.main import main
-from tests.support.manual import PAGES, blocks, write_readings
+from tests.support.manual import PAGES, ROOT, blocks, write_readings
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -17,8 +18,17 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
     for command in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         arguments = shlex.split(command)[1:]
         assert main(arguments) == (arguments[0] == "check")
-    for target, heading in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (page.parent / target).exists()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in (page.parent / target).read_text().lower().replace(
-            ",", ""
-        )
+    for name, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in re.sub("[,?]", "", target.read_text().lower())
+
+
+def test_the_virtualenv_tasks_function_repairs_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_readings()
+    pd.read_csv("readings.csv").to_parquet("readings.parquet")
+    [code] = (code for code in blocks(ROOT / "docs" / "airflow.md", "python") if "virtualenv" in code)
+    exec(code, names := {"__name__": "manual"})
+    assert names["repair"].function("readings.parquet", "fixed.parquet")["changed_rows"] == 10
+    assert pd.read_parquet("fixed.parquet").query("low > high").empty

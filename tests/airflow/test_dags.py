@@ -117,13 +117,20 @@ def test_the_manuals_dags_run(out, tmp_path, monkeypatch):
         "\n".join(code for page in PAGES for code in blocks(page, "python") if "DAG(" in code)
     )
     query(out, "CREATE TABLE readings AS FROM 'readings.csv'")
-    runs = airflow_for(out, tmp_path).run(
-        *(
-            {"dag_id": name, "date": "2026-01-01T00:00Z"}
-            for name in ("repair_readings", "single_operators", "in_a_task")
-        )
+    airflow, day = airflow_for(out, tmp_path), {"date": "2026-01-01T00:00Z"}
+    monitored, patched = airflow.run({"dag_id": "monitor_readings", **day}, {"dag_id": "patch_readings", **day})
+    assert (monitored["state"], patched["state"]) == ("failed", "success")
+    assert query(out, "SELECT outcome FROM ebops_runs WHERE run_id LIKE 'monitor_readings/%'").iloc[0, 0] == "faulty"
+    assert query(out, "FROM readings WHERE low > high").empty
+    runs = airflow.run(
+        {"dag_id": "undo_readings", "run_conf": {"run_id": patched["run_id"]}, **day},
+        *({"dag_id": name, **day} for name in ("repair_readings", "single_operators", "in_a_task")),
     )
-    assert [run["state"] for run in runs] == ["success"] * 3
+    assert [run["state"] for run in runs] == ["success"] * 4
+    assert len(query(out, "FROM unscrambled_changes")) == 20  # the undo had put the ten swaps back
+    for page in PAGES:
+        for statement in blocks(page, "sql"):
+            query(out, statement)
     for table in ("readings_repaired", "labelled"):
         assert query(out, f"SELECT count(*) FROM {table} WHERE abs(lab_a - sensor_a) < 0.1").iloc[0, 0] >= 398
     assert query(out, "FROM readings WHERE low > high").empty
