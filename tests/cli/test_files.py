@@ -73,6 +73,13 @@ def test_with_no_names_every_column_gets_the_type_of_its_values():
     assert Path("out.csv").read_bytes() == Path("in.csv").read_bytes()
 
 
+@pytest.mark.parametrize(("far", "is_marker"), [("99999999", True), ("-999.25", True), ("8521.81", False)])
+def test_a_likely_marker_is_named_with_all_its_digits_and_a_measured_extreme_is_none(far, is_marker):
+    text = "id,x\n" + "".join(f"{row},{far if row < 3 else row / 7}\n" for row in range(40))
+    warnings = read("in.csv", text).warnings
+    assert [warning.endswith(f"--missing={far}.") for warning in warnings] == [True] * is_marker
+
+
 def test_ids_are_in_the_order_of_their_numbers_unless_they_are_codes():
     assert read("in.csv", "a,b\n9,09\n10,10\n", id_column=["a", "b"]).rows.to_pydict() == {
         "a": [9, 10],

@@ -1,5 +1,6 @@
 """Warnings of cells that are taken for data, and may be none."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from ebops.storage.files.spelling import USUAL_MARKERS
 _LEAST_ROWS_FOR_A_TOTAL = 6
 _LEAST_DISTINCT_VALUES = 11
 _LEAST_SENTINELS = 3
+_SENTINEL = re.compile(r"-?(\d+|9+\.\d+|.*e\+\d+)")  # whole, or such as -999.25; any other number was measured
 _SENTINEL_GAP = 20  # in usual gaps between neighbouring values, beyond a quarter of their standard deviation
 
 
@@ -39,8 +41,10 @@ def _among_numbers(name: str, column: np.ndarray, lines: Sequence[int]) -> Itera
     values, counts = np.unique(numbers, return_counts=True)
     for end, inner in ((0, values[1:]), (-1, values[:-1])) if len(values) >= _LEAST_DISTINCT_VALUES else ():
         gap = np.abs(inner - values[end]).min()
-        if counts[end] >= _LEAST_SENTINELS and gap > _SENTINEL_GAP * np.median(np.diff(inner)) + inner.std() / 4:
+        is_far = gap > _SENTINEL_GAP * np.median(np.diff(inner)) + inner.std() / 4
+        text = repr(float(values[end])).removesuffix(".0")
+        if counts[end] >= _LEAST_SENTINELS and is_far and _SENTINEL.fullmatch(text):
             yield (
-                f"Column {name!r} holds {values[end]:g} in {counts[end]:,} rows, far from the rest. "
-                f"If it marks an empty cell, give --missing={values[end]:g}."
+                f"Column {name!r} holds {text} in {counts[end]:,} rows, far from the rest. "
+                f"If it marks an empty cell, give --missing={text}."
             )
