@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -41,3 +42,17 @@ def test_the_engine_alone_repairs_a_file_with_nowhere_to_keep_compiled_code(tmp_
     written = pd.read_csv(tmp_path / "out.csv")
     assert written["low"].tolist() == truth["low"].tolist()
     assert (written["v0"] - truth["v0"]).abs().max() < 0.2
+
+
+@pytest.mark.slow
+def test_the_wheel_holds_every_file_of_the_packages_with_the_demos_data_and_the_reports_templates(tmp_path):
+    subprocess.run([sys.executable, "-m", "uv", "--quiet", "build", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    sources = {
+        path.relative_to(package.parent).as_posix()
+        for package in (ROOT / "ebops", *(ROOT / "plugins").glob("ebops_*"))
+        for path in package.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    with ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
