@@ -137,7 +137,6 @@ def test_check_exits_by_what_it_finds():
         (b'low,high,note\n1,2,"open\n3,4,x\n', [], "quote left open"),
         (b"low,hihg\n1,2\n", [], "Did you mean 'hihg'"),
         (b"low,high,HIGH ,high\n1,2,3,4\n", [], "2 columns"),
-        (b"low,high\n1,1e999\n", [], "not a finite number"),
         (b"", [], "no header"),
         (b"low,high\n1,2\n", ["--output", "./in.csv"], "won't overwrite"),
         (b"low,high\n1,2\n", ["--output", "gone/out.csv"], "no folder"),
@@ -150,6 +149,12 @@ def test_bad_input_exits_2_with_the_cause(content, arguments, message, tmp_path,
     assert main(["unscramble", "in.csv", *SWAPS, *arguments]) == 2
     assert message in capsys.readouterr().err
     assert (tmp_path / "in.csv").read_bytes() == content
+
+
+def test_a_label_too_large_for_a_float_exits_2(capsys):
+    TRUTH.assign(v0=TRUTH["v0"].astype(str).mask(TRUTH["id"] == 5, "1e999")).to_csv("in.csv", index=False)
+    assert main(["link", "in.csv", *PAIRS]) == 2
+    assert "not a finite number" in capsys.readouterr().err
 
 
 def test_help_has_an_example_and_loads_no_numerics():
