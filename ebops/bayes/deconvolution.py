@@ -20,6 +20,8 @@ _CHOOSING_SAMPLE = 3000
 _FINAL_CELLS = 150_000
 # What a parameter costs, in nats: between Akaike's price and Schwarz's, since the aim is prediction.
 _PRICE = 1.0
+_POINTS_PER_PARAMETER = 5  # for each component's weight and mean; a size that has fewer is not tried
+_MOST_FAILURES = 2  # sizes in a row that fit no better, after which no larger one is tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ def deconvolve(data: Blurred, rng: np.random.Generator) -> Mixture:
     best, best_shared = _fit(few, Mixture(np.ones(1), few.points.mean(axis=0)[None], spread[None]), shared=True), True
     failures = 0
     for size in _SIZES:
-        if size > count / (5 * (width + 1)) or failures == 2:
+        if size > count / (_POINTS_PER_PARAMETER * (width + 1)) or failures == _MOST_FAILURES:
             break
         start, failures = _seeded(few.points, size, rng), failures + 1
         for shared in (True, False):

@@ -8,10 +8,18 @@ from ebops.bayes.estimates import Estimate
 from ebops.numerics.arrays import Floats
 
 _FEWEST_TO_CALIBRATE = 50
+_COVERAGE_LEVEL = 0.01  # of the binomial test that intervals miss their stated coverage
+_LEAST_STRETCH, _MOST_STRETCH = 0.2, 20
+_FEWEST_TO_COMPARE = 5
+_DIFFERENCE_LEVEL = 0.001  # of the Kolmogorov–Smirnov tests, shared among the columns
+_LEAST_DIFFERENCE = 0.05  # between two distribution functions: with many rows, even a negligible one is significant
 
 
 def gamma_by_error(from_features: Floats, from_labels: Floats, truth: Floats) -> float:
-    """The γ of least squared error on held-out rows, with each column in units of its own error."""
+    """The γ of least squared error on held-out rows (n, d), with each column in units of its own error.
+
+    For estimates f and l of the truth t, γ = Σ (f − l)(t − l) / Σ (f − l)², clipped to [0, 1].
+    """
     units = np.nanmean(np.square((from_features + from_labels) / 2 - truth), axis=0) + 1e-300
     step, needed = from_features - from_labels, truth - from_labels
     length = np.nansum(np.where(np.isnan(needed), np.nan, step) ** 2 / units)
@@ -35,18 +43,18 @@ def interval_stretch(estimate: Estimate, truth: Floats, level: float) -> Floats:
         needed = needed[~np.isnan(needed)]
         if (
             len(needed) >= _FEWEST_TO_CALIBRATE
-            and binomtest(int((needed <= 1).sum()), len(needed), level).pvalue < 0.01
+            and binomtest(int((needed <= 1).sum()), len(needed), level).pvalue < _COVERAGE_LEVEL
         ):
-            factors[index] = np.clip(np.quantile(needed, level), 0.2, 20)
+            factors[index] = np.clip(np.quantile(needed, level), _LEAST_STRETCH, _MOST_STRETCH)
     return factors
 
 
 def populations_differ(first: Floats, second: Floats) -> bool:
-    """Whether any column's distribution differs, at one false alarm in a thousand and by more than a trifle."""
+    """Whether any column's distribution differs, both significantly and by enough to matter."""
     for one, other in zip(first.T, second.T, strict=True):
         one, other = one[~np.isnan(one)], other[~np.isnan(other)]
-        if min(len(one), len(other)) >= 5:
+        if min(len(one), len(other)) >= _FEWEST_TO_COMPARE:
             test = ks_2samp(one, other, method="asymp")
-            if test.pvalue < 0.001 / first.shape[1] and test.statistic > 0.05:
+            if test.pvalue < _DIFFERENCE_LEVEL / first.shape[1] and test.statistic > _LEAST_DIFFERENCE:
                 return True
     return False

@@ -26,6 +26,9 @@ _OUTLIER_SHARE = 0.25  # of the suspects, who may be honest outliers without sin
 _STRONGEST = np.log(400)  # one label's evidence, so that it takes two
 _LEAST_GAIN = np.log(20)  # of the new row over the one that the label is on
 _SOUND_QUANTILE = 0.01  # and the new pair must fit as well as all but this share of the standing ones
+_MOST_SUSPECTED_SHARE = 0.7  # of the pairs, which leaves others to serve as decoys
+_FEWEST_PROBES = 8
+_TRIAL_DECAY = 1.5  # the i-th set of suspects weighs 1 / i to this power in the mean of the e-values
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +44,14 @@ def find_exchanges(likelihood: Likelihood, rows: Ints, own: Floats, rng: np.rand
     # Among more suspects than its own typical ratio, a true partner doesn't stand out.
     fitting = own[own > 0]
     typical = np.median(fitting) if len(fitting) > _FEW_FIT * len(own) else np.inf
-    most = min(2 * misfits - 1, 0.7 * len(rows), _MOST_SUSPECTS, np.exp(min(typical, 20)))
+    most = min(2 * misfits - 1, _MOST_SUSPECTED_SHARE * len(rows), _MOST_SUSPECTS, np.exp(min(typical, 20)))
     sizes = [size for size in (2, 3, 4, *(2**power for power in range(3, 15))) if size <= most]
     if not sizes:
         return Exchange(-np.inf, rows[:0])
     # A shuffle's labels are found where the suspects are about as many as they. Larger sizes only cost time.
     sizes = [size for size in sizes if size <= _MOST_PROBES or size > sizes[-1] / 4]
     bare = bare[sample_rows(len(bare), _MOST_SUSPECTS, rng)]
-    count = min(sizes[-1], _MOST_PROBES, max(8, _MOST_PAIRS // (sizes[-1] + len(bare) + _DECOYS)))
+    count = min(sizes[-1], _MOST_PROBES, max(_FEWEST_PROBES, _MOST_PAIRS // (sizes[-1] + len(bare) + _DECOYS)))
     probes, others = suspects[:count], rows[suspects[count:]]
     takers = np.concatenate([rows[suspects[: sizes[-1]]], bare])
     decoys = np.setdiff1d(others[sample_rows(len(others), _DECOYS, rng)], takers, assume_unique=True)
@@ -63,7 +66,7 @@ def find_exchanges(likelihood: Likelihood, rows: Ints, own: Floats, rng: np.rand
     for columns in trials:
         size = min(count, int((columns < sizes[-1]).sum()))
         tests.append(_e_values(ratios[:size, columns], decoy_ratios[:size], needed[:size]))
-    weights = 1 / np.arange(1, len(tests) + 1) ** 1.5
+    weights = 1 / np.arange(1, len(tests) + 1) ** _TRIAL_DECAY
     best = max(tests, key=np.sum)
     total = logsumexp([test.sum() for test in tests], b=weights / weights.sum())
     return Exchange(float(total), rows[probes[: len(best)][best > 0]])

@@ -21,6 +21,8 @@ _SOUGHT_SHARE = 0.1  # the shuffle that the first statistic is most powerful aga
 _LEAST_LOSS = 0.02  # of the relation's strength, below which a difference is no fault however sure it is
 _WHOLE_LOSS = 0.4  # a smaller loss in the best ranks alone is what more noise would give
 _KEPT_UNDER_DRIFT = 0.5  # of the relation's strength
+_Z_95 = 1.96  # the normal quantile of a 95% interval
+_USUAL_FLOOR_EVIDENCE = 1  # the log Bayes factor above which the reference counts as having a floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ def compare_ranks(
     strength, usual = 0.5 - ranks.mean(), 0.5 - trusted.mean()
     variance, usual_variance = (max(part.var(), 1 / 12 / len(part)) / len(part) for part in (ranks, trusted))
     share = 1 - strength / usual
-    margin = 1.96 * np.sqrt(variance + (1 - share) ** 2 * usual_variance) / usual
+    margin = _Z_95 * np.sqrt(variance + (1 - share) ** 2 * usual_variance) / usual
     kept = _KEPT_UNDER_DRIFT if drifted else 1
     noise = np.sqrt(1 / 12 / len(ranks) + kept**2 * usual_variance)
     if drifted:
@@ -53,7 +55,9 @@ def compare_ranks(
         p_value = _permutation_p(ranks, trusted, rng, wholly=share > _WHOLE_LOSS) if share > _LEAST_LOSS else 1.0
     low, share, high = np.clip([share - margin, share, share + margin], 0, 1)
     floor, has_power = fit_floor(trusted), bool(kept * usual / noise > -ndtri(rate))
-    return Comparison(p_value, share, low, high, has_power, drifted, floor.share if floor.evidence > 1 else 0.0)
+    return Comparison(
+        p_value, share, low, high, has_power, drifted, floor.share if floor.evidence > _USUAL_FLOOR_EVIDENCE else 0.0
+    )
 
 
 def has_drifted(batch: Floats, reference: Floats) -> bool:

@@ -32,6 +32,11 @@ _SHORTEST_STRETCH = 8
 _SORTED = 0.98  # Spearman's correlation with the position
 _TOO_WEAK = "The features predict the labels too weakly to tell misplaced labels from sound ones."
 _NO_RELATION = "The features don't predict the labels here, so there is no relation to test. Give a reference."
+# The suspects form one stretch if those between these quantiles of their positions span at most so many rows for each
+# suspect, and at most this share of the batch.
+_STRETCH_QUANTILES = [0.15, 0.85]
+_MOST_SPAN_PER_SUSPECT = 1.5
+_MOST_SPANNED_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,8 +188,10 @@ def _finding(pairs: Sides, ranking: Ranking, damage: _Damage) -> Evidence:
         return Evidence(True, share, low, high, np.arange(count), message, "sorted" if is_sorted else "whole_batch")
     rows = np.sort(np.lexsort((ranking.ranks, doubt))[-max(round(share * count), 1) :])
     pattern, where = "random", "scattered through the batch"
-    first, last = np.quantile(time[rows], [0.15, 0.85])
-    if len(rows) >= _SHORTEST_STRETCH and last - first < min(1.5 * len(rows), 0.5 * count):
+    first, last = np.quantile(time[rows], _STRETCH_QUANTILES)
+    if len(rows) >= _SHORTEST_STRETCH and last - first < min(
+        _MOST_SPAN_PER_SUSPECT * len(rows), _MOST_SPANNED_SHARE * count
+    ):
         pattern, where = "block", "in one stretch"
         if _is_sorted(pairs, time, np.flatnonzero((time >= first) & (time <= last))):
             pattern, where = "sorted", "in one stretch, where they were sorted apart from their rows"

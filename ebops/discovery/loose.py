@@ -17,6 +17,7 @@ _KEPT_WEIGHT = 10.0  # a loose block keeps no relation at all, so one that is ke
 _SORTED_CORRELATION = 0.9
 _SERIAL_MEMORY = 0.5
 _CHANCE = 3.0  # the log odds that a kept relation must pass
+_ENOUGH_VALUES = 8  # entropy beyond that of so many equally likely values only tells how fine the values are
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +57,9 @@ def _is_serial(innovations: Series, width: int) -> Bools:
 
 
 def _entropy(series: Series) -> Floats:
-    """Of each column's codes, up to that of 8 equally likely values: beyond, it only tells how fine the values are."""
+    """Of each column's codes, up to that of `_ENOUGH_VALUES` equally likely values."""
     entropies = [entr(np.bincount(codes) / len(codes)).sum() for codes in series.codes.T]
-    return np.minimum(entropies, np.log(8))
+    return np.minimum(entropies, np.log(_ENOUGH_VALUES))
 
 
 def follows_position(reference: Floats) -> Bools:

@@ -18,6 +18,7 @@ _LEAST_INFORMATION = 0.1  # nats for each row; with less, only a shuffle of most
 _FEWEST_ROWS = 30
 _STRICT_SHARE = 0.5  # of the rows, in which an ordered pair must differ
 _SHARED_CLASSES = 0.5
+_RANGE_START, _RANGE_END = 0.1, 0.9  # the quantiles between which two columns' values must overlap
 
 
 def worth_monitoring(values: Floats, kinds: Sequence[Column]) -> list[dict[str, Any]]:
@@ -59,7 +60,7 @@ def _swaps(values: Floats, sample: Floats, kinds: Sequence[Column]) -> Iterator[
                 yield {"swap_columns": [a.name, b.name]}
         elif a.is_numeric and b.is_numeric and (a.kind == "time") == (b.kind == "time"):
             for low, high in ((one, other), (other, one)):
-                overlaps = np.quantile(known[low], 0.9) > np.quantile(known[high], 0.1)
+                overlaps = np.quantile(known[low], _RANGE_END) > np.quantile(known[high], _RANGE_START)
                 is_below = overlaps and (sample[:, low] < sample[:, high]).mean() > _STRICT_SHARE
                 if is_below and not (values[:, low] > values[:, high]).any():
                     taken |= {one, other}

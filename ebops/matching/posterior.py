@@ -29,6 +29,9 @@ _LARGE_TABLE = 20_000  # above so many rows, a label with less doubt than `_SETT
 _SETTLED = 1e-4
 _PROBED_PAIRS = 20_000
 _WIDEST_LOG_ODDS = 25.0
+_HIGHEST_FIRST_OVERLAP = 0.99
+_MOST_ROUNDS = 20
+_FEWEST_SWEEPS, _MOST_SWEEPS = 120, 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +88,7 @@ def _overlap_row_by_row(candidates: Candidates, label_count: int) -> float:
     count = len(candidates.missed)
     ratios = np.bincount(candidates.rows, np.exp(np.minimum(candidates.log_ratio, 300)), count) / label_count
     partnered = 1 - misfit_probability(np.log(ratios + candidates.missed + 1e-300))
-    return float(min(partnered.sum() / min(count, label_count), 0.99))
+    return float(min(partnered.sum() / min(count, label_count), _HIGHEST_FIRST_OVERLAP))
 
 
 def weigh_two_tables(
@@ -235,11 +238,11 @@ def _weigh_one_table(
 
 
 def _affordable_rounds(candidates: Candidates) -> int:
-    return min(20, _AFFORDABLE_VISITS // max(len(candidates.rows), 20 * len(candidates.missed), 1))
+    return min(_MOST_ROUNDS, _AFFORDABLE_VISITS // max(len(candidates.rows), 20 * len(candidates.missed), 1))
 
 
 def _sweeps(candidates: Candidates) -> int:
-    return int(np.clip(_AFFORDABLE_VISITS // max(len(candidates.missed), 1), 120, 4000))
+    return int(np.clip(_AFFORDABLE_VISITS // max(len(candidates.missed), 1), _FEWEST_SWEEPS, _MOST_SWEEPS))
 
 
 def _logit(share: float) -> float:

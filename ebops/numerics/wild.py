@@ -8,12 +8,13 @@ _MOST_WILD = 0.03  # at each end. More such values are a population
 _PROBED_ROWS = 50_000
 _GAP = 5  # times the range of all the values within
 FENCED_RANGES = 2 * _GAP + 1  # how many such ranges lie between the fences
+_FEWEST_FOR_A_WILD_VALUE = 20
 
 
 def fences(values: Floats) -> tuple[float, float]:
     """The limits beyond which a value is wild. A long tail has no gap, and so stays within them."""
     values = np.sort(values[~np.isnan(values)])
-    outer = int(_MOST_WILD * len(values)) + (len(values) >= 20)
+    outer = int(_MOST_WILD * len(values)) + (len(values) >= _FEWEST_FOR_A_WILD_VALUE)
     if not len(values):
         return 0.0, 0.0
     low, high = values[outer], values[-1 - outer]

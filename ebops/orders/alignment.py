@@ -22,6 +22,7 @@ _PLACED = 0.95  # the chance of its offset above which a row is clear of a bound
 _WAVERING_TURNS = 2
 _SHARP = 0.5  # an offset is settled if those next to it keep less than this share of its correlation
 _CLEARLY_IN_PLACE, _CLEARLY_RELATED = 6.0, 100.0  # log odds
+_WAVERING_SHARE = 0.3  # of the changes of offset, that undo the one before
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +185,7 @@ def _wavers(offsets: Ints) -> bool:
     changes = np.diff(offsets)
     changes = changes[changes != 0]
     turns = (changes[1:] == -changes[:-1]) & (np.abs(changes[1:]) == 1)
-    return bool(turns.sum() >= _WAVERING_TURNS and turns.mean() > 0.3)
+    return bool(turns.sum() >= _WAVERING_TURNS and turns.mean() > _WAVERING_SHARE)
 
 
 def _steadied(path: Path, scorer: Scorer, rows: Ints, moved: Bools) -> Path:

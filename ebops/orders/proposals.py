@@ -13,6 +13,7 @@ _LEADING_FEATURES = 5
 _PEAKS = 2
 _LEAST_Z = 3.5  # below this, no stretch shows a relation to start from
 _LEAST_Z_OF_A_LONG_JOIN = 7.0  # chance often passes the former, and following it through every row is costly
+_AS_CLEAR = 0.9  # an offset with this share of the best z fits equally well
 
 
 def best_stretch(
@@ -44,7 +45,7 @@ def best_stretch(
         sums = np.pad(gram.astype(float).cumsum(axis=0).cumsum(axis=1), (1, 0))
         z[index] = (sums[last, last] - 2 * sums[first, last] + sums[first, first]) / (spread * size * (last - first))
     # Cyclic columns fit equally well at several offsets, and then the first, which is the likeliest, is wanted.
-    index = int(np.argmax(z.max(axis=1) >= 0.9 * z.max()))
+    index = int(np.argmax(z.max(axis=1) >= _AS_CLEAR * z.max()))
     run = z[index].argmax()
     least = _LEAST_Z_OF_A_LONG_JOIN if joins and count > 2 * SAMPLED_ROWS else _LEAST_Z
     return (rows[first[run] : last[run]].ravel(), offsets[index]) if z.max() > least else None

@@ -21,6 +21,7 @@ _NOT_IDENTIFIED = (
     "The noise can't be learnt from these data. Supply noise_covariance or error_columns (with as many label columns "
     f"as feature columns), or at least {FEWEST_PAIRS} labelled rows, in the table or in a reference."
 )
+_MOST_WARNINGS = 10  # of each kind
 
 
 def estimate_covariance(run: Run) -> Artifact:
@@ -65,8 +66,8 @@ def _artifact(batch: Batch, result: Study) -> Artifact:
         "noise_covariance": batch.per_group(noise) if narrow else None,
         "learnt_from": batch.per_group({key: relation.source for key, relation in relations.items()}),
         "warnings": [
-            *result.shifts.warnings[:10],
-            *(_wild_warning(batch, *cells) for cells in list(wild.items())[:10]),
+            *result.shifts.warnings[:_MOST_WARNINGS],
+            *(_wild_warning(batch, *cells) for cells in list(wild.items())[:_MOST_WARNINGS]),
         ],
     }
     tables = {"pairs": stacked(pairs, "weight"), "movable": pd.DataFrame({"row": movable}), **result.shifts.tables}

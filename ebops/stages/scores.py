@@ -19,6 +19,7 @@ from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import sides_of, whole
 
 _LOG = logging.getLogger(__name__)
+_MOST_WARNINGS = 10
 
 
 class Scores(msgspec.Struct, frozen=True, eq=False):
@@ -58,7 +59,7 @@ def fit_scores(run: Run) -> Artifact:
             parts.setdefault(name, []).append(table.assign(group=len(groups)))
         groups[group.key] = fit
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
-    return Artifact(Scores(context, groups), tables, {"warnings": warnings[:10]})
+    return Artifact(Scores(context, groups), tables, {"warnings": warnings[:_MOST_WARNINGS]})
 
 
 def observations(batch: Batch, rows: Ints, context: Floats) -> Observations:

@@ -25,6 +25,7 @@ _LOG = logging.getLogger(__name__)
 _REFERENCE_ROWS = 30_000
 _PLAINLY_FARTHER = 3.0  # times as far from its group's medians as its best arrangement is
 _RATE_PAST_A_RULE = 0.05  # rows that break a rule raise an alarm anyway, and the question is only which
+_MENDED_SHARE = 0.9  # of the rows to be moved, that must break a rule for `_RATE_PAST_A_RULE` to apply
 
 
 class ScoreFit(msgspec.Struct, frozen=True, eq=False, tag="scores"):
@@ -146,7 +147,7 @@ def _examine(batch: Batch, fit: ScoreFit, rows: Rows) -> Examined:
         return Examined(fit, Verdicts.blank(*rows.cells.values.shape), None, False, [])
     weighed = weigh_rows(learner, served, rows, numbers, fit.tallies)
     sure = weighed.candidates.row[weighed.scrambled > 0.5]
-    mends_rules = len(sure) and breaks_a_rule(options, batch.table.take(sure)).mean() > 0.9
+    mends_rules = len(sure) and breaks_a_rule(options, batch.table.take(sure)).mean() > _MENDED_SHARE
     needed = -np.log(max(options.false_alarm_rate, _RATE_PAST_A_RULE if mends_rules else 0))
     verdicts = verdicts_of(weighed, needed, served, rows, learner.sources)
     stretches = add_stretches(batch, rows, learner, verdicts)

@@ -18,6 +18,10 @@ _FEWEST_BREACHES = 20
 _NEAR_A_BOUND = 40  # distinct values
 _WIDEST_GAP = 0.2  # at the bound, as a share of the range of those
 _LEAST_OVERSHOOT = 0.2  # in interquartile ranges
+_BELOW_EVEN = 3  # standard errors by which the smallest gaps must be reversed less than half the time
+_EXCESS_SHARE, _EXCESS_ERRORS = 0.03, 2  # by which they may be reversed more often than all gaps are
+_SMALL_AND_LARGE = [0.4, 0.95]  # the quantiles at which the small gaps end, and the large ones
+_MOST_UNEVEN = 2.8  # standard errors between the rates at which those two are reversed
 
 
 def count_broken(rows: Rows, orderings: Orderings, sources: Ints) -> Floats:
@@ -60,12 +64,15 @@ def _has_edge(gaps: Floats, *, is_alone: bool) -> bool:
     sizes, is_reversed = np.abs(gaps) / (1 + 1e-9), gaps < 0
     usual, few = is_reversed.mean(), max(_FEWEST_GAPS // 2, len(gaps) // 50)
     smallest = is_reversed[sizes <= np.partition(np.abs(gaps), few)[few]]
-    limit = min(0.5 - 3 * 0.5 / np.sqrt(len(smallest)), usual + 0.03 + 2 * np.sqrt(usual / len(smallest)))
+    limit = min(
+        0.5 - _BELOW_EVEN * 0.5 / np.sqrt(len(smallest)),
+        usual + _EXCESS_SHARE + _EXCESS_ERRORS * np.sqrt(usual / len(smallest)),
+    )
     # The largest gaps are left out of the comparison, since wild values are among them.
-    middle, top = np.quantile(np.abs(gaps), [0.4, 0.95])
+    middle, top = np.quantile(np.abs(gaps), _SMALL_AND_LARGE)
     small, large = is_reversed[sizes <= middle], is_reversed[(sizes > middle) & (sizes <= top)]
     error = np.sqrt(usual * (1 - usual) * (1 / len(small) + 1 / max(len(large), 1)))
-    is_even = not len(large) or abs(small.mean() - large.mean()) <= 2.8 * error
+    is_even = not len(large) or abs(small.mean() - large.mean()) <= _MOST_UNEVEN * error
     # With a third column, a reversed pair may hold that one's value, so its gaps need not be like the sound ones.
     is_even = is_even or (not is_alone and usual < _RARELY_REVERSED)
     # Small counts have no gaps near zero, where an edge would show. Only rare reversals speak for an ordering then.

@@ -21,6 +21,7 @@ _FEWEST_DISTINCT = 20
 _JUMP = 6.0  # in typical steps
 _CROSSING = 3.0  # a gap that comes this near to its mirror image could switch unseen
 _MOST_SHARE = 0.4  # with one end open, the side that is wrong must clearly be the smaller
+_LEAST_LOCAL_SCALE = 0.3  # times the mean step, so that a flat spell doesn't make every step a jump
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def find_stretches(one: Floats, other: Floats) -> Stretches | None:
     stays, switches = np.abs(np.diff(gaps)), np.abs(gaps[1:] + gaps[:-1])
     steps = np.minimum(stays, switches)
     local = pd.Series(steps).rolling(_WINDOW, min_periods=1, center=True).quantile(0.75).to_numpy()
-    scale = np.maximum(local, 0.3 * steps.mean() + 1e-12 * np.abs(gaps).max()) / stdtrit(_FREEDOM, 0.875)
+    scale = np.maximum(local, _LEAST_LOCAL_SCALE * steps.mean() + 1e-12 * np.abs(gaps).max()) / stdtrit(_FREEDOM, 0.875)
     wild = (steps > _JUMP * scale).mean()
 
     def log_density(sizes: Floats) -> Floats:

@@ -16,6 +16,8 @@ from ebops.relations.learned.rows import Rows
 _MANY_CLASSES = 12  # each class costs a tree a round, so with more they are grown in fewer, longer steps
 _MOST_SHARPNESS = 50
 _LINEAR_SHARE = 0.5  # of the linear fit's log odds that the trees start from, which leaves them room to differ
+_MOST_ROUNDS = 300
+_ROUNDS_AND_RATE_FOR_MANY = (40, 0.25)
 
 
 class Classification(msgspec.Struct, frozen=True, eq=False, tag="classification"):
@@ -60,9 +62,9 @@ def fit_classification(
     examples = Examples(rows.inputs, rows.categorical, rows.folds, weights, seed)
     settings = {"learning_rate": 0.1, "feature_fraction_bynode": 0.7, "max_delta_step": 3, "lambda_l2": 0.5}
     if count == 2:
-        trees = boost(examples, codes, start[:, 1] - start[:, 0], 300, objective="binary", **settings)
+        trees = boost(examples, codes, start[:, 1] - start[:, 0], _MOST_ROUNDS, objective="binary", **settings)
     else:
-        rounds, settings["learning_rate"] = (300, 0.1) if count <= _MANY_CLASSES else (40, 0.25)
+        rounds, settings["learning_rate"] = (_MOST_ROUNDS, 0.1) if count <= _MANY_CLASSES else _ROUNDS_AND_RATE_FOR_MANY
         trees = boost(examples, codes, start, rounds, objective="multiclass", num_class=count, **settings)
     blend = _calibrate([sharpness * linear, _scores(trees, rows, count)], shares, classes, weights, 2)
     return Classification(label, is_text, shares, line, sharpness, trees, blend)

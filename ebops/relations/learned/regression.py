@@ -24,6 +24,11 @@ _SPREAD_POWERS = (0.0, 0.5, 1.0)
 _STRONG = 0.5  # a line that leaves less than this share of the variance
 _PLENTY = 10_000  # rows, with which one set of trees does as well as a stack of three
 _LEAST_WEIGHT = 0.01  # of a member of the stack
+_EXACT_TYPICAL_ERROR = 0.02  # of the label's spread: an exact line's geometric mean error is below this
+_MOST_ROUNDS, _LEARNING_RATE = 300, 0.12  # of boosting for the centre
+_MOST_SPREAD_ROUNDS = 60
+_MOST_TOTAL_WEIGHT = 1.1  # of the stack's members
+_SPREAD_OFFSET_QUANTILE = 0.1  # of |centre|, which keeps the spread from vanishing where the centre is near zero
 
 
 class Member(msgspec.Struct, frozen=True, eq=False):
@@ -104,7 +109,7 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
     if np.quantile(np.abs(target - predictions[base])[tame > 0], 0.5 if sharp else 0.99) <= max(
         2 * resolution, 10 * _EXACT
     ):
-        members[base] = replace(members[base], exact=roughness(predictions[base]) < np.log(0.02))
+        members[base] = replace(members[base], exact=roughness(predictions[base]) < np.log(_EXACT_TYPICAL_ERROR))
     if not members[base].exact:
         level = Member(fit_ridge(rows.design[:, :1], target[:, None], tame, rows.folds))
         starts = [(members[base], False), (level, True), (level, False)]
@@ -172,7 +177,10 @@ def _boosted(
     settings = {"extra_trees": True, "min_data_in_leaf": 2, "num_leaves": 63, "max_bin": 1023} if randomised else {}
     scaled = _on_scale(target, label, logarithmic=start.logarithmic)
     examples = rows.examples(linear, weights, seed)
-    return replace(start, trees=boost(examples, scaled, linear, 300, objective="l2", learning_rate=0.12, **settings))
+    return replace(
+        start,
+        trees=boost(examples, scaled, linear, _MOST_ROUNDS, objective="l2", learning_rate=_LEARNING_RATE, **settings),
+    )
 
 
 def _stack(predictions: Floats, target: Floats, weights: Floats) -> tuple[Floats, float]:
@@ -182,13 +190,13 @@ def _stack(predictions: Floats, target: Floats, weights: Floats) -> tuple[Floats
     shares = nnls(members * (nnls(members, wanted)[0] >= _LEAST_WEIGHT), wanted)[0]
     shares[0] = shares[0] if shares.any() else _LEAST_WEIGHT
     # Shares that add up to more than 1 stretch the members, which held-out noise alone can ask for.
-    shares /= max(shares.sum() / 1.1, 1)
+    shares /= max(shares.sum() / _MOST_TOTAL_WEIGHT, 1)
     return shares, float(level - shares @ means)
 
 
 def _fit_spread(rows: Rows, centre: Floats, errors: Floats, weights: Floats, least: float, seed: int) -> Spread:
     """Maximum likelihood for errors that are exponential about the spread."""
-    errors, offset = np.maximum(errors, least), float(np.quantile(np.abs(centre), 0.1)) + least
+    errors, offset = np.maximum(errors, least), float(np.quantile(np.abs(centre), _SPREAD_OFFSET_QUANTILE)) + least
     shapes = [(np.abs(centre) + offset) ** power for power in _SPREAD_POWERS]
     factors = [float(np.average(errors / shape, weights=weights)) for shape in shapes]
     best = np.argmin([weights @ np.log(factor * shape) for factor, shape in zip(factors, shapes, strict=True)])
@@ -200,5 +208,5 @@ def _fit_spread(rows: Rows, centre: Floats, errors: Floats, weights: Floats, lea
         "min_data_in_leaf": 20,
         "max_delta_step": 2,
     }
-    trees = boost(rows.examples(centre, weights, seed), relative, start, 60, **settings)
+    trees = boost(rows.examples(centre, weights, seed), relative, start, _MOST_SPREAD_ROUNDS, **settings)
     return Spread(factors[best], offset, _SPREAD_POWERS[best], least, trees)

@@ -23,6 +23,10 @@ _MOST_COMPONENTS = 6
 _MOST_FREE_COLUMNS = 6
 _GAIN_PER_PAIR = 3e-4  # in nats: EM stops at less
 _MOST_STEPS = 25  # for each number of components; the winner is fitted further by `step`
+_PAIRS_PER_FREE_ENTRY = 25  # of a covariance matrix, for each noise component to have its own
+_ENOUGH_WHOLE_PAIRS, _MORE_PER_COLUMN = 30, 10  # to leave out the pairs that have empty cells
+_LEAST_UNFITTED = 0.02  # 1 − leverage, so that one extreme pair's residual stays finite
+_PAIRS_FOR_NO_PENALTY = 50  # for each label column
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +167,7 @@ def _log(count: float) -> float:
 
 def _shapes_are_free(width: int, count: float) -> bool:
     """Whether each noise component may have its own covariance, rather than a multiple of a shared one."""
-    return width <= _MOST_FREE_COLUMNS and count >= 25 * width**2
+    return width <= _MOST_FREE_COLUMNS and count >= _PAIRS_PER_FREE_ENTRY * width**2
 
 
 def _parameter_count(form: Form, width: int, label_width: int) -> int:
@@ -175,7 +179,9 @@ def _whole_pairs(pairs: Sides, weights: Floats) -> tuple[Sides, Floats]:
     whole = has_all(pairs.features) & has_all(pairs.labels)
     if whole.all():
         return pairs, weights
-    if weights[whole].sum() >= min(0.5 * weights.sum(), 30 + 10 * pairs.features.shape[1]):
+    if weights[whole].sum() >= min(
+        0.5 * weights.sum(), _ENOUGH_WHOLE_PAIRS + _MORE_PER_COLUMN * pairs.features.shape[1]
+    ):
         rows = np.flatnonzero(whole)
         return pairs.pairs(rows, rows), weights[rows]
     both, width = completed(np.hstack([pairs.features, pairs.labels])), pairs.features.shape[1]
@@ -203,7 +209,7 @@ def _fit_map(form: Form, pairs: Sides, weights: Floats) -> tuple[Floats, Floats,
 
 
 def _left_out(residuals: Floats, weights: Floats, leverage: Floats | float) -> Floats:
-    return residuals / np.maximum(1 - weights[:, None] * (1 + leverage), 0.02)
+    return residuals / np.maximum(1 - weights[:, None] * (1 + leverage), _LEAST_UNFITTED)
 
 
 def _ridge(u: Floats, v: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -211,7 +217,7 @@ def _ridge(u: Floats, v: Floats, weights: Floats) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh((v.T * weights) @ v)
     rotated = v @ vectors
     cross = (u.T * weights) @ rotated
-    penalties = [1e-9] if 50 * v.shape[1] * (weights @ weights) < 1 else np.logspace(-9, 1, 6)
+    penalties = [1e-9] if _PAIRS_FOR_NO_PENALTY * v.shape[1] * (weights @ weights) < 1 else np.logspace(-9, 1, 6)
     fits = [(cross / (values + penalty), (rotated**2 @ (1 / (values + penalty)))[:, None]) for penalty in penalties]
 
     def error(fit: tuple[Floats, Floats]) -> float:

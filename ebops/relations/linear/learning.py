@@ -23,6 +23,9 @@ from ebops.relations.linear.standing import (
 from ebops.relations.linear.unpaired import fit_without_pairs
 
 _ENOUGH_PAIRS_PER_COLUMN = 25
+_ENOUGH_FOR_A_PRIOR = 50  # labels; fewer are joined by the reference's
+_FEWEST_FOR_MOMENTS = 30
+_MOMENT_ERRORS = 4  # standard errors by which each feature's variance must exceed its label's
 
 
 class LearntChannel(NamedTuple):
@@ -50,7 +53,9 @@ def learn_channel(
     # Where every row has a partner, a row's own density is the same in every matching, and hardly matters.
     rough = overlap == 1 and len(sides.features) == len(sides.labels) and not len(sides.standing)
     prior = fit_density(
-        sides.labels if len(sides.labels) >= 50 else np.vstack([sides.labels, reference.labels]), rng, rough=rough
+        sides.labels if len(sides.labels) >= _ENOUGH_FOR_A_PRIOR else np.vstack([sides.labels, reference.labels]),
+        rng,
+        rough=rough,
     )
     densities = prior, fit_density(sides.features, rng, rough=rough) if (sides.own < 0).any() else None
 
@@ -97,11 +102,14 @@ def _from_pairs(
 
 def _from_moments(sides: Sides) -> Channel | None:
     """K = cov(U) − cov(V), if every column's difference is well beyond its sampling error."""
-    if sides.features.shape[1] != sides.labels.shape[1] or min(len(sides.features), len(sides.labels)) < 30:
+    if (
+        sides.features.shape[1] != sides.labels.shape[1]
+        or min(len(sides.features), len(sides.labels)) < _FEWEST_FOR_MOMENTS
+    ):
         return None
     both = [completed(values) for values in (sides.features, sides.labels)]
     difference = np.atleast_2d(np.cov(both[0].T) - np.cov(both[1].T))
     error = np.sqrt(sum(np.square(values - values.mean(axis=0)).var(axis=0) / len(values) for values in both))
-    if (np.diag(difference) <= 4 * error).any():
+    if (np.diag(difference) <= _MOMENT_ERRORS * error).any():
         return None
     return Channel.gaussian(positive_definite(difference, np.sqrt(error), 1))
