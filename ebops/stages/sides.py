@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ebops.bayes.counts import CountModel, Geometric, Poisson
 from ebops.columns.numbers import refuse_cells, spells_numbers
 from ebops.errors import InputError
 from ebops.matching.sides import Sides
@@ -81,13 +80,6 @@ def in_order(frame: pd.DataFrame | None, column: str | None, rows: Ints) -> Ints
         )
     except TypeError:
         raise InputError(f"order_by column {column!r} mixes values that can't be compared.") from None
-
-
-def count_model(batch: Batch) -> CountModel | None:
-    options = batch.options
-    if options.model == "poisson":
-        return Poisson(options.poisson_scale, options.poisson_background)
-    return Geometric() if options.model == "geometric" else None
 
 
 def require_sound_noise(batch: Batch) -> None:
