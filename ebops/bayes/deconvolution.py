@@ -19,31 +19,31 @@ _SEEDING_TRIALS = 8
 _CHOOSING_SAMPLE = 3000
 _FINAL_CELLS = 150_000
 # What a parameter costs, in nats: between Akaike's price and Schwarz's, since the aim is prediction.
-_PRICE = 1.0
+_PARAMETER_PENALTY = 1.0
 _POINTS_PER_PARAMETER = 5  # for each component's weight and mean; a size that has fewer is not tried
 _MOST_FAILURES = 2  # sizes in a row that fit no better, after which no larger one is tried
 
 
 @dataclass(frozen=True, eq=False)
-class Blurred:
+class NoisyPoints:
     """Points (n, d), each blurred by one of a few noises."""
 
     points: Floats
     weights: Floats  # (j,)
     noises: Floats  # (j, 1, d, d), or (j, n, d, d) where each point has its own
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Blurred":
+    def sample(self, most: int, rng: np.random.Generator) -> "NoisyPoints":
         rows = sample_rows(len(self.points), most, rng)
-        return Blurred(
+        return NoisyPoints(
             self.points[rows], self.weights, self.noises[:, rows] if self.noises.shape[1] > 1 else self.noises
         )
 
 
-def deconvolve(data: Blurred, rng: np.random.Generator) -> Mixture:
+def deconvolve(data: NoisyPoints, rng: np.random.Generator) -> Mixture:
     """The mixture behind `data`. Its size, and whether its components share a covariance, are chosen by the data."""
     centre, scale = np.median(data.points, axis=0), robust_scale(data.points)
     width = len(centre)
-    data = Blurred(
+    data = NoisyPoints(
         (data.points - centre) / scale, data.weights, data.noises / np.outer(scale, scale) + 1e-10 * np.eye(width)
     )
     few = data.sample(_CHOOSING_SAMPLE, rng)
@@ -79,7 +79,7 @@ def _seeded(points: Floats, size: int, rng: np.random.Generator) -> Mixture:
     return Mixture(np.full(size, 1 / size), centres, np.repeat(variance * np.eye(points.shape[1])[None], size, axis=0))
 
 
-def _fit(data: Blurred, start: Mixture, *, shared: bool, steps: int = 50) -> tuple[Mixture, float]:
+def _fit(data: NoisyPoints, start: Mixture, *, shared: bool, steps: int = 50) -> tuple[Mixture, float]:
     """The fit and its penalised log likelihood. It is stopped early on purpose, which keeps the prior smooth."""
     count, width = data.points.shape
 
@@ -99,10 +99,10 @@ def _fit(data: Blurred, start: Mixture, *, shared: bool, steps: int = 50) -> tup
     (mixture, _), reached = run_em(step, (start, start), tolerance=0.03 + 1e-5 * count, most_steps=steps, name=None)
     size = len(mixture.weights)
     parameters = size * (1 + width) + (1 if shared else size) * width * (width + 1) / 2
-    return mixture, reached - _PRICE * parameters
+    return mixture, reached - _PARAMETER_PENALTY * parameters
 
 
-def _maximise(data: Blurred, shares: Floats, log_variance: Floats, *, shared: bool) -> Mixture:
+def _maximise(data: NoisyPoints, shares: Floats, log_variance: Floats, *, shared: bool) -> Mixture:
     """Each component's scatter less its noise. Exact under one noise; under several, precise points count for more."""
     sizes, width = shares.sum(axis=(1, 2)), data.points.shape[1]
     alive = sizes >= min(0.5, sizes.max())

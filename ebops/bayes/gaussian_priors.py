@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from scipy.linalg import block_diag
 
-from ebops.bayes.deconvolution import Blurred, deconvolve
+from ebops.bayes.deconvolution import NoisyPoints, deconvolve
 from ebops.bayes.estimates import Estimate, Observations, interval_tails
 from ebops.bayes.noise import Channel
 from ebops.numerics.arrays import Floats, has_all, observed_patterns, robust_scale, rounding_step, sample_rows
@@ -82,7 +82,7 @@ def prior_from_labels(channel: Channel, labels: Floats, context: Floats, rng: np
     slopes = _slopes(labels, context, np.ones(len(labels)))
     # Rounding counts as noise, or each recorded value would become a component.
     rounding = np.diag(rounding_step(labels) ** 2 / (2 * np.pi))
-    mixture = deconvolve(Blurred(labels - context @ slopes, np.ones(1), rounding[None, None]), rng)
+    mixture = deconvolve(NoisyPoints(labels - context @ slopes, np.ones(1), rounding[None, None]), rng)
     return GaussianPrior(channel, mixture, slopes)
 
 
@@ -112,7 +112,7 @@ def prior_from_features(
     slopes = _slopes(points, rows.context, np.ones(len(points)))
     excess = max(np.square(points - points.mean(axis=0) - rows.context @ slopes).sum(axis=1).mean() - blur.mean(), 0)
     slopes = _slopes(points, rows.context, 1 / (blur + excess))
-    mixture = deconvolve(Blurred(points - rows.context @ slopes, channel.noise.weights, noises), rng)
+    mixture = deconvolve(NoisyPoints(points - rows.context @ slopes, channel.noise.weights, noises), rng)
     seen, unseen = root @ right[:rank].T, root @ right[rank:].T
     covariances = seen @ mixture.covariances @ seen.T + unseen @ unseen.T
     return GaussianPrior(

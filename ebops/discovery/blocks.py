@@ -99,7 +99,7 @@ def _ends_in_place(columns: Columns, block: Bools, stop: int) -> bool:
 
 def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[str]) -> Iterator[Lead]:
     """For the few orders that create the most dependence, the block that gains most from each."""
-    if len(columns.values) > _MANY_ROWS and _hang_together(columns):
+    if len(columns.values) > _MANY_ROWS and _all_connected(columns):
         return
     places = spread_rows(len(columns.sample), _SCREENED_ROWS)
     rows, levels = columns.sample[places], Series.of(columns.values, columns.classes)
@@ -136,7 +136,7 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
             yield Lead(block, order.kind != "reversed" and own > _CLEARLY_CLOSER * rival, columns.movable, is_sort=True)
 
 
-def slipping(columns: Columns) -> Iterator[Lead]:
+def offset_in_one_part(columns: Columns) -> Iterator[Lead]:
     """Columns that go with others on the same row in one part of the table, and a few rows off in another."""
     series, width = columns.innovations, columns.width
     parts = np.array_split(np.arange(len(columns.sample)), _PARTS)
@@ -167,7 +167,7 @@ def unrelated(columns: Columns) -> Bools:
     return ~information(series, places, series, places, columns.width).any(axis=0) & columns.movable
 
 
-def _hang_together(columns: Columns) -> bool:
+def _all_connected(columns: Columns) -> bool:
     """Whether relations on the same row connect all columns, but for sorted ones, which no foreign order can hold."""
     steps = np.diff(columns.values[columns.sample], axis=0)
     unsorted = (steps < 0).any(axis=0) & (steps > 0).any(axis=0)

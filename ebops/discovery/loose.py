@@ -26,7 +26,7 @@ class Loose:
     partners: Bools  # the columns that it no longer goes with
 
 
-def come_loose(batch: Columns, reference: Floats, rate: float) -> Loose | None:
+def find_loose_block(batch: Columns, reference: Floats, rate: float) -> Loose | None:
     """`reference` has the batch's columns. A drift is no relation: both its halves, or its innovations, must agree."""
     width = batch.width
     now, before = (levels_of(values[windows(len(values))], batch.classes) for values in (batch.values, reference))

@@ -8,8 +8,8 @@ import numpy as np
 
 from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
 from ebops.numerics.budget import LEAST_PROBABILITY
+from ebops.orders.cross_correlation import best_stretch
 from ebops.orders.offsets import Path, Segment, decode
-from ebops.orders.proposals import best_stretch
 from ebops.orders.scores import Scorer
 from ebops.orders.series import SAMPLED_ROWS, Series, spread_rows
 
@@ -155,7 +155,7 @@ def _proven(search: Search, scorer: Scorer, segment: Segment, path: Path) -> lis
     if not moved.any():
         return []
     if wavers := not search.joins and _wavers(path.offset[moved]):
-        path = _steadied(path, scorer, rows, moved)
+        path = _at_median_offsets(path, scorer, rows, moved)
     staying = np.zeros(len(rows)) if search.joins else scorer(rows, rows[:, None] + search.normal)[:, 0]
     partner, stretches = _one_to_one(rows, path, segment), []
     score, in_place = np.where(partner >= 0, path.score, 0), staying[~path.lost & ~moved].sum()
@@ -188,7 +188,7 @@ def _wavers(offsets: Ints) -> bool:
     return bool(turns.sum() >= _WAVERING_TURNS and turns.mean() > _WAVERING_SHARE)
 
 
-def _steadied(path: Path, scorer: Scorer, rows: Ints, moved: Bools) -> Path:
+def _at_median_offsets(path: Path, scorer: Scorer, rows: Ints, moved: Bools) -> Path:
     """The path with each run of moved rows at its middle offset."""
     offset = path.offset.copy()
     for start, stop in runs_of(moved):

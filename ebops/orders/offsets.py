@@ -12,7 +12,7 @@ import numpy as np
 
 from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
 from ebops.numerics.threads import kernel
-from ebops.orders.proposals import NEAR, peak_offsets
+from ebops.orders.cross_correlation import NEAR, peak_offsets
 from ebops.orders.scores import Scorer
 
 _CHUNK, _LOOKAHEAD = 8192, 1024  # rows decoded at a time, and those read beyond them

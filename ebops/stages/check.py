@@ -14,10 +14,10 @@ from ebops.numerics.threads import serial_blas
 from ebops.stages.batch import Batch
 from ebops.stages.covariance import find_shuffled
 from ebops.stages.discoveries import conclusions, scan_scrambled, scan_shuffled
-from ebops.stages.faults import find_unlabeled
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import require_sound_noise
 from ebops.stages.swap_faults import find_invalid, find_scrambled
+from ebops.stages.unlabeled import find_unlabeled
 
 _TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled, "invalid": find_invalid}
 _SCANS = _TESTS | {"shuffled": scan_shuffled, "scrambled": scan_scrambled}  # with no column names

@@ -11,7 +11,7 @@ from ebops.columns.kinds import usable_columns
 from ebops.detection.evidence import Evidence, Untestable, share_interval
 from ebops.discovery import blocks
 from ebops.discovery.blocks import Columns, Lead
-from ebops.discovery.loose import come_loose, follows_position
+from ebops.discovery.loose import find_loose_block, follows_position
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.stages.batch import Batch
 from ebops.stages.causes import listed
@@ -82,7 +82,7 @@ def _leads(lineup: Lineup, columns: Columns, reference: Floats | None) -> Iterat
     strayed = () if reference is None else _named(names, follows_position(reference))
     orders = (order for order in lineup.orders() if order.key not in strayed)
     yield from blocks.in_foreign_order(columns, orders, ["", *names])
-    yield from blocks.slipping(columns)
+    yield from blocks.offset_in_one_part(columns)
 
 
 def _stops(lineup: Lineup) -> Ints:
@@ -136,7 +136,7 @@ def _test(batch: Batch, names: Sequence[str], block: Sequence[str], rate: float)
 
 def _loose(lineup: Lineup, columns: Columns, reference: Floats, rate: float) -> Iterator[Discovery]:
     batch, names = lineup.batch, lineup.batch.options.feature_columns
-    if loose := come_loose(columns, reference, rate):
+    if loose := find_loose_block(columns, reference, rate):
         block, partners = _named(names, loose.block), _named(names, loose.partners)
         within = batch.within(lineup.groups[0]) if len(lineup.groups) == 1 else ""
         message = (

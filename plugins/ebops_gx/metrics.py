@@ -18,7 +18,7 @@ from ebops.columns.names import marker_of, require_columns
 from ebops.options import Options
 from ebops.stages.batch import Batch
 from ebops.stages.check import FAULTS, NO_ROWS, examine, plain_verdict, verdict_of
-from ebops.stages.faults import unlabeled_evidence
+from ebops.stages.unlabeled import unlabeled_evidence
 from ebops.storage.files.tables import Reading, read_file
 
 METRIC = "table.ebops_verdict"
