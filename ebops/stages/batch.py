@@ -10,21 +10,17 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from ebops.columns.kinds import Column, describe, encode, usable_columns
+from ebops.columns.kinds import Column, describe, encode
 from ebops.columns.libraries import Library, as_pandas
-from ebops.columns.names import is_own, marker_of, require_columns
+from ebops.columns.names import require_columns
 from ebops.columns.numbers import read_numbers, refuse_cells
-from ebops.errors import InputError, LimitError
+from ebops.errors import InputError
 from ebops.numerics.arrays import Floats, Ints
 from ebops.options import Goal, Options
+from ebops.stages import input_tables
 from ebops.stages.groups import Group, positions_by_key
 
-MOST_ROWS = 20_000_000
-MOST_COLUMNS = 500
-MOST_UNNAMED_COLUMNS = 200
 _GROUPS_IN_A_SUMMARY = 20
-_SORTING_COLUMNS = 20
-_SUFFIX = "_label"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,26 +55,29 @@ class Batch:
         labels: pd.DataFrame | None = None,
         reference: pd.DataFrame | None = None,
     ) -> "Batch":
-        _require_work(goal, options, labels is not None)
+        input_tables.require_work(goal, options, labels is not None)
         given = table
         table, labels, reference = (
             as_pandas(table, "table"),
             as_pandas(labels, "labels"),
             as_pandas(reference, "reference"),
         )
-        index = _require_frame(table, "table").index
-        require_columns(table, _row_columns(options), "table")
-        if options.names_no_columns and sum(not is_own(str(name)) for name in table.columns) > MOST_UNNAMED_COLUMNS:
-            raise LimitError(f"With no column names, ebops takes at most {MOST_UNNAMED_COLUMNS} columns. Select some.")
+        index = input_tables.require_frame(table, "table").index
+        require_columns(table, input_tables.row_columns(options), "table")
+        input_tables.require_searchable(table, options)
         if chose_features := bool(options.label_columns) and not options.feature_columns:
-            options = options.but(feature_columns=_default_features(goal, options, table, labels))
-        table, ids, arrival = _sorted_by_id(table, options.id_column, "table", "id_column")
+            options = options.but(feature_columns=input_tables.default_features(goal, options, table, labels))
+        table, ids, arrival = input_tables.sorted_by_id(table, options.id_column, "table", "id_column")
         label_columns, label_ids = options.label_columns, pd.RangeIndex(0)
         if labels is not None:
-            require_columns(_require_frame(labels, "labels"), (*label_columns, *options.group_by), "labels")
-            labels, label_ids, _ = _sorted_by_id(labels, options.label_id_column, "labels", "label_id_column")
+            require_columns(input_tables.require_frame(labels, "labels"), (*label_columns, *options.group_by), "labels")
+            labels, label_ids, _ = input_tables.sorted_by_id(
+                labels, options.label_id_column, "labels", "label_id_column"
+            )
         if labels is not None and goal != "fill":
-            labels = labels.rename(columns=(names := _names_without_clashes(labels, table, options.group_by)))
+            labels = labels.rename(
+                columns=(names := input_tables.names_without_clashes(labels, table, options.group_by))
+            )
             label_columns = tuple(names.get(column, column) for column in label_columns)
         elif shared := set(options.feature_columns) & set(label_columns):
             raise InputError(f"{min(shared)!r} is named as both a feature and a label.")
@@ -86,8 +85,8 @@ class Batch:
             require_columns(table, (*label_columns, *options.carry_columns), "table")
         if reference is not None:
             named = [*options.feature_columns * (not chose_features), *label_columns, *options.swap_columns]
-            require_columns(_require_frame(reference, "reference"), named, "reference")
-            reference = _sorted_by_content(reference, named)
+            require_columns(input_tables.require_frame(reference, "reference"), named, "reference")
+            reference = input_tables.sorted_by_content(reference, named)
         parts = (table, ids, arrival, index, label_columns, labels, label_ids, reference)
         return cls(goal, options, *parts, chose_features=chose_features, library=Library.of(given))
 
@@ -263,49 +262,6 @@ class Batch:
         return values
 
 
-def _require_work(goal: Goal, options: Options, has_labels: bool) -> None:
-    if options.names_no_columns and goal != "fill":
-        if has_labels:
-            raise InputError("A second table needs label_columns.")
-        if options.states_noise or options.permutations or options.carry_columns:
-            raise InputError("A noise model, method='paper', permutations and carry_columns need named columns.")
-    elif goal in ("link", "fill") and not options.label_columns:
-        raise InputError(f"{goal} needs label_columns.")
-    elif goal == "unscramble" and not options.swap_columns:
-        raise InputError("unscramble needs swap_columns.")
-    if max(map(len, (options.feature_columns, options.label_columns, options.swap_columns))) > MOST_COLUMNS:
-        raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature, label or swap columns.")
-
-
-def _require_frame(frame: Any, name: str) -> pd.DataFrame:
-    if frame.columns.has_duplicates:
-        raise InputError(f"Two columns of the {name} are named {frame.columns[frame.columns.duplicated()][0]!r}.")
-    if len(frame) > MOST_ROWS:
-        raise LimitError(f"There are {len(frame):,} rows in the {name}; the limit is {MOST_ROWS:,}. Partition it.")
-    return frame
-
-
-def _row_columns(options: Options) -> list[str]:
-    single = [column for column in (options.order_by, options.exposure_column) if column]
-    rules = (*options.ordered, *options.bounds)
-    lists = (options.feature_columns, options.swap_columns, options.group_by, options.context_columns or ())
-    return [*(column for columns in lists for column in columns), *options.error_columns, *rules, *single]
-
-
-def _default_features(goal: Goal, options: Options, table: pd.DataFrame, labels: object) -> tuple[str, ...]:
-    """All other usable columns. Two tables that both have the label columns are joined on those."""
-    if labels is not None and goal != "fill" and set(options.label_columns) <= set(table.columns):
-        return options.label_columns
-    roles = (options.label_columns, options.id_column, options.carry_columns, options.group_by, options.error_columns)
-    names = usable_columns(table, [*(name for role in roles for name in role), options.exposure_column])
-    names = [name for name in names if name not in (options.context_columns or ())]
-    if not names and len(table):
-        raise InputError("The table has no column besides the labels and ids that could serve as a feature.")
-    if len(names) > MOST_COLUMNS:
-        raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature columns. Name some in feature_columns.")
-    return tuple(names)
-
-
 def _encoded(kinds: Sequence[Column], frame: pd.DataFrame, ids: pd.Index) -> Floats:
     """As `encode`, but a cell that is no number in a column of numbers is an error."""
     values = np.empty((len(frame), len(kinds)))
@@ -313,39 +269,3 @@ def _encoded(kinds: Sequence[Column], frame: pd.DataFrame, ids: pd.Index) -> Flo
         checked = kind.is_numeric and kind.name in frame.columns
         values[:, index] = read_numbers(frame, [kind.name], ids)[:, 0] if checked else kind.encode(frame)
     return values
-
-
-def _sorted_by_content(reference: pd.DataFrame, named: Sequence[str]) -> pd.DataFrame:
-    """A reference needs no ids, so its values give it an order. Ranks, unlike hashes, are the same in any unit."""
-    names = [*named, *usable_columns(reference, named)]
-    keys = encode([describe(name, reference) for name in names[:_SORTING_COLUMNS]], reference)
-    return reference.take(np.lexsort(keys.T[::-1])) if keys.size else reference
-
-
-def _sorted_by_id(
-    frame: pd.DataFrame, id_columns: Sequence[str], name: str, option: str
-) -> tuple[pd.DataFrame, pd.Index, Ints]:
-    require_columns(frame, id_columns, name)
-    ids = frame[list(id_columns)].set_index(list(id_columns)).index if id_columns else frame.index
-    source = f"{option} {', '.join(map(repr, id_columns))}" if id_columns else "the index"
-    advice = "" if id_columns else f" Reset the index, or give {option}."
-    if any(ids.get_level_values(level).hasnans for level in range(ids.nlevels)):
-        raise InputError(f"A row of the {name} has no id in {source}.{advice}")
-    if ids.has_duplicates:
-        twice = ids[ids.duplicated()][:1].tolist()[0]
-        raise InputError(f"Several rows of the {name} have the id {twice!r} in {source}.{advice}")
-    if ids.is_monotonic_increasing:
-        return frame.reset_index(drop=True), ids, np.arange(len(frame))
-    order = (ids.map(repr) if ids.inferred_type.startswith("mixed-") else ids).argsort()
-    return frame.take(order).reset_index(drop=True), ids.take(order), order
-
-
-def _names_without_clashes(labels: pd.DataFrame, table: pd.DataFrame, keys: Sequence[str]) -> dict[str, str]:
-    names: dict[str, str] = {}
-    for column in labels.columns:
-        if column in table.columns and column not in keys:
-            name = f"{column}{_SUFFIX}"
-            while name in table.columns or name in labels.columns or name in names.values():
-                name += _SUFFIX
-            names[column] = name
-    return names | {marker_of(old): marker_of(new) for old, new in names.items()}

@@ -7,7 +7,7 @@ from statistics import multimode
 from typing import Any, NamedTuple
 
 from ebops.errors import InputError, LimitError
-from ebops.stages.batch import MOST_ROWS
+from ebops.stages.input_tables import MOST_ROWS
 
 DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 50

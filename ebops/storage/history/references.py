@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ebops.errors import InputError
 from ebops.formats.history import RUNS
-from ebops.stages.batch import MOST_ROWS
+from ebops.stages.input_tables import MOST_ROWS
 from ebops.storage.history.outputs import is_table
 from ebops.storage.history.tables import runs_table_beside, select
 from ebops.storage.warehouses.partitions import Partition, partition_key, values_of

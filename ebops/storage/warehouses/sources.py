@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from ebops.errors import InputError, LimitError
-from ebops.stages.batch import MOST_ROWS
+from ebops.stages.input_tables import MOST_ROWS
 from ebops.storage.frames import as_text
 from ebops.storage.warehouses.partitions import Partition, condition, partition_of
 from ebops.storage.warehouses.session import Session

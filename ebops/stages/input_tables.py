@@ -1,0 +1,103 @@
+"""Check the tables that a user gives against the options and the limits, and put their rows in a fixed order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ebops.columns.kinds import describe, encode, usable_columns
+from ebops.columns.names import is_own, marker_of, require_columns
+from ebops.errors import InputError, LimitError
+from ebops.numerics.arrays import Ints
+from ebops.options import Goal, Options
+
+MOST_ROWS = 20_000_000
+MOST_COLUMNS = 500
+MOST_UNNAMED_COLUMNS = 200
+_SORTING_COLUMNS = 20
+_SUFFIX = "_label"
+
+
+def require_work(goal: Goal, options: Options, has_labels: bool) -> None:
+    if options.names_no_columns and goal != "fill":
+        if has_labels:
+            raise InputError("A second table needs label_columns.")
+        if options.states_noise or options.permutations or options.carry_columns:
+            raise InputError("A noise model, method='paper', permutations and carry_columns need named columns.")
+    elif goal in ("link", "fill") and not options.label_columns:
+        raise InputError(f"{goal} needs label_columns.")
+    elif goal == "unscramble" and not options.swap_columns:
+        raise InputError("unscramble needs swap_columns.")
+    if max(map(len, (options.feature_columns, options.label_columns, options.swap_columns))) > MOST_COLUMNS:
+        raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature, label or swap columns.")
+
+
+def require_frame(frame: Any, name: str) -> pd.DataFrame:
+    if frame.columns.has_duplicates:
+        raise InputError(f"Two columns of the {name} are named {frame.columns[frame.columns.duplicated()][0]!r}.")
+    if len(frame) > MOST_ROWS:
+        raise LimitError(f"There are {len(frame):,} rows in the {name}; the limit is {MOST_ROWS:,}. Partition it.")
+    return frame
+
+
+def require_searchable(table: pd.DataFrame, options: Options) -> None:
+    if options.names_no_columns and sum(not is_own(str(name)) for name in table.columns) > MOST_UNNAMED_COLUMNS:
+        raise LimitError(f"With no column names, ebops takes at most {MOST_UNNAMED_COLUMNS} columns. Select some.")
+
+
+def row_columns(options: Options) -> list[str]:
+    single = [column for column in (options.order_by, options.exposure_column) if column]
+    rules = (*options.ordered, *options.bounds)
+    lists = (options.feature_columns, options.swap_columns, options.group_by, options.context_columns or ())
+    return [*(column for columns in lists for column in columns), *options.error_columns, *rules, *single]
+
+
+def default_features(goal: Goal, options: Options, table: pd.DataFrame, labels: object) -> tuple[str, ...]:
+    """All other usable columns. Two tables that both have the label columns are joined on those."""
+    if labels is not None and goal != "fill" and set(options.label_columns) <= set(table.columns):
+        return options.label_columns
+    roles = (options.label_columns, options.id_column, options.carry_columns, options.group_by, options.error_columns)
+    names = usable_columns(table, [*(name for role in roles for name in role), options.exposure_column])
+    names = [name for name in names if name not in (options.context_columns or ())]
+    if not names and len(table):
+        raise InputError("The table has no column besides the labels and ids that could serve as a feature.")
+    if len(names) > MOST_COLUMNS:
+        raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature columns. Name some in feature_columns.")
+    return tuple(names)
+
+
+def sorted_by_content(reference: pd.DataFrame, named: Sequence[str]) -> pd.DataFrame:
+    """A reference needs no ids, so its values give it an order. Ranks, unlike hashes, are the same in any unit."""
+    names = [*named, *usable_columns(reference, named)]
+    keys = encode([describe(name, reference) for name in names[:_SORTING_COLUMNS]], reference)
+    return reference.take(np.lexsort(keys.T[::-1])) if keys.size else reference
+
+
+def sorted_by_id(
+    frame: pd.DataFrame, id_columns: Sequence[str], name: str, option: str
+) -> tuple[pd.DataFrame, pd.Index, Ints]:
+    require_columns(frame, id_columns, name)
+    ids = frame[list(id_columns)].set_index(list(id_columns)).index if id_columns else frame.index
+    source = f"{option} {', '.join(map(repr, id_columns))}" if id_columns else "the index"
+    advice = "" if id_columns else f" Reset the index, or give {option}."
+    if any(ids.get_level_values(level).hasnans for level in range(ids.nlevels)):
+        raise InputError(f"A row of the {name} has no id in {source}.{advice}")
+    if ids.has_duplicates:
+        twice = ids[ids.duplicated()][:1].tolist()[0]
+        raise InputError(f"Several rows of the {name} have the id {twice!r} in {source}.{advice}")
+    if ids.is_monotonic_increasing:
+        return frame.reset_index(drop=True), ids, np.arange(len(frame))
+    order = (ids.map(repr) if ids.inferred_type.startswith("mixed-") else ids).argsort()
+    return frame.take(order).reset_index(drop=True), ids.take(order), order
+
+
+def names_without_clashes(labels: pd.DataFrame, table: pd.DataFrame, keys: Sequence[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for column in labels.columns:
+        if column in table.columns and column not in keys:
+            name = f"{column}{_SUFFIX}"
+            while name in table.columns or name in labels.columns or name in names.values():
+                name += _SUFFIX
+            names[column] = name
+    return names | {marker_of(old): marker_of(new) for old, new in names.items()}
