@@ -71,7 +71,9 @@ class ChannelFit:
 
         def cost(form: Form) -> float:
             scatter = self._regular((fits[form][2].T * robust) @ fits[form][2] / robust.sum(), total)
-            return total * np.linalg.slogdet(scatter)[1] + _parameter_count(form, width, label_width) * _log(total)
+            return total * np.linalg.slogdet(scatter)[1] + _parameter_count(form, width, label_width) * _bic_penalty(
+                total
+            )
 
         form = min(forms, key=cost)
         matrix, offset, residuals = fits[form]
@@ -116,7 +118,7 @@ class ChannelFit:
             (noise, _), likelihood = run_em(
                 step, (best, shares), tolerance=_GAIN_PER_PAIR * total, most_steps=_MOST_STEPS, name=None
             )
-            score = likelihood - 0.5 * extra * (len(noise.weights) - 1) * _log(total)
+            score = likelihood - 0.5 * extra * (len(noise.weights) - 1) * _bic_penalty(total)
             if score <= best_score:
                 break
             best, best_score = noise, score
@@ -161,7 +163,8 @@ def _step_from_ties(column: Floats) -> float:
     return 2 * float((gaps == 0).mean() * np.median(gaps)) / np.log(2) if len(gaps) else 0.0
 
 
-def _log(count: float) -> float:
+def _bic_penalty(count: float) -> float:
+    """What BIC charges for one parameter: log n."""
     return float(np.log(max(count, 8)))
 
 
