@@ -27,7 +27,7 @@ def test_it_says_that_nothing_would_be_caught_where_there_is_no_relation(tmp_pat
     assert main(["rehearse", str(tmp_path / "noise.csv"), "--label-columns", "v0", "--json"]) == 0
     outcomes = pd.DataFrame(json.loads(capsys.readouterr().out))
     assert outcomes["damaged"][1] == 15
-    assert not outcomes[["found", "restored", "wrongly_changed"]].any(axis=None)
+    assert not outcomes[["found", "tested", "restored", "wrongly_changed"]].any(axis=None)
     assert "no relation" in outcomes["said"][0]
 
 

@@ -28,7 +28,8 @@ def rehearsal(
     outcomes = rehearse(**frames, **settings)
     if as_json:
         return json.dumps(outcomes.to_dict("records"), indent=2, ensure_ascii=False)
-    shown = outcomes.drop(columns="said").assign(found=outcomes["found"].map({True: "yes", False: "no"}))
+    answers = outcomes["tested"].map({True: "no", False: "can't tell"}).mask(outcomes["found"], "yes")
+    shown = outcomes.drop(columns=["said", "tested"]).assign(found=answers)
     lines = [shown.rename(columns=lambda name: name.replace("_", " ")).to_string(index=False)]
     if outcomes["found"][0]:
         lines.append(f"The table has a fault as it is, so these counts are unreliable: {outcomes['said'][0]}")

@@ -22,9 +22,9 @@ class Damage:
 
 
 def misplacements(
-    table: pd.DataFrame, columns: Sequence[str], groups: Ints, rng: np.random.Generator
+    table: pd.DataFrame, columns: Sequence[str], groups: Ints, ids: np.ndarray, rng: np.random.Generator
 ) -> Iterator[Damage]:
-    """Faults in which the `columns` move together, between rows of the same group."""
+    """Faults in which the `columns` move together, between rows of the same group. `ids` name the rows."""
     rows = np.arange(len(table))
 
     def moved(source: Ints) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def misplacements(
         "all rows shuffled": random_partners(groups, rng),
         "rows reversed": within_groups(lambda members: members[::-1]),
         "rows sorted as text (1, 10, 100, 2)": within_groups(
-            lambda members: members[np.arange(1, len(members) + 1).astype(str).argsort()]
+            lambda members: members[ids[members].astype(str).argsort()]
         ),
     }
     for name, source in sources.items():

@@ -27,7 +27,8 @@ def rehearse(table: pd.DataFrame, *, reference: pd.DataFrame | None = None, **op
 
     Returns:
         A row for each kind of `damage`, after one for the table as it is: the `columns` damaged; whether a fault was
-        `found`; how many rows were `damaged`, `restored` and `wrongly_changed`; and what the check `said`.
+        `found`, and all could be `tested`; how many rows were `damaged`, `restored` and `wrongly_changed`; and what
+        the check `said`.
     """
     batch = Batch.of("check", Options.of(**options), table, reference=reference)
     if len(batch) < _FEWEST_ROWS:
@@ -56,7 +57,8 @@ def _damages(batch: Batch) -> Iterator[Damage]:
     table = batch.table.set_axis(batch.index[batch.arrival]).take(order)
     yield Damage("none", (), table, table)
     if labels:
-        yield from misplacements(table, (*labels, *options.carry_columns), groups[order], batch.rng())
+        ids = table[options.id_column[0]].to_numpy() if len(options.id_column) == 1 else rows + 1
+        yield from misplacements(table, (*labels, *options.carry_columns), groups[order], ids, batch.rng())
     if swapped:
         yield from swaps(table, swapped, batch.rng())
 
@@ -66,9 +68,10 @@ def _outcome(damage: Damage, reference: pd.DataFrame | None, options: dict[str, 
     try:
         result = api.repair(given, reference=reference, **options)
     except WorseAfterRepairError as error:
-        repaired, found, said = given, True, str(error)
+        repaired, found, tested, said = given, True, True, str(error)
     else:
         verdicts = [verdict for fault, verdict in result.summary["check"].items() if fault != "unlabeled"]
+        tested = all(verdict["status"] != "untested" for verdict in verdicts)
         telling = [verdict for verdict in verdicts if verdict["status"] == "found"]
         repaired, found, said = result.table, bool(telling), " ".join(seen["message"] for seen in telling or verdicts)
 
@@ -82,6 +85,7 @@ def _outcome(damage: Damage, reference: pd.DataFrame | None, options: dict[str, 
         "damage": damage.name,
         "columns": ", ".join(damage.columns),
         "found": found,
+        "tested": tested,
         "damaged": int(damaged.any(axis=0).sum()),
         "restored": int((damaged.any(axis=0) & ~wrong.any(axis=0)).sum()),
         "wrongly_changed": int(harmed.any(axis=0).sum()),

@@ -10,7 +10,7 @@ import pandas as pd
 from ebops.bayes.estimates import Estimate
 from ebops.bayes.mixing import gamma_by_error, gamma_by_likelihood, interval_stretch
 from ebops.columns.support import Support
-from ebops.numerics.arrays import Floats, Ints, has_any, sample_rows
+from ebops.numerics.arrays import Floats, Ints, sample_rows
 from ebops.options import Options
 from ebops.relations.base import Prediction
 from ebops.relations.estimators import Estimators
@@ -121,7 +121,7 @@ def _direct_error(run: Run) -> dict[str, Any]:
     if not np.isnan(batch.standing_labels).any() or not any(kind.is_numeric for kind in batch.label_kinds):
         return {}
     labelled = np.zeros(len(batch), bool)
-    known = np.flatnonzero(has_any(batch.standing_labels) & has_any(batch.features))
+    known = run.artifacts["covariance"].tables["pairs"].query("weight > 0.5 and row == label")["row"].to_numpy()
     labelled[known[sample_rows(len(known), _SCORED_ROWS, batch.rng())]] = True
     for group in batch.groups[:_SCORED_GROUPS]:
         if not isinstance(fit_for(run.artifacts["covariance"].fit, group), NoisyRelation | None):
