@@ -21,7 +21,7 @@ def as_arrow(table: Any, name: str) -> pa.Table:
     if not hasattr(table, "__arrow_c_stream__"):
         advice = " Call collect() on it." if hasattr(table, "collect") else ""
         raise InputError(
-            f"The {name} must be a pandas or Polars DataFrame, an Arrow table or a DuckDB relation, "
+            f"The {name} must be a pandas DataFrame, a Polars one, an Arrow table or a DuckDB relation, "
             f"not {type(table).__name__}.{advice}"
         )
     try:

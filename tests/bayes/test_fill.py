@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ebops
-from tests.support.tables import apart, frame, labels_of, sensors, sides, two_clusters, unlabeled
+from tests.support.tables import apart, frame, labels_of, sensors, sides, two_clusters, unlabeled, unordered
 
 
 def error(estimate, truth):
@@ -104,7 +104,8 @@ def test_pseudo_labels_are_marked_and_never_learnt_from():
 
 def test_intervals_cover_where_the_link_was_ambiguous():
     truth = two_clusters(800)
-    repaired = ebops.repair(*apart(truth), **sides(truth)).table
+    features, labels = apart(truth)
+    repaired = ebops.repair(unordered(features), labels, **sides(truth), id_column="line").table
     ambiguous = repaired["ebops_link_status"] == "ambiguous"
     assert ambiguous.sum() > 400
     assert coverage(repaired[ambiguous], truth["v0"][ambiguous]) == pytest.approx(0.9, abs=0.06)

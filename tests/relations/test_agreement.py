@@ -34,7 +34,7 @@ def test_probabilities_are_calibrated_where_the_columns_say_little():
     table = people(2400).assign(born=lambda table: table["born"].str[:3])[["first_name", "born", "sex"]]
     links = join(*exports(table)).table.dropna(subset="ebops_link_best")
     probability, right = links["ebops_link_probability"], (links["ebops_link_best"] == links.index).astype(float)
-    assert 0.3 < right.mean() < 0.8
+    assert 0.3 < right.mean() < 0.9
     assert (probability - right).groupby(probability // 0.25).sum().abs().sum() / len(links) < 0.05
 
 

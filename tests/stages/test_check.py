@@ -3,7 +3,7 @@ import pytest
 
 import ebops
 from ebops.matching.decisions import LINKED
-from ebops.stages import match
+from ebops.stages import matchers
 from tests.support.tables import faulty_batch, frame, labels_of, sensors, shuffled, sides, unlabeled, with_labels_from
 
 
@@ -102,13 +102,13 @@ def test_repair_mends_all_three_faults_and_its_log_replays_them():
 
 def test_a_repair_that_makes_the_batch_worse_fails(monkeypatch):
     table = unlabeled(sensors(), slice(0, 1))
-    decide = match.decide
+    decide = matchers.decide
 
     def careless(*arguments, **options):
         links = decide(*arguments, **options)
         links.status[1:101], links.shortlist[1:101, 0] = LINKED, np.roll(np.arange(1, 101), 37)
         return links
 
-    monkeypatch.setattr(match, "decide", careless)
+    monkeypatch.setattr(matchers, "decide", careless)
     with pytest.raises(ebops.WorseAfterRepairError, match="Before: No shuffle shows"):
         ebops.repair(table, **sides(table))

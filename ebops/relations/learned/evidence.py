@@ -10,25 +10,35 @@ from ebops.numerics.arrays import Floats, Ints
 
 _KNOTS = np.array([0.004, 0.015, 0.04, 0.08, 0.14, 0.22, 0.31, 0.4, 0.47])  # quantiles, mirrored about the median
 _ROWS_PER_KNOT = 8
-_TAIL_POWER = 2.5  # beyond the outermost knots, a density falls as this power of the distance
+_TAIL_POWER = 3.5  # beyond the outermost knots, a density falls as this power of the distance
+_LEAST_IMPLIED = 0.1  # of the labels' own density, or labels that no row predicts would seem to fit every row
 _AVERAGED_ROWS = 2000
 _NEIGHBOURS = 3  # on either side in time, whose median error is the drift
 
 
 class Curve(msgspec.Struct, frozen=True, eq=False):
-    """A log density, linear between the `points`."""
+    """A log density, linear between the `points` on the scale asinh((x − middle) / width).
 
+    On the plain scale, a line to the middle of one very wide bin of outliers would hold far more than that bin's mass.
+    """
+
+    middle: float
+    width: float
     points: Floats
     logs: Floats
 
     @classmethod
     def of(cls, edges: Floats, masses: Floats) -> "Curve":
-        return cls((edges[1:] + edges[:-1]) / 2, np.log(np.maximum(masses, 1e-6) / np.diff(edges)))
+        middle = float(np.median(edges))
+        width = float(np.quantile(np.abs(edges - middle), 0.4)) or float(np.ptp(edges))
+        scaled = np.arcsinh((edges - middle) / width)
+        return cls(middle, width, (scaled[1:] + scaled[:-1]) / 2, np.log(np.maximum(masses, 1e-6) / np.diff(scaled)))
 
     def __call__(self, values: Floats) -> Floats:
-        beyond = np.maximum(np.maximum(self.points[0] - values, values - self.points[-1]), 0)
-        reach = (self.points[-1] - self.points[0]) / 2 + 1e-300
-        return np.interp(values, self.points, self.logs) - _TAIL_POWER * np.log1p(beyond / reach)
+        scaled = np.arcsinh((values - self.middle) / self.width)
+        beyond = np.maximum(np.maximum(self.points[0] - scaled, scaled - self.points[-1]), 0)
+        stretch = np.log(np.hypot(values - self.middle, self.width))
+        return np.interp(scaled, self.points, self.logs) - (_TAIL_POWER - 1) * beyond - stretch
 
 
 class Noise(msgspec.Struct, frozen=True, eq=False):
@@ -49,9 +59,9 @@ class Noise(msgspec.Struct, frozen=True, eq=False):
         for fold in range(folds.max() + 1):
             edges, levels = _quantiles(z[folds != fold], weights[folds != fold])
             errors.append(Curve.of(edges, np.diff(levels)))
-        edges = _quantiles(values, np.ones(len(values)))[0]
+        edges, seen = _quantiles(values, np.ones(len(values)))
         below = np.interp((edges[:, None] - centre[some]) / spread[some], *_quantiles(z, weights)).mean(axis=1)
-        return cls(errors, Curve.of(edges, np.diff(below)), drifts)
+        return cls(errors, Curve.of(edges, np.maximum(np.diff(below), _LEAST_IMPLIED * np.diff(seen))), drifts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +79,7 @@ class NumberEvidence:
         ratio, folds = -np.log(spread) - self.noise.marginal(values), self.folds[rows]
         for fold, errors in enumerate(self.noise.errors):
             ratio[folds == fold] += errors(z[folds == fold])
-        middle, width = np.median(self.noise.marginal.points), np.ptp(self.noise.marginal.points) or 1.0
+        middle, width = self.noise.marginal.middle, self.noise.marginal.width
         return [np.nan_to_num(ratio), z, (centre - middle) / width, (values - middle) / width]
 
     def coordinates(self) -> tuple[Floats, Floats]:
