@@ -150,7 +150,8 @@ class ChannelFit:
     def _regular(self, scatter: Floats, count: float) -> Floats:
         """Shrink the correlations, which few pairs overstate, and keep every direction above the floor."""
         variances = np.diag(scatter)
-        width, squares = len(scatter), np.square(scatter) / np.outer(variances + self.floor, variances + self.floor)
+        spreads = np.sqrt(variances + self.floor)
+        width, squares = len(scatter), np.square(scatter / np.outer(spreads, spreads))
         # The second bound is the share of the squared correlations that chance alone would give.
         by_chance = width * (width - 1) / count / max(squares.sum() - np.trace(squares), 1e-12)
         shrunk = scatter + (np.diag(variances) - scatter) * min(1, max(width / (count + width), by_chance))

@@ -92,7 +92,7 @@ def regress(pairs: Sides, known: Floats | None) -> ChannelFit:
     both = completed(np.hstack([pairs.features, pairs.labels]))
     wildness = (np.abs(both - np.median(both, axis=0)) / robust_scale(both)).max(axis=1)
     blank = Channel.gaussian(np.diag(robust_scale(pairs.features) ** 2), np.zeros((width, label_width)))
-    return ChannelFit.start(pairs, blank, "full", known).step(pairs, 1 / np.maximum(wildness / 5, 1) ** 4)
+    return ChannelFit.start(pairs, blank, "full", known).step(pairs, np.maximum(wildness / 5, 1) ** -4)
 
 
 def corresponding_maps(features: Floats, labels: Floats) -> list[tuple[Form, Floats, Floats]]:
