@@ -87,7 +87,8 @@ def find_alignment(search: Search) -> Alignment:
     if not fits:
         return Alignment([], 0)
     scorer, paths = max(fits, key=lambda fit: sum(path.score[~path.lost].sum() for path in fit[1].values()))
-    stretches = [stretch for segment, path in paths.items() for stretch in _proven(search, scorer, segment, path)]
+    is_related = _is_related_in_place(search, scorer, paths)
+    stretches = [stretch for part in paths.items() for stretch in _proven(search, scorer, *part, is_related=is_related)]
     strays = search.joins or any((path.lost | (path.offset != search.normal)).any() for path in paths.values())
     in_place = not strays and scorer.strength * min(len(search.features), SAMPLED_ROWS) > _CLEARLY_RELATED
     return Alignment(sorted(stretches, key=lambda stretch: -len(stretch.offset)), scorer.strength, in_place)
@@ -145,7 +146,17 @@ def _alarms(search: Search, scorer: Scorer) -> Bools:
     return np.asarray((against - np.minimum.accumulate(against))[1:] > _SUSPICIOUS)
 
 
-def _proven(search: Search, scorer: Scorer, segment: Segment, path: Path) -> list[Stretch]:
+def _is_related_in_place(search: Search, scorer: Scorer, paths: dict[Segment, Path]) -> bool:
+    """Whether the rows that stay prove the relation by themselves, so that it is no artefact of the search."""
+    stays = np.full(len(search.features), not search.joins)
+    for segment, path in paths.items():
+        stays[segment.start : segment.stop] &= ~path.lost & (path.offset == search.normal)
+    rows = np.flatnonzero(stays)
+    rows = rows[spread_rows(len(rows))]
+    return bool(scorer(rows, rows[:, None] + search.normal).sum() / 2 > -np.log(search.false_alarm_rate))
+
+
+def _proven(search: Search, scorer: Scorer, segment: Segment, path: Path, *, is_related: bool) -> list[Stretch]:
     """The runs of moved rows that beat both staying in place and following no offset.
 
     Under either, a product of out-of-fold likelihood ratios exceeds t with a chance of at most 1 / t (Ville's
@@ -165,7 +176,9 @@ def _proven(search: Search, scorer: Scorer, segment: Segment, path: Path) -> lis
         steps = np.count_nonzero(np.diff(offsets))
         evidence = score[part].sum() - max(staying[part].sum(), 0)
         # Folds that are fitted on each other share their luck, which doubles what chance can give a lone stretch.
-        evidence = evidence + segment.surprise if ends else evidence / (1 if in_place > evidence else 2)
+        evidence /= 1 if is_related and (ends or in_place > evidence) else 2
+        # Sound tables end in empty rows too, and unrelated ones differ in length. Neither can prove a relation.
+        evidence += segment.surprise if is_related and ends else 0
         choices = np.log(len(search.features)) * (1 if ends else 2) + steps * np.log(len(offsets) / (steps + 1))
         fits = score[part].sum() > _LEAST_FIT * scorer.strength * np.count_nonzero(score[part])
         if not fits or evidence < choices - np.log(search.false_alarm_rate):

@@ -102,6 +102,16 @@ def test_labels_sorted_by_their_own_values_are_said_to_be_lost():
     assert "erases their order" in found.message
 
 
+def test_without_a_reference_a_sorted_label_is_named_but_no_finding():
+    result = ebops.check(
+        loans().assign(balance=lambda table: np.sort(table["balance"])),
+        label_columns=["balance"],
+        feature_columns=["term"],
+    )
+    assert not result.findings
+    assert "balance is sorted by its own values" in result.untested["shuffled"]
+
+
 @pytest.mark.parametrize("damage", ["dropped", "sorted", "ours sorted"])
 def test_two_tables_are_joined_by_their_order(damage):
     truth = loans(noise=0.6)
@@ -169,3 +179,20 @@ class TestNaturalLag:
         assert ebops.link(usual, **sides(usual), order_by="time", reference=reference).changes.empty
         assert not ebops.check(usual, **sides(usual), order_by="time", reference=reference).findings
         assert self.restored(late, usual, reference=reference) > 0.97
+
+
+@pytest.mark.parametrize("seed", [4, 13, 50, 60])
+def test_unrelated_sides_that_differ_by_a_row_are_not_put_in_step(seed):
+    rng = np.random.default_rng(seed)
+    ours = pd.DataFrame(rng.normal(size=(300, 3)), columns=["u0", "u1", "u2"])
+    theirs = pd.DataFrame(rng.normal(size=(301, 3)), columns=["v0", "v1", "v2"])
+    result = ebops.link(ours, theirs, feature_columns=list(ours), label_columns=list(theirs))
+    assert result.summary["link_status"]["linked"] == 0
+
+
+@pytest.mark.parametrize(("seed", "empty"), [(10, 1), (28, 1), (9, 3), (24, 3)])
+def test_empty_last_labels_prove_no_dropped_row_where_nothing_is_related(seed, empty):
+    table = pd.DataFrame(np.random.default_rng(seed).normal(size=(300, 6)), columns="u0 u1 u2 v0 v1 v2".split())
+    table.iloc[-empty:, 3:] = np.nan
+    assert "shuffled" not in ebops.check(table, **sides(table)).findings
+    assert ebops.link(table, **sides(table)).changes.empty
