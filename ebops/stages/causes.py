@@ -63,6 +63,10 @@ def self_sorted_words(lineup: Lineup, column: str) -> str:
     )
 
 
+def maybe_sorted_words(column: str) -> str:
+    return f"{column} is sorted by its own values. If that was done apart from the rows, their order is lost."
+
+
 def moved_columns(lineup: Lineup) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*lineup.batch.label_columns, *lineup.batch.options.carry_columns)))
 

@@ -52,7 +52,7 @@ def self_sorted_column(lineup: Lineup, alignment: Alignment, sort: Sort | None, 
     A column that only resembles the label gives nearly the same order, which is wrong for many rows. A copy is right.
     """
     batch, trusted = lineup.batch, lineup.trusted
-    if (alignment.is_in_place and not sort) or not (column := _sorted_label(lineup)):
+    if (alignment.is_in_place and not sort) or not (column := sorted_label(lineup)):
         return None
     if sort and sort.order.kind == "column" and not sort.order.of_rows:
         key = batch.kinds([sort.order.key])[0].encode(batch.table)[lineup.rows[sort.order.rows]]
@@ -60,14 +60,14 @@ def self_sorted_column(lineup: Lineup, alignment: Alignment, sort: Sort | None, 
         return None if is_copy else column
     if sort or alignment.stretches or batch.joins_two_tables:
         return None
-    if trusted is None or len(trusted.rows) < _FEWEST_TRUSTED or column == _sorted_label(trusted):
+    if trusted is None or len(trusted.rows) < _FEWEST_TRUSTED or column == sorted_label(trusted):
         return None
     usual, now = (_information(part) for part in (trusted, lineup))
     clear = usual * min(len(trusted.rows), len(lineup.rows)) * _LOST_SHARE > -np.log(rate)
     return column if clear and now < _LOST_SHARE * usual else None
 
 
-def _sorted_label(lineup: Lineup) -> str | None:
+def sorted_label(lineup: Lineup) -> str | None:
     """The first label column whose values only rise, or only fall."""
     for name, values in zip(lineup.batch.label_columns, lineup.label_values.T, strict=True):
         steps = np.diff(values[~np.isnan(values)])

@@ -15,7 +15,7 @@ from ebops.orders.sorts import Sort
 from ebops.relations.base import Relation
 from ebops.stages import causes
 from ebops.stages.batch import Batch
-from ebops.stages.foreign_orders import find_sort, self_sorted_column
+from ebops.stages.foreign_orders import find_sort, self_sorted_column, sorted_label
 from ebops.stages.groups import Group, fit_for
 from ebops.stages.lineups import Lineup, lineups_of
 from ebops.stages.run import stacked
@@ -37,6 +37,7 @@ class Shifts:
     found: list[Evidence]  # the largest first
     lags: dict[str, int]  # by group: the lags to leave in place
     warnings: list[str]
+    sorted_labels: list[str]  # columns that only rise or fall, which is no fault in itself
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -101,7 +102,8 @@ def find_shifts(batch: Batch, saved: Mapping[str, Relation] | None) -> Shifts:
     if len(found) > _MOST_FINDINGS:
         found[_MOST_FINDINGS - 1 :] = [_merged(found[_MOST_FINDINGS - 1 :], len(batch))]
     moves = stacked(shifted, "probability")
-    return Shifts(moves, stacked(doubtful, "probability").drop_duplicates("row"), found, lags, warnings)
+    in_order = [name for name in dict.fromkeys(map(sorted_label, lineups)) if name]
+    return Shifts(moves, stacked(doubtful, "probability").drop_duplicates("row"), found, lags, warnings, in_order)
 
 
 def _search(lineup: Lineup, normal: int | None, rate: float) -> _Outcome:

@@ -14,6 +14,7 @@ from ebops.numerics.arrays import Floats, Ints, has_any
 from ebops.relations.base import Relation, Task
 from ebops.relations.choice import choose_relation
 from ebops.stages.batch import Batch
+from ebops.stages.causes import maybe_sorted_words
 from ebops.stages.groups import POOLED, Group, fit_for, merged
 from ebops.stages.shifts import Shifts, find_shifts
 from ebops.stages.sides import plan_groups, reference_sides, whole
@@ -141,6 +142,7 @@ def shuffle_evidence(batch: Batch, result: Study) -> Evidence:
             raise Untestable("Every group has just one row.")
         worst = max(untested or result.tested, key=lambda tested: len(tested.rows))
         more = f" So it is in {len(untested) - 1} more groups." if len(untested) > 1 else ""
+        more += "".join(f" {maybe_sorted_words(name)}" for name in result.shifts.sorted_labels)
         raise Untestable(str(worst.shuffle.evidence).replace(".", f"{batch.within(worst.group)}.", 1) + more)
     high = (sum(len(t.rows) * seen.high for t, seen in answers) + sum(len(t.rows) for t in untested)) / total
     if not found and not faulty:
