@@ -14,6 +14,7 @@ from ebops.numerics.threads import map_threads
 # One thread each, since OpenMP's threads don't survive the fork of an Airflow task.
 _SETTINGS = {"num_threads": 1, "verbosity": -1, "deterministic": True, "force_col_wise": True}
 _ROUNDS_PER_LOOK = 5
+_LARGEST_TARGET = 1e30  # LightGBM holds targets as 32-bit floats
 _PATIENCE = 2  # looks at the held-out loss without a gain
 _LEAST_GAIN = 2e-3  # of the loss, from one look to the next
 _THREADED_CELLS = 50_000
@@ -58,7 +59,7 @@ def boost(examples: Examples, target: Floats, start: Floats, most_rounds: int, *
     settings = _SETTINGS | sized | {"seed": examples.seed % 2**31, "min_data_in_bin": 1, "lambda_l2": 1} | settings
     whole = lightgbm.Dataset(
         examples.inputs,
-        target,
+        np.clip(target, -_LARGEST_TARGET, _LARGEST_TARGET),
         weight=examples.weights,
         init_score=start,
         categorical_feature=list(examples.categorical),

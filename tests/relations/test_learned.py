@@ -185,3 +185,13 @@ def test_a_clean_batch_yields_a_model_that_repairs():
 def test_columns_that_cannot_be_used_are_named(spoil, options, message):
     with pytest.raises(ebops.InputError, match=message):
         ebops.repair(sensors(40).assign(**spoil), **sides(sensors(1)), **options)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_huge_label_overflows_no_fit():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=500)
+    table = pd.DataFrame({"x": x, "y": x + rng.normal(size=500) / 10})
+    table.loc[3, "y"], table.loc[10:30, "y"] = 1e100, np.nan
+    filled = ebops.fill(table, feature_columns=["x"], label_columns=["y"]).table
+    assert (filled["y"] - x)[10:31].abs().max() < 0.3
