@@ -84,9 +84,10 @@ def with_empty_ends(columns: Columns, stops: Ints) -> Iterator[Lead]:
             bonus = np.minimum(length * odds, _MOST_SURPRISE) * np.where(tails == length, 1, 0.5) * allowed
             if bonus.max() > _LEAST_SURPRISE:
                 block = best_cut(np.zeros((columns.width,) * 2), allowed, bonus + 1)[0]
-                lead = Lead(block if block.any() else allowed, True, allowed, bonus)
-                if stop - start <= SAMPLED_ROWS or not _ends_in_place(columns, lead.block, stop - length):
-                    leads[lead.block.tobytes()] = bonus.sum(), lead
+                # The cut favours neighbours. A moved column that it leaves out would hide the shift of the others.
+                for guess in (block if block.any() else allowed, bonus > _LEAST_SURPRISE):
+                    if stop - start <= SAMPLED_ROWS or not _ends_in_place(columns, guess, stop - length):
+                        leads[guess.tobytes()] = bonus.sum(), Lead(guess, True, allowed, bonus)
     return (lead for _, lead in sorted(leads.values(), key=lambda pair: -pair[0])[:_TAILS])
 
 

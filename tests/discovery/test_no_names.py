@@ -39,6 +39,14 @@ def test_the_side_that_ends_in_empty_rows_moves_and_nothing_is_filled(block):
     assert same(result.table, truth)
 
 
+def test_moved_columns_that_stand_apart_are_blamed_together():
+    table = loans(noise=0.5)[["id", "amount", "balance", "term", "income"]]
+    given, truth = without_rows(table.assign(interest=table["balance"] * 0.04), ["balance", "interest"], [250])
+    result = ebops.repair(given, id_column="id")
+    assert result.summary["check"]["shuffled"]["columns"] == ["balance", "interest"]
+    assert (result.table["balance"] == truth["balance"]).mean() > 0.98
+
+
 @pytest.mark.parametrize("key", ["income", "id"])
 def test_the_side_in_a_foreign_order_moves_with_its_unrelated_neighbour(key):
     truth = loans()
