@@ -12,8 +12,8 @@ from ebops.stages.batch import Batch
 from ebops.stages.groups import Group, fit_for
 from ebops.stages.label_moves import move_labels
 from ebops.stages.matchers import MATCHERS, as_it_stands, sides_for
-from ebops.stages.rules import Rules
 from ebops.stages.run import Artifact, Run, Stage
+from ebops.stages.settled_rows import SettledRows
 
 _LOG = logging.getLogger(__name__)
 _MOST_WARNINGS = 10
@@ -27,7 +27,7 @@ def match_rows(run: Run) -> Artifact:
     # In one table, single labels move only where a test found a shuffle. Version 1 stored no such table.
     movable = np.full(len(batch), batch.joins_two_tables or "movable" not in fitted.tables)
     movable[fitted.tables.get("movable", fitted.tables["shifted"])["row"]] = True
-    rules, matcher = Rules.of(batch, fitted.tables), MATCHERS[batch.options.method]
+    rules, matcher = SettledRows.of(batch, fitted.tables), MATCHERS[batch.options.method]
     for part in matcher.parts(batch, fitted.fit):
         group = part.group
         _LOG.info("Matching %s rows%s", f"{len(group.rows):,}", batch.within(group))

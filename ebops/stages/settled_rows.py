@@ -14,7 +14,7 @@ from ebops.stages.groups import Group
 
 
 @dataclass(frozen=True, eq=False)
-class Rules:
+class SettledRows:
     """The tables of `Shifts`, and the rows and labels that they settle, by position in the batch."""
 
     shifted: pd.DataFrame
@@ -25,7 +25,7 @@ class Rules:
     joins: bool
 
     @classmethod
-    def of(cls, batch: Batch, tables: Mapping[str, pd.DataFrame]) -> "Rules":
+    def of(cls, batch: Batch, tables: Mapping[str, pd.DataFrame]) -> "SettledRows":
         shifted = tables["shifted"]
         doubtful = tables.get("doubtful", shifted[:0])  # artifacts of format 1 have none
         fetches, stays = np.zeros((2, len(batch)), bool)
