@@ -192,7 +192,9 @@ def test_unrelated_sides_that_differ_by_a_row_are_not_put_in_step(seed):
 
 @pytest.mark.parametrize(("seed", "empty"), [(10, 1), (28, 1), (9, 3), (24, 3)])
 def test_empty_last_labels_prove_no_dropped_row_where_nothing_is_related(seed, empty):
-    table = pd.DataFrame(np.random.default_rng(seed).normal(size=(300, 6)), columns="u0 u1 u2 v0 v1 v2".split())
+    table = pd.DataFrame(
+        np.random.default_rng(seed).normal(size=(300, 6)), columns=["u0", "u1", "u2", "v0", "v1", "v2"]
+    )
     table.iloc[-empty:, 3:] = np.nan
     assert "shuffled" not in ebops.check(table, **sides(table)).findings
     assert ebops.link(table, **sides(table)).changes.empty
