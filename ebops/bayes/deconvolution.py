@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
 
 from ebops.numerics.arrays import Floats, robust_scale, sample_rows
 from ebops.numerics.em import run_em
@@ -21,6 +22,8 @@ _FINAL_CELLS = 150_000
 # What a parameter costs, in nats: between Akaike's price and Schwarz's, since the aim is prediction.
 _PARAMETER_PENALTY = 1.0
 _POINTS_PER_PARAMETER = 5  # for each component's weight and mean; a size that has fewer is not tried
+_CANDIDATE_CENTRES = 12
+_NEW_WEIGHT = 0.02  # that an added component starts with
 _MOST_FAILURES = 2  # sizes in a row that fit no better, after which no larger one is tried
 
 
@@ -60,6 +63,11 @@ def deconvolve(data: NoisyPoints, rng: np.random.Generator) -> Mixture:
             start = fit[0]
             if fit[1] > best[1]:
                 best, best_shared, failures = fit, shared, 0
+    while len(best[0].weights) < min(_SIZES[-1], count / (_POINTS_PER_PARAMETER * (width + 1))):
+        fit = _fit(few, _extended(few, best[0]), shared=best_shared)
+        if fit[1] <= best[1] or len(fit[0].weights) <= len(best[0].weights):
+            break
+        best = fit
     many = data.sample(max(_CHOOSING_SAMPLE, _FINAL_CELLS // width), rng)
     mixture = _fit(many, best[0], shared=best_shared, steps=15)[0]
     # A component's centre is itself uncertain, which keeps an interval from shrinking to a point.
@@ -79,19 +87,45 @@ def _seeded(points: Floats, size: int, rng: np.random.Generator) -> Mixture:
     return Mixture(np.full(size, 1 / size), centres, np.repeat(variance * np.eye(points.shape[1])[None], size, axis=0))
 
 
+def _extended(data: NoisyPoints, mixture: Mixture) -> Mixture:
+    """One more component, for a small outlying cluster that random starts often miss.
+
+    Of the worst-explained points, it sits on the θ that maximises Σ_i p(x_i | θ) / f(x_i), the likelihood's slope
+    towards a component there (Lindsay's vertex direction).
+    """
+    density = _log_density(data, mixture)
+    centres = data.points[np.argsort(density)[:_CANDIDATE_CENTRES]]
+    spread = mixture.covariances[mixture.weights.argmax()][None]
+    slopes = [logsumexp(_log_density(data, Mixture(np.ones(1), centre[None], spread)) - density) for centre in centres]
+    return Mixture(
+        np.append(mixture.weights * (1 - _NEW_WEIGHT), _NEW_WEIGHT),
+        np.vstack([mixture.means, centres[np.argmax(slopes)]]),
+        np.concatenate([mixture.covariances, spread]),
+    )
+
+
+def _log_density(data: NoisyPoints, mixture: Mixture) -> Floats:
+    return normalise(_log_terms(data, mixture)[0].reshape(-1, len(data.points)))[1]
+
+
+def _log_terms(data: NoisyPoints, mixture: Mixture) -> tuple[Floats, Floats]:
+    """log π_c w_j N(x; μ_c, Σ_c + K_j) but for a constant (c, j, n), and the log determinants."""
+    totals = invertible(mixture.covariances[:, None, None] + data.noises)  # (c, j, 1 or n, d, d)
+    apart = (data.points - mixture.means[:, None])[:, None]
+    precision = np.linalg.inv(totals)
+    pulled = apart @ precision[:, :, 0] if totals.shape[2] == 1 else (precision @ apart[..., None])[..., 0]
+    log_size = np.linalg.slogdet(totals)[1]
+    terms = np.log(np.outer(mixture.weights, data.weights))[..., None] - 0.5 * log_size
+    return terms - 0.5 * np.einsum("...i,...i->...", pulled, apart), log_size
+
+
 def _fit(data: NoisyPoints, start: Mixture, *, shared: bool, steps: int = 50) -> tuple[Mixture, float]:
     """The fit and its penalised log likelihood. It is stopped early on purpose, which keeps the prior smooth."""
     count, width = data.points.shape
 
     def step(state: tuple[Mixture, Mixture]) -> tuple[tuple[Mixture, Mixture], float]:
         mixture = state[1]
-        totals = invertible(mixture.covariances[:, None, None] + data.noises)  # (c, j, 1 or n, d, d)
-        apart = (data.points - mixture.means[:, None])[:, None]
-        precision = np.linalg.inv(totals)
-        pulled = apart @ precision[:, :, 0] if totals.shape[2] == 1 else (precision @ apart[..., None])[..., 0]
-        log_size = np.linalg.slogdet(totals)[1]
-        terms = np.log(np.outer(mixture.weights, data.weights))[..., None] - 0.5 * log_size
-        terms = terms - 0.5 * np.einsum("...i,...i->...", pulled, apart)
+        terms, log_size = _log_terms(data, mixture)
         shares, log_density = normalise(terms.reshape(-1, count))
         following = _maximise(data, shares.reshape(terms.shape), log_size / width, shared=shared)
         return (mixture, following), log_density.sum()
