@@ -66,6 +66,7 @@ def test_the_dag_and_the_api_agree(out):
     pd.testing.assert_frame_equal(written, expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
     airflow = airflow_for(out, DAGS)
     before = query(out, "FROM weather ORDER BY id")
@@ -110,6 +111,7 @@ def test_a_dag_file_loads_neither_the_numerics_nor_great_expectations():
     ).stdout.endswith("set()\n")
 
 
+@pytest.mark.slow
 def test_the_manuals_dags_run(out, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_readings()
@@ -172,6 +174,7 @@ with DAG("taskflow", default_args=defaults, params={"last": 300}, render_templat
 """
 
 
+@pytest.mark.slow
 def test_taskflow_with_native_templates_and_no_logical_date(out, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_readings()

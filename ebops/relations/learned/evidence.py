@@ -13,7 +13,8 @@ _ROWS_PER_KNOT = 8
 _TAIL_POWER = 3.5  # beyond the outermost knots, a density falls as this power of the distance
 _LEAST_IMPLIED = 0.1  # of the labels' own density, or labels that no row predicts would seem to fit every row
 _AVERAGED_ROWS = 2000
-_NEIGHBOURS = 3  # on either side in time, whose median error is the drift
+_NEIGHBOURS = 3  # on either side in time, whose errors predict the drift
+_MOST_DEPARTURE = 4  # from their median, in median departures
 
 
 class Curve(msgspec.Struct, frozen=True, eq=False):
@@ -112,7 +113,11 @@ class ClassEvidence:
 
 
 def drift_of(errors: Floats, time: Floats) -> Floats:
-    """For each row, the median error of its neighbours in time. Its own is left out, or it would vouch for itself."""
+    """For each row, the error that its neighbours in time predict. Its own is left out, or it would vouch for itself.
+
+    The prediction is their median, plus Σ_k w_k (their departures from it, k steps away), with w by least squares as
+    in kriging. Departures are clipped, so that a misplaced neighbour counts for little.
+    """
     known = np.flatnonzero(~np.isnan(errors + time))
     known = known[np.argsort(time[known])]
     if len(known) <= 2 * _NEIGHBOURS:
@@ -120,7 +125,12 @@ def drift_of(errors: Floats, time: Floats) -> Floats:
     padded, steps = np.pad(errors[known], _NEIGHBOURS, "reflect"), np.arange(_NEIGHBOURS)
     before, after = (np.searchsorted(time[known], time, side) for side in ("left", "right"))
     around = np.hstack([before[:, None] + steps, after[:, None] + _NEIGHBOURS + steps])
-    return np.where(np.isnan(time), 0, np.median(padded[around], axis=1))
+    median = np.median(padded[around], axis=1)
+    reach = _MOST_DEPARTURE * np.median(np.abs(errors - median)[known])
+    departures = np.clip(padded[around] - median[:, None], -reach, reach)
+    by_distance = departures[:, _NEIGHBOURS - 1 :: -1] + departures[:, _NEIGHBOURS:]
+    weights = np.linalg.lstsq(by_distance[known], np.clip(errors - median, -reach, reach)[known])[0]
+    return np.where(np.isnan(time), 0, median + by_distance @ weights)
 
 
 def _quantiles(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
