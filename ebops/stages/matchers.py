@@ -12,6 +12,7 @@ from ebops.columns.kinds import spell_levels
 from ebops.errors import LimitError
 from ebops.matching.confined import ConfinedLikelihood
 from ebops.matching.decisions import KEPT, LINKED, NO_PARTNER, UNLABELED, Links, decide
+from ebops.matching.direct_exchanges import favour_direct_exchanges
 from ebops.matching.equal_labels import merge_equal_labels
 from ebops.matching.likelihood import Likelihood
 from ebops.matching.posterior import Posterior, join_tables, reorder_table
@@ -101,6 +102,7 @@ def _weigh(run: Run, part: Part, sides: Sides, relation: Relation, movable: Bool
             loose, own_fits[rows] = reorder_table(likelihood, batch.rng(), decoys=decoys)
         posterior = posterior.with_part(loose, rows, labels)
     if not batch.joins_two_tables:
+        posterior = favour_direct_exchanges(posterior, sides.own)
         posterior = merge_equal_labels(posterior, sides.own, _identities(batch, part, sides))
     rate = batch.options.max_error_rate
     links = decide(posterior, sides.own, own_fits, movable, rate, two_tables=batch.joins_two_tables)
