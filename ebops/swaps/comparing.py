@@ -118,11 +118,12 @@ def _looked_up(counts: pd.Series, names: np.ndarray, otherwise: float) -> Floats
 
 
 def _margins(score: Score, rows: Rows, sources: Ints, declared: Orderings) -> Floats:
-    """(m, n), with no margin for a repair that changes nothing, can't apply or breaks a declared rule."""
+    """(m, n), with no margin for a repair that changes nothing, can't apply or would spoil the row."""
     allowed = changed_by(rows.cells, sources) & is_possible(rows.cells, sources)
     allowed &= count_broken(rows, declared, sources) == 0
     allowed[score.excluded], allowed[0] = False, True
-    return np.where(allowed, score.margins(rows, sources), IMPOSSIBLE)
+    barred = score.vacates(rows, sources)
+    return np.where(allowed & ~barred, score.margins(rows, sources, barred), IMPOSSIBLE)
 
 
 def _best_repairs(score: Score, rows: Rows, positions: Ints, margins: Floats, sources: Ints, shares: Floats) -> Pairs:

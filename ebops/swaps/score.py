@@ -11,8 +11,8 @@ from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.swaps.coding import Coding
 from ebops.swaps.design import Design
 from ebops.swaps.experts import Expert, Experts, Inputs
-from ebops.swaps.margins import margins_of, with_blanks
-from ebops.swaps.permutations import damage_of, is_exchange, is_slide, moved_by
+from ebops.swaps.margins import IMPOSSIBLE, margins_of, with_blanks
+from ebops.swaps.permutations import damage_of, is_exchange, is_slide, moved_by, sum_over_columns
 from ebops.swaps.rows import Rows
 from ebops.swaps.rules import Orderings, keeps_rules, learn_orderings
 from ebops.swaps.stacking import Stacking
@@ -21,6 +21,7 @@ _MOST_CONFUSION = 0.3  # the mean probability that a sound row gives to its scra
 _MOST_RIVALRY = 0.7  # a scramble nearly as common as the identity leaves open which of the two is right
 _WILD_DISTANCE = 3.0  # times the distance that nine in ten sound rows stay within
 _LEAST_USUAL_DISTANCE = 2.0  # for that distance, where most rows are equal
+_RARELY_VACANT = 0.005  # of the sound rows
 
 
 class Score(msgspec.Struct, frozen=True, eq=False):
@@ -31,6 +32,7 @@ class Score(msgspec.Struct, frozen=True, eq=False):
     reach: Floats  # the distances beyond which a row is wild
     excluded: list[int]  # the repairs that can't be told from simpler ones, or from none
     alike: list[list[int]]  # sets of columns that can seldom be told apart
+    required: list[int] = []  # the columns in which sound rows hardly ever have a vacant cell
 
     @classmethod
     def fit(cls, rows: Rows, context: list[int], sources: Ints, declared: Orderings) -> Self:
@@ -44,16 +46,31 @@ class Score(msgspec.Struct, frozen=True, eq=False):
         confusion = (expit(fit.margins) * changes) @ fit.trust / (changes @ fit.trust + 1e-300)
         alike, excluded = _indistinct(sources, (confusion > _MOST_CONFUSION) | ~changes.any(axis=1), fit.shares)
         reach = _WILD_DISTANCE * np.maximum(usual, _LEAST_USUAL_DISTANCE)
-        return cls(coding, design, fit.experts, fit.weights, reach, excluded, alike)
+        required = np.flatnonzero(np.average(given.coded.vacant, axis=0, weights=fit.trust) < _RARELY_VACANT)
+        return cls(coding, design, fit.experts, fit.weights, reach, excluded, alike, required.tolist())
 
-    def margins(self, rows: Rows, sources: Ints) -> Floats:
-        """s(repaired) − s(standing), (m, n). The first of `sources` is the identity."""
+    def margins(self, rows: Rows, sources: Ints, barred: Bools | None = None) -> Floats:
+        """s(repaired) − s(standing), (m, n). The first of `sources` is the identity.
+
+        A repair that is `barred` (m, n) for a row doesn't compete with the others.
+        """
         given, scored = self._inputs(rows), with_blanks(sources)
         scores = np.zeros((len(scored), len(rows)))
         for expert in Expert:
             if self.weights[expert]:
                 scores += self.weights[expert] * self.experts.score(expert, given, scored)
+        if barred is not None:
+            scores[: len(sources)] = np.where(barred, scores[0] + IMPOSSIBLE, scores[: len(sources)])
         return margins_of(scores, sources)
+
+    def vacates(self, rows: Rows, sources: Ints) -> Bools:
+        """Whether each repair would leave more of the required columns vacant than the row has now, (m, n).
+
+        The experts take vacancy for no evidence, so to them that is a free way to be rid of an odd value.
+        """
+        vacant = self.coding.vacant(rows.cells)
+        is_required = np.isin(np.arange(vacant.shape[1]), self.required)
+        return sum_over_columns(vacant[:, :, None] & is_required, sources) > (vacant & is_required).sum(axis=1)
 
     def is_wild(self, rows: Rows) -> Bools:
         """The rows that are far from all sound ones, on every scale."""

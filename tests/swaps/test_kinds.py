@@ -116,3 +116,21 @@ def test_a_value_changes_type_only_if_nothing_is_lost(value, like, cell):
     if cell is not None:
         moved = moved_columns(table, list(table), source)
         assert (moved["to"].tolist(), moved["to"].dtype, moved["from"].isna().all()) == ([cell], like.dtype, True)
+
+
+def test_an_odd_value_is_not_moved_out_of_a_column_that_is_never_empty():
+    rng = np.random.default_rng(0)
+    titles = ["".join(rng.choice(list("abcdefgh "), length)) + "s" for length in rng.integers(8, 40, 1000)]
+    titles[:5] = [f"{minute}:{minute}" for minute in range(10, 15)]
+    ratings = pd.Series(rng.choice(["PG", "R", "PG-13"], 1000)).mask(rng.random(1000) < 0.95)
+    truth = pd.DataFrame({"title": titles, "rating": ratings.mask(ratings.index < 5)})
+    assert ebops.unscramble(truth, swap_columns=list(truth)).changes.empty
+
+
+def test_an_exchange_before_a_zero_is_not_taken_for_a_slide():
+    rng = np.random.default_rng(0)
+    earnings = rng.gamma(2, 3000, 450).round(2) * (rng.random(450) < 0.3)
+    truth = pd.DataFrame({"age": 17 + rng.poisson(8, 450), "school": rng.integers(7, 13, 450), "earnings": earnings})
+    truth["bonus"], columns = rng.normal(size=450) + (earnings > 0), list(truth)
+    repaired = ebops.unscramble(exchanged(truth, "age", "school", slice(0, 11)), swap_columns=columns).table
+    pd.testing.assert_frame_equal(repaired[columns], truth[columns], check_dtype=False)
