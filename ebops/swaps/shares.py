@@ -3,12 +3,13 @@
 import numpy as np
 
 from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.em import run_em
 from ebops.swaps.permutations import is_slide, moved_by
 
 _IMAGINARY_SOUND_ROWS = 3.0
 _NONE_SEEN = 0.02  # rows, shared among the scrambles: a share of exactly 0 could never recover
 _MOST_STEPS = 200
-_TOLERANCE = 0.002  # relative, or in rows
+_TOLERANCE = 1e-4  # in nats
 
 
 def prior_counts(sources: Ints) -> Floats:
@@ -24,10 +25,11 @@ def class_weights(terms: Floats, scrambles: int, imaginary: Floats | float = 0.0
     The first `scrambles` classes are the scrambles, from the identity on. Each step sets w ∝ Σᵢ P(class | row i).
     """
     density, classes = np.exp(terms - terms.max(axis=0)), len(terms)
-    weights = np.full(classes, 0.1 / classes) + 0.9 * (np.arange(classes) == 0)
-    for _ in range(_MOST_STEPS):
-        counts = np.maximum(weights * (density @ (1 / (weights @ density))) + imaginary, _NONE_SEEN / scrambles)
-        weights, previous = counts / counts.sum(), weights
-        if (np.abs(weights - previous) < _TOLERANCE * (weights + 1 / counts.sum())).all():
-            break
-    return weights
+
+    def step(weights: Floats) -> tuple[Floats, float]:
+        mixed = weights @ density
+        counts = np.maximum(weights * (density @ (1 / mixed)) + imaginary, _NONE_SEEN / scrambles)
+        return counts / counts.sum(), float(np.log(mixed).sum() + (imaginary * np.log(weights)).sum())
+
+    start = np.full(classes, 0.1 / classes) + 0.9 * (np.arange(classes) == 0)
+    return run_em(step, start, tolerance=_TOLERANCE, most_steps=_MOST_STEPS, name=None)[0]

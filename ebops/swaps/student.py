@@ -12,12 +12,14 @@ import msgspec
 import numpy as np
 
 from ebops.numerics.arrays import Floats, Ints, has_all
+from ebops.numerics.em import run_em
 from ebops.numerics.threads import kernel
 from ebops.swaps.coding import FOLDS
 from ebops.swaps.design import cross_fit, predict
 
 _FREEDOM = 4.0
 _STEPS = 3  # in each round of the permutation EM, which starts from the last round's fit
+_TOLERANCE = 1e-6  # in nats
 _PENALTIES = np.array([1e-6, 0.02, 0.5])  # for each row
 _LEAST_SPREAD = 0.02  # in typical gaps between a row's values: an exact identity must not make a row impossible
 _FEWEST_CELLS = 3
@@ -33,11 +35,16 @@ class Student(msgspec.Struct, frozen=True, eq=False):
         least, seen, complete = _least_spread(values), ~np.isnan(values), has_all(values)
         # Only complete rows keep a correlation near 1 intact, so the others are used only where they are most.
         seen &= complete[:, None] | (complete.mean() < 0.5)
-        fit = start or cls.robust_start(values, design.shape[1])
-        for _ in range(_STEPS if start else 2 * _STEPS):
-            pulls = (_FREEDOM + seen.sum(axis=1)) / (_FREEDOM + fit.squared_distances(values, design, fold))
-            fit = cls._maximised(np.where(seen, values, 0), design, fold, seen * weights[:, None], pulls, least)
-        return fit
+        shapes = _FREEDOM + seen.sum(axis=1)
+
+        def step(fit: Student) -> tuple[Student, float]:
+            spreads = _FREEDOM + fit.squared_distances(values, design, fold)
+            likelihood = -weights @ (shapes * np.log(spreads) + np.linalg.slogdet(fit.scatter)[1]) / 2
+            known, counts = np.where(seen, values, 0), seen * weights[:, None]
+            return cls._maximised(known, design, fold, counts, shapes / spreads, least), float(likelihood)
+
+        first, steps = (start, _STEPS) if start else (cls.robust_start(values, design.shape[1]), 2 * _STEPS)
+        return run_em(step, first, tolerance=_TOLERANCE, most_steps=steps, name=None)[0]
 
     def log_densities(self, values: Floats, design: Floats, fold: Ints, sources: Ints) -> Floats:
         """Of each row under each repair, (m, n). A cell with no number is integrated out.
