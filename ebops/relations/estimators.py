@@ -72,9 +72,6 @@ def fit_priors(relation: NoisyRelation, data: Training) -> tuple[Estimators, dic
     return Estimators(from_features, from_labels, len(data.rows), len(data.labels), at_random), tables
 
 
-FITTERS = {"auto": fit_priors, "paper": fit_published}
-
-
 def _pairs(data: Training, rows: Ints, rng: np.random.Generator) -> Sides:
     rows = rng.permutation(rows)[:_MOST_HELD_OUT]
     return Sides.paired(data.rows.features[rows], data.labels[data.partner[rows]], data.rows[rows].variances)

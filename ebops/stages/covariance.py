@@ -35,9 +35,10 @@ def estimate_covariance(run: Run) -> Artifact:
 
 def find_shuffled(batch: Batch) -> Evidence:
     """The gate's test. What it fits is left with the batch, so that the stage needn't fit it again."""
-    result = study(replace(batch, options=batch.options.but(method="auto")))
+    options = batch.options.but(method="auto")  # the papers have no test
+    result = study(replace(batch, options=options))
     batch.by_products["suspicion"] = suspicion_of(batch, result)
-    if result.relations and batch.options.method == "auto":
+    if result.relations and options == batch.options:
         batch.by_products[STAGE.name] = _artifact(batch, result)
     return shuffle_evidence(batch, result)
 

@@ -11,12 +11,11 @@ from ebops.bayes.estimates import Estimate
 from ebops.bayes.mixing import gamma_by_error, gamma_by_likelihood, interval_stretch
 from ebops.columns.support import Support
 from ebops.numerics.arrays import Floats, Ints, sample_rows
-from ebops.options import Options
 from ebops.relations.base import Prediction
 from ebops.relations.estimators import Estimators
 from ebops.relations.noisy import NoisyRelation
-from ebops.stages.batch import Batch
 from ebops.stages.context import context_matrix
+from ebops.stages.estimation import ESTIMATIONS
 from ebops.stages.groups import POOLED, Group, fit_for
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.scores import Scores, observations
@@ -41,12 +40,12 @@ def mix_estimators(run: Run) -> Artifact:
         dict(list(scores.tables[name].groupby("group"))) if name in scores.tables else {}
         for name in ("held_out", "densities")
     )
-    mixed, supports = [], _supports(batch) if batch.options.method == "auto" and scores.fit.groups else []
+    estimation = ESTIMATIONS[batch.options.method]
+    asked = estimation.gamma if batch.options.gamma is None else batch.options.gamma
+    mixed, supports = [], estimation.supports(batch) if scores.fit.groups else []
     for index, (key, fit) in enumerate(scores.fit.groups.items() if not mixes else ()):
-        gamma, stretch = (
-            _gamma(batch.options, fit, held_out.get(index), densities.get(index)),
-            np.ones(len(batch.label_columns)),
-        )
+        gamma = _gamma(asked, fit, held_out.get(index), densities.get(index))
+        stretch = np.ones(len(batch.label_columns))
         if index in held_out:
             mixed.append(_held(held_out[index], "features").mixed(_held(held_out[index], "labels"), gamma))
             if fit.missing_at_random:
@@ -110,11 +109,6 @@ def estimate(run: Run, group: Group, rows: Ints, *, given_labels: bool) -> Estim
     ).stretched(mix.stretch)
 
 
-def _supports(batch: Batch) -> list[Support]:
-    known = [batch.standing_labels, batch.unpaired_labels, *([batch.trusted.standing_labels] if batch.trusted else [])]
-    return [Support.of(values) for values in np.vstack(known).T]
-
-
 def _direct_error(run: Run) -> dict[str, Any]:
     """The out-of-fold error of the relations that predict without priors, if there are numbers to fill."""
     batch, truths, values = run.batch, [], []
@@ -134,12 +128,14 @@ def _direct_error(run: Run) -> dict[str, Any]:
     return {"held_out": {"rows": count, "mean_squared_error": error, "raw_features_mean_squared_error": None}}
 
 
-def _gamma(options: Options, fit: Estimators, held_out: pd.DataFrame | None, densities: pd.DataFrame | None) -> float:
+def _gamma(
+    asked: float | str | None, fit: Estimators, held_out: pd.DataFrame | None, densities: pd.DataFrame | None
+) -> float:
     if fit.from_labels is None:
         return 1.0
-    if isinstance(options.gamma, float | int):
-        return float(options.gamma)
-    if options.gamma == "paper" or options.method == "paper":
+    if isinstance(asked, float | int):
+        return float(asked)
+    if asked == "paper":
         return fit.feature_rows / (fit.feature_rows + fit.label_rows)
     if not fit.missing_at_random:
         return 1.0

@@ -8,15 +8,15 @@ import pandas as pd
 
 from ebops.bayes.estimates import Observations
 from ebops.columns.names import require_columns
-from ebops.errors import InputError
 from ebops.numerics.arrays import Floats, Ints, has_all, has_any
-from ebops.relations.estimators import FITTERS, Estimators, Training
+from ebops.relations.estimators import Estimators, Training
 from ebops.relations.noisy import NoisyRelation
 from ebops.stages.batch import Batch
-from ebops.stages.context import ContextColumn, context_matrix, describe_context
+from ebops.stages.context import ContextColumn, context_matrix
+from ebops.stages.estimation import ESTIMATIONS
 from ebops.stages.groups import POOLED, Group, fit_for
 from ebops.stages.run import Artifact, Run, Stage
-from ebops.stages.sides import sides_of, whole
+from ebops.stages.sides import sides_of
 
 _LOG = logging.getLogger(__name__)
 _MOST_WARNINGS = 10
@@ -36,20 +36,16 @@ def fit_scores(run: Run) -> Artifact:
     batch, relations = run.batch, run.artifacts["covariance"].fit
     if "scores" in run.fitted:
         return Artifact(run.fitted["scores"])
-    options = batch.options
-    if options.method == "paper" and (options.exposure_column or options.context_columns):
-        raise InputError("method='paper' has no use for exposure_column or context_columns. Use method='auto'.")
-    context = describe_context(batch.table, options.context_columns or (), batch.ids)
+    estimation = ESTIMATIONS[batch.options.method]
+    context = estimation.context(batch)
     trainer, groups, warnings = _Trainer(run, context), dict[str, Estimators](), []
     parts: dict[str, list[pd.DataFrame]] = {}
-    # The paper's estimators hold a group's own rows, however few.
-    fitted_apart = [group for group in batch.groups if group.key in relations or options.method == "paper"]
-    for group in fitted_apart + [whole(batch)] * (len(fitted_apart) < len(batch.groups)):
+    for group in estimation.groups(batch, relations):
         relation = fit_for(relations, group)
         if not isinstance(relation, NoisyRelation) or not len((data := trainer.data(group)).rows):
             continue
         _LOG.info("Fitting the estimators%s", batch.within(group))
-        fit, held_out = FITTERS[options.method](relation, data)
+        fit, held_out = estimation.fit(relation, data)
         if not fit.missing_at_random:
             warnings.append(
                 f"Rows without a label differ from those with one{batch.within(group)}, so labels are not missing at "
