@@ -58,7 +58,8 @@ if __name__ == "__main__":
         outcomes, covers = zip(*pool.map(trial, *zip(*chosen, strict=True)), strict=True)
     outcomes = pd.concat(outcomes)
     counts = ["found", "damaged", "restored", "wrongly_changed"]
-    print(f"{len(chosen)} tables", outcomes.groupby(["told", "damage"], sort=False)[counts].sum().astype(int), sep="\n")
+    totals = outcomes.groupby(["told", "damage"], sort=False)[counts].sum().astype(int)
+    print(f"{len(chosen)} tables", totals.to_string(), sep="\n")
     print(f"90% intervals cover {np.mean(covers):.1%} on average, and {min(covers):.1%} at worst.")
     print(
         "Alarms on tables as published:", outcomes.query("damage == 'none' and found")[["table", "told", "said"]].values
