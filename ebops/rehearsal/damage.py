@@ -1,6 +1,6 @@
 """The faults that ebops knows, put into a copy of a table whose rows are in their proper order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,7 @@ def misplacements(
     rows = np.arange(len(table))
 
     def moved(source: Ints) -> pd.DataFrame:
-        return table.assign(**{name: take(table[name], source).set_axis(table.index) for name in columns})
+        return _with(table, {name: take(table[name], source).set_axis(table.index) for name in columns})
 
     def within_groups(arrange: Callable[[Ints], Ints]) -> Ints:
         source = rows.copy()
@@ -64,4 +64,17 @@ def swaps(table: pd.DataFrame, columns: Sequence[str], rng: np.random.Generator)
     swapped = pd.DataFrame(cells, table.index, list(columns), dtype=object)
     alike = table[list(columns)].dtypes.nunique() == 1
     swapped = swapped.astype(table[columns[0]].dtype) if alike else swapped.infer_objects()
-    yield Damage(f"values swapped in {_SWAPPED_SHARE:.0%} of the rows", tuple(columns), table.assign(**swapped), table)
+    yield Damage(
+        f"values swapped in {_SWAPPED_SHARE:.0%} of the rows",
+        tuple(columns),
+        _with(table, {name: swapped[name] for name in columns}),
+        table,
+    )
+
+
+def _with(table: pd.DataFrame, columns: Mapping[str, pd.Series]) -> pd.DataFrame:
+    """Like `assign`, which can't take a column named "self"."""
+    table = table.copy()
+    for name, values in columns.items():
+        table[name] = values
+    return table
