@@ -52,6 +52,7 @@ def mix_estimators(run: Run) -> Artifact:
                 stretch = interval_stretch(mixed[-1], _cells(held_out[index], "truth"), batch.options.level)
         mixes[key] = Mix(gamma, stretch, supports)
     summary: dict[str, Any] = {"gamma": batch.per_group({key: mix.gamma for key, mix in mixes.items()})}
+    summary["warnings"] = _unused_gamma(run)
     if not mixed:
         return Artifact(mixes, {}, summary | _direct_error(run))
     table = scores.tables["held_out"]
@@ -107,6 +108,18 @@ def estimate(run: Run, group: Group, rows: Ints, *, given_labels: bool) -> Estim
     return (
         fit.from_features.estimate(seen, level).mixed(from_labels, mix.gamma) if mix.gamma else from_labels
     ).stretched(mix.stretch)
+
+
+def _unused_gamma(run: Run) -> list[str]:
+    """Given from the start, `gamma` asks for a relation with two estimators. Given later, it may find another kind."""
+    relations = run.artifacts["covariance"].fit.values()
+    kinds = sorted({str(fit.__struct_config__.tag) for fit in relations if not isinstance(fit, NoisyRelation)})
+    if run.batch.options.gamma is None or not kinds:
+        return []
+    return [
+        f"gamma has no effect under the {' or '.join(kinds)} relation, which had been fitted already. "
+        "Give gamma to the first task, so that a linear relation is fitted."
+    ]
 
 
 def _direct_error(run: Run) -> dict[str, Any]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -195,3 +197,13 @@ def test_a_huge_label_overflows_no_fit():
     table.loc[3, "y"], table.loc[10:30, "y"] = 1e100, np.nan
     filled = ebops.fill(table, feature_columns=["x"], label_columns=["y"]).table
     assert (filled["y"] - x)[10:31].abs().max() < 0.3
+
+
+def test_a_gamma_that_comes_after_the_relation_was_learnt_earns_a_warning():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(-3, 3, 300)})
+    table["y"] = (table["x"] ** 2 + rng.normal(0, 0.1, 300)).mask(table.index < 30)
+    result = ebops.fill(table, label_columns="y")
+    assert not result.summary["warnings"]
+    late = replace(result.model, options=result.model.options.but(gamma=0.5)).apply(table)
+    assert late.summary["warnings"][0].startswith("gamma has no effect under the learned relation")
