@@ -50,6 +50,7 @@ class Relation(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """A fitted relation between features and labels. Each kind is a tagged struct, and so is stored as data."""
 
     is_cross_fitted: ClassVar[bool] = False  # whether each pair is judged by a fit that never saw it
+    can_fill: ClassVar[bool] = True
     source: Source
     overlap: float = 0.5  # of two tables; where the next estimate starts
     lag: int = 0  # by how many rows the labels trail the features by nature

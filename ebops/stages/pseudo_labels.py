@@ -1,6 +1,7 @@
 """Pseudo-label writing: an empty label cell gets an estimate and a marker, with an interval or a probability."""
 
 import logging
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ebops.numerics.arrays import Bools, Floats, has_any
 from ebops.relations.base import Prediction
 from ebops.stages import mix
 from ebops.stages.batch import Batch
+from ebops.stages.groups import fit_for
 from ebops.stages.run import Artifact, Edit, Run, Stage
 
 _LOG = logging.getLogger(__name__)
@@ -49,7 +51,7 @@ def estimate_pseudo_labels(run: Run) -> Artifact:
         for name, values in zip(_STORED_AS, cells, strict=True)
     ]
     counts = count_statuses(_status(empty, filled), STATUSES)
-    summary = {"fill_status": counts, "warnings": _warnings(batch, counts["unfillable"])}
+    summary = {"fill_status": counts, "warnings": _warnings(run, empty, filled)}
     return Artifact(None, {"estimates": pd.concat(parts, axis=1).assign(row=rows)}, summary)
 
 
@@ -127,14 +129,25 @@ def _status(empty: Bools, filled: Bools) -> np.ndarray:
     return np.select([~empty.any(axis=1), filled.any(axis=1)], [OBSERVED, FILLED], UNFILLABLE)
 
 
-def _warnings(batch: Batch, unfillable: int) -> list[str]:
-    gaps = np.isnan(batch.standing_labels).sum(axis=0) > 0
-    texts = [
-        kind.name for kind, has_gaps in zip(batch.label_kinds, gaps, strict=True) if has_gaps and kind.kind == "text"
+def _warnings(run: Run, empty: Bools, filled: Bools) -> list[str]:
+    """Why some of the `empty` cells (n, e) were not `filled`."""
+    batch, relations = run.batch, run.artifacts["covariance"].fit
+    is_text = np.array([kind.kind == "text" for kind in batch.label_kinds])
+    warnings = [
+        f"{name} holds free text, which ebops never invents, so its empty cells stay empty."
+        for name in compress(batch.label_columns, is_text & empty.any(axis=0))
     ]
-    warnings = [f"{name} holds free text, which ebops never invents, so its empty cells stay empty." for name in texts]
-    if unfillable and len(texts) < gaps.sum():
-        warnings.append(f"{unfillable:,} rows have no usable feature, or no fit for their group, and were left empty.")
+    unfilled, only_links = empty[:, ~is_text].any(axis=1) & ~filled.any(axis=1), np.zeros(len(batch), bool)
+    for group in batch.groups:
+        if (relation := fit_for(relations, group)) and not relation.can_fill:
+            only_links[group.rows] = True
+    if count := (unfilled & only_links).sum():
+        warnings.append(
+            f"{count:,} rows were left with empty labels: features and labels were linked as two records of one thing, "
+            "which gives no estimates. To estimate them from the linked rows, run fill on the result."
+        )
+    if count := (unfilled & ~only_links).sum():
+        warnings.append(f"{count:,} rows have no usable feature, or no fit for their group, and were left empty.")
     return warnings
 
 

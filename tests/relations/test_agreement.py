@@ -134,3 +134,15 @@ def test_too_many_rows_are_refused(monkeypatch):
     monkeypatch.setattr(relation, "MOST_ROWS", 50)
     with pytest.raises(LimitError, match="group_by"):
         join(*exports(people(100)))
+
+
+def test_a_repair_says_why_unlinked_rows_stay_empty_and_fill_then_estimates_them():
+    ours, theirs = exports(people(600), shared=0.6)
+    ours, theirs = ours.reset_index(drop=True), theirs.add_suffix("_b").reset_index(drop=True)
+    result = ebops.repair(ours, theirs, feature_columns=COLUMNS, label_columns=list(theirs), force=True)
+    empty = result.table["sex_b"].isna()
+    assert empty.sum() > 100
+    assert any("run fill on the result" in warning for warning in result.summary["warnings"])
+    assert not any("no usable feature" in warning for warning in result.summary["warnings"])
+    filled = ebops.fill(result.table, feature_columns=COLUMNS, label_columns="sex_b").table
+    assert (filled["sex_b"] == filled["sex"])[empty].mean() > 0.9

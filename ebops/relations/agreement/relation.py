@@ -1,5 +1,7 @@
 """The relation between two records of one thing."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 
@@ -26,6 +28,7 @@ _LEAST_REPEATED_SHARE = 0.2
 class Agreement(Relation, frozen=True, eq=False, tag="agreement"):
     """Feature j and label j are copies of one value, but for typing errors, rounding and the like."""
 
+    can_fill: ClassVar[bool] = False
     comparisons: list[Spelling | Distance]
 
     @classmethod
