@@ -1,6 +1,7 @@
 """A flag for each of the engine's options, made from the option's own type, default and description."""
 
 import argparse
+import csv
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -13,7 +14,7 @@ from ebops.options import Options, description_of
 
 # The options that mean nothing to a command.
 _PAIRING = ("feature_columns", "label_columns", "label_id_column", "carry_columns", "error_columns", "exposure_column")
-_NOISE = ("noise_covariance", "model", "poisson_scale", "poisson_background", "gamma", "overlap", "order_by")
+_NOISE = ("noise_covariance", "model", "poisson_scale", "poisson_background", "gamma", "overlap")
 _SWAPPING = ("swap_columns", "permutations", "ordered")
 _REPAIRING = ("false_alarm_rate", "max_unlabeled", "pseudo_labels")
 _IDLE = {
@@ -29,7 +30,10 @@ _IDLE = {
 
 
 def add_option_flags(parser: argparse.ArgumentParser, command: str) -> None:
-    group = parser.add_argument_group("columns and settings", "Separate the names in a list with commas.")
+    group = parser.add_argument_group(
+        "columns and settings",
+        'Separate the names in a list with commas. Put a name that holds one in double quotes: "A, B",C.',
+    )
     for field in msgspec.structs.fields(Options):
         if field.name in _IDLE.get(command, ()):
             continue
@@ -49,7 +53,7 @@ def as_command(command: str, table: object, options: Mapping[str, Any]) -> str:
             words.append(f"--{'' if value else 'no-'}{flag}")
         elif isinstance(value, list | tuple):
             rows = value if isinstance(value[0], list | tuple) else [value]
-            words.append(f"--{flag}={';'.join(','.join(row) for row in rows)}")
+            words.append(f"--{flag}={';'.join(','.join(map(_quoted, row)) for row in rows)}")
         else:
             words.append(f"--{flag}={value}")
     return shlex.join(words)
@@ -91,7 +95,12 @@ def _grammar(kinds: list[inspect.Type]) -> dict[str, Any]:
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")] if text else []
+    """A name that holds a comma is in double quotes, as in a CSV file."""
+    return [name.strip() for line in csv.reader([text], skipinitialspace=True) for name in line]
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""')) if "," in name or name.startswith('"') else name
 
 
 def _rows_of(kind: Callable[[str], Any]) -> Callable[[str], list[list[Any]]]:

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from ebops.cli.arguments import parser
 from ebops.cli.main import main
 from ebops_airflow.demo import flights
-from tests.support.tables import apart, faulty_batch, sensors
+from tests.support.tables import apart, faulty_batch, loans, sensors, without_rows
 
 TRUTH, GIVEN, _ = faulty_batch(150)
 SWAPS = ["--swap-columns", "low,high"]
@@ -176,3 +177,24 @@ def test_with_no_names_the_printed_command_repairs_the_fault_and_suggestions_can
     assert main(["suggest", "given.csv", "--id-column", "id"]) == 0
     suggested = [parser().parse_args(shlex.split(line)[1:]) for line in capsys.readouterr().out.splitlines()]
     assert any(one.label_columns for one in suggested)
+
+
+def test_the_printed_repair_runs_though_a_name_holds_a_comma(capsys):
+    given, truth = without_rows(loans().drop(columns="note"), ["balance", "grade"], [300])
+    given.rename(columns={"balance": "balance, net"}).to_csv("loans.csv", index=False)
+    assert main(["check", "loans.csv", "--id-column", "id"]) == 1
+    call = re.search(r"To repair it +ebops (.*)", capsys.readouterr().out)[1]
+    assert main(shlex.split(call)) == 0
+    assert (pd.read_csv("loans_fixed.csv")["balance, net"] == truth["balance"]).mean() > 0.99
+
+
+def test_unscramble_takes_an_order_for_stretches():
+    rng = np.random.default_rng(0)
+    wave = 5 * np.sin(np.arange(600) / 40)
+    truth = pd.DataFrame({"day": np.arange(600), "a": wave, "b": -wave})
+    truth[["a", "b"]] = (truth[["a", "b"]] + rng.normal(0, 0.05, (600, 2))).round(3)
+    given = truth.copy()
+    given.loc[190:309, ["a", "b"]] = truth.loc[190:309, ["b", "a"]].to_numpy()
+    given.to_csv("days.csv", index=False)
+    assert main(["unscramble", "days.csv", "--swap-columns", "a,b", "--order-by", "day", "--output", "out.csv"]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv")[truth.columns], truth)
