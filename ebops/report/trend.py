@@ -22,8 +22,11 @@ def batches_of(history: pd.DataFrame) -> pd.DataFrame:
     lines = history.reindex(columns=["part", "recorded_at", "row_count", *_SHARES]).reset_index(drop=True)
     part, recorded = (lines[name].astype("string") for name in ("part", "recorded_at"))
     own = part.str.extract(f'"start": "({_DATE})')[0].fillna(part.str.extract(f'"({_DATE})')[0])
-    own_time = pd.to_datetime(own, format="ISO8601", errors="coerce", utc=True)
-    times = own_time.fillna(pd.to_datetime(recorded, format="ISO8601", errors="coerce", utc=True))
+    # pandas picks each one's unit from its text, and a column with no dates gets whole seconds.
+    own_time, run_time = (
+        pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us") for text in (own, recorded)
+    )
+    times = own_time.fillna(run_time)
     if times.isna().any():
         return lines.assign(time=np.nan)
     figures = lines[["row_count", *_SHARES]].assign(day=recorded.str[:10]).astype(object).mask(own_time.notna())

@@ -144,6 +144,12 @@ def test_the_trend_has_each_batch_once_at_its_own_date():
     assert len(batches_of(whole_tables)) == 3
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_trend_dates_a_whole_table_by_its_run_to_the_microsecond():
+    history = pd.DataFrame({"part": ["{}"], "recorded_at": "1970-01-01T00:00:01.250000+00:00"})
+    assert batches_of(history)["time"].tolist() == [1.25]
+
+
 @pytest.mark.parametrize(
     ("kind", "values", "ticks"),
     [
