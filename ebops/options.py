@@ -155,6 +155,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
         named = self.model != "gaussian" or self.method == "paper" or self.gamma is not None
         return named or bool(self.noise_covariance or self.error_columns)
 
+    @property
+    def seeks_faults_of_order(self) -> bool:
+        """The published procedures know only single rows."""
+        return self.method != "paper"
+
     def but(self, **changed: Any) -> Self:
         return msgspec.structs.replace(self, **changed)
 

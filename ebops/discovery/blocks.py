@@ -17,12 +17,14 @@ _MOST_SURPRISE = 8.0  # the log odds that its empty last rows give a column
 _LEAST_SURPRISE = 2.0
 _TAILS, _FINALISTS = 3, 4
 _LONGEST_TAIL = 0.5  # of the rows
+_LONGER_TAIL_WEIGHT = 0.5  # a column that ends in more empty cells may have some of its own, or be a fault apart
 _LAST_ROWS = 800
 _SCREENED_ROWS = 1500
 _CHANCE_SQUARE = 16.0  # of a standardised product of two features: four standard deviations
 _PARTS, _OFFSETS = 4, (1, 2, 3)
 _CLEARLY_CLOSER = 1.02
 _MANY_ROWS = 50_000
+_FEWEST_TELLING_TIES = 7  # each is in order by chance half the time
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,10 @@ class Columns:
         return innovations_of(self.values[self.sample], self.classes)
 
     @cached_property
+    def levels(self) -> Series:
+        return Series.of(self.values, self.classes)
+
+    @cached_property
     def in_place(self) -> Floats:
         """What each pair of columns says about being on the same row, beyond any common drift."""
         places = np.arange(len(self.sample))
@@ -81,7 +87,9 @@ def with_empty_ends(columns: Columns, stops: Ints) -> Iterator[Lead]:
         tails = empty[start:stop][::-1].argmin(axis=0)
         for length in np.unique(tails[(tails > 0) & (tails < _LONGEST_TAIL * (stop - start))]):
             allowed = columns.movable & (tails >= length)
-            bonus = np.minimum(length * odds, _MOST_SURPRISE) * np.where(tails == length, 1, 0.5) * allowed
+            bonus = (
+                np.minimum(length * odds, _MOST_SURPRISE) * np.where(tails == length, 1, _LONGER_TAIL_WEIGHT) * allowed
+            )
             if bonus.max() > _LEAST_SURPRISE:
                 block = best_cut(np.zeros((columns.width,) * 2), allowed, bonus + 1)[0]
                 # The cut favours neighbours. A moved column that it leaves out would hide the shift of the others.
@@ -103,7 +111,7 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     if len(columns.values) > _MANY_ROWS and _all_connected(columns):
         return
     places = spread_rows(len(columns.sample), _SCREENED_ROWS)
-    rows, levels = columns.sample[places], Series.of(columns.values, columns.classes)
+    rows, levels = columns.sample[places], columns.levels
     staying = columns.innovations.select(np.arange(columns.innovations.width) < 2 * levels.width).take(places)
     staying = (staying - staying.mean(axis=0)) / np.float32(np.sqrt(len(rows)))
     usual = 2 * np.square(levels.take(rows).T @ staying) + _CHANCE_SQUARE
@@ -116,7 +124,7 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     leads, everyone = [], np.arange(len(columns.values))
     for _, order in ranked.values():
         allowed = columns.movable & (np.array(names) != order.key)
-        block, gain = best_cut(columns.gain(order.rows, everyone), allowed)
+        block, gain = _sorted_block(columns, order.rows, everyone, allowed)
         if gain > _LEAST_GAIN:
             leads.append((gain, block, order))
     leads.sort(key=lambda lead: -lead[0])
@@ -134,7 +142,44 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
         own, rival = fit(block, order, block), max((fit(other, by, block) for other, by in mirrors), default=0)
         if own >= rival:
             # A reversal is its own inverse, so it can't tell either.
-            yield Lead(block, order.kind != "reversed" and own > _CLEARLY_CLOSER * rival, columns.movable, is_sort=True)
+            is_blamed = order.kind != "reversed" and own > _CLEARLY_CLOSER * rival
+            allowed = columns.movable & (np.array(names) != order.key)
+            yield Lead(block, is_blamed and not _has_mirror(columns, block, order), allowed, is_sort=True)
+
+
+def _sorted_block(columns: Columns, rows: Ints, labels: Ints, allowed: Bools) -> tuple[Bools, float]:
+    """The best cut, less the columns that only went with their neighbours and fit the rest better where they are.
+
+    A relation that holds between runs of rows, such as a site's yield, leaves no trace in the innovations. It can't
+    prove an order, but it does speak against moving a column.
+    """
+    gain, chosen, levels = columns.gain(rows, labels), windows(len(labels)), columns.levels
+    block, value = best_cut(gain, allowed)
+    if not (unproven := block & (gain[~block].sum(axis=0) < _LEAST_GAIN)).any():
+        return block, value
+    moved, standing = (information(levels, at[chosen], levels, labels[chosen], columns.width) for at in (rows, labels))
+    return best_cut(gain, allowed & block, np.minimum((moved - standing)[~block].sum(axis=0), 0) * unproven)
+
+
+def _has_mirror(columns: Columns, block: Bools, order: Order) -> bool:
+    """Whether the other side may as well have been sorted, by a column of the block that is in order once it is back.
+
+    Only equal keys can tell the two apart: a stable sort leaves that column in order among them too.
+    """
+    if order.kind != "column":
+        return False
+    runs = order.runs[order.rows]
+    for values in (sign * column for column in columns.values.T[block] for sign in (1, -1)):
+        back, tied_in_order = np.empty((2, len(values)))
+        back[order.rows], tied_in_order[order.rows] = values, values[np.lexsort((values, runs))]
+        if _rises(tied_in_order) and not _rises(values):
+            telling = np.count_nonzero((np.diff(runs) == 0) & (np.diff(values) > 0))
+            return not (_rises(back) and telling >= _FEWEST_TELLING_TIES)
+    return False
+
+
+def _rises(values: Floats) -> bool:
+    return bool((np.diff(values[~np.isnan(values)]) >= 0).all())
 
 
 def offset_in_one_part(columns: Columns) -> Iterator[Lead]:
@@ -158,7 +203,10 @@ def offset_in_one_part(columns: Columns) -> Iterator[Lead]:
 def refined(columns: Columns, lead: Lead, rows: Ints, labels: Ints) -> Bools:
     """The block again, now that the `rows` on which its cells from `labels` belong are known."""
     order = np.argsort(labels)
-    block = best_cut(columns.gain(rows[order], labels[order]), lead.allowed, lead.bonus)[0]
+    if lead.is_sort:
+        block = _sorted_block(columns, rows[order], labels[order], lead.allowed)[0]
+    else:
+        block = best_cut(columns.gain(rows[order], labels[order]), lead.allowed, lead.bonus)[0]
     return block if (block & lead.block).any() else lead.block
 
 

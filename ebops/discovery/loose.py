@@ -13,6 +13,7 @@ from ebops.orders.series import Series, spread_rows
 
 _DRIFT = 0.25  # a relation may weaken to this share of its evidence by nature
 _LEAST_VARIETY = 0.6  # of a column's entropy in the reference; a column that varies less can't show its relations
+_LOST_WEIGHT = 4.0  # on the root of a lost relation's evidence, so that several weak ones outweigh a strong one
 _KEPT_WEIGHT = 10.0  # a loose block keeps no relation at all, so one that is kept outweighs several that are lost
 _SORTED_CORRELATION = 0.9
 _SERIAL_MEMORY = 0.5
@@ -43,7 +44,7 @@ def find_loose_block(batch: Columns, reference: Floats, rate: float) -> Loose | 
     lost = np.where(seen < _DRIFT * expected, expected, 0)
     # A column whose neighbouring rows are alike, here as in the reference, was not shuffled.
     allowed = batch.movable & ~(_is_serial(batch.innovations, width) & _is_serial(fresh, width))
-    block, gain = best_cut(np.sqrt(lost) * 4 - _KEPT_WEIGHT * np.maximum(seen - _CHANCE, 0), allowed)
+    block, gain = best_cut(np.sqrt(lost) * _LOST_WEIGHT - _KEPT_WEIGHT * np.maximum(seen - _CHANCE, 0), allowed)
     across = lost[~block][:, block]
     if not block.any() or gain <= 0 or across.sum() < np.log(width**2 / rate):
         return None

@@ -22,6 +22,7 @@ _LEAST_CORRELATION = 0.8  # of two columns that measure one thing, such as a low
 _MOST_ORDERED_PAIRS = 200
 _LEAST_SLIDE_GAIN = 5.0  # in nats
 _MOST_STARTS = 3
+_CLEAR_TURN = 0.5  # the product of a difference's mean signs, here and in the reference
 _LEAST_CHANGE = 0.3  # in Hellinger's distance, for a column to be unlike its reference
 
 
@@ -105,7 +106,7 @@ def exchanged_pairs(both: Cells, rows: int) -> list[Pair]:
     # Columns that overlap differ little, but the larger of the two has become the smaller.
     for one, other in _correlated(both.numbers[rows:]):
         signs = np.nan_to_num(np.sign(np.diff(both.numbers[:, [one, other]])))
-        is_turned = signs[:rows].mean() * signs[rows:].mean() < -0.5
+        is_turned = signs[:rows].mean() * signs[rows:].mean() < -_CLEAR_TURN
         is_clear[one, other] |= is_turned and crossed[one, other] < straight[one, other]
     pairs = [(int(one), int(other)) for one, other in np.argwhere(is_clear)]
     return sorted(pairs, key=lambda pair: crossed[pair] - straight[pair])

@@ -16,7 +16,8 @@ from ebops.orders.cross_correlation import NEAR, peak_offsets
 from ebops.orders.scores import Scorer
 
 _CHUNK, _LOOKAHEAD = 8192, 1024  # rows decoded at a time, and those read beyond them
-_WIDEST_BAND = 64
+_WIDEST_BAND, _MOST_OFFSETS = 64, 256  # at first, and after widening
+_HIGHEST_RATE = 0.1  # of drops for each row; beyond it, a path could follow any noise
 _REACH, _FARTHEST = 8, 32_768  # a lost stretch's labels are sought within so many of its lengths, or rows
 _LOST_RUNS, _SHORTEST_LOST, _PROBED_ROWS = 3, 5, 1024
 _WIDENINGS = 4
@@ -55,7 +56,7 @@ def decode(
     `changes` is how many drops and insertions to expect. Labels with equal `contents` are as good as each other.
     """
     count, parts, current = segment.stop - segment.start, [], normal
-    rate = min(max(changes, _UNEXPECTED) / count, 0.1)
+    rate = min(max(changes, _UNEXPECTED) / count, _HIGHEST_RATE)
     for start in range(segment.start, segment.stop, _CHUNK):
         rows = np.arange(start, min(start + _CHUNK + _LOOKAHEAD, segment.stop))
         if current == normal and not alarms[rows].any():
@@ -90,7 +91,7 @@ def _decode_chunk(
         )
         seen, were_lost = np.array([*np.unique(offsets[state[~lost]]), *found], np.intp), lost.sum()
         wider = np.union1d(offsets, seen[:, None] + np.arange(-2, 3))
-        if len(wider) == len(offsets) or len(wider) > 4 * _WIDEST_BAND:
+        if len(wider) == len(offsets) or len(wider) > _MOST_OFFSETS:
             break
     chosen = np.arange(len(rows)), state
     probability = matched[chosen]

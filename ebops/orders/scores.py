@@ -16,12 +16,14 @@ from ebops.orders.series import Matrix, Series, spread_rows
 
 _FOLDS = 5
 _ROWS_IN_A_FOLD = 8  # neighbours share a fold, since they may be near copies
+_ROWS_FOR_A_NEIGHBOUR = 100  # a short table has shorter runs in a fold, so that each fold spans it
 _MOST_DIRECTIONS = 6
 _FREEDOM = 8.0
 _HIGHEST_CORRELATION = 0.995
 _LEAST_Z = 2.0  # of a direction's held-out correlation
 _NEAR_MISSES = (1, -1, 2, -3)
 _QUANTILES = np.array([0.01, 0.04, 0.15, 0.35, 0.65, 0.85, 0.96, 0.99])
+_OVERLAP = 0.02  # the tails in which true and false scores meet get bins of their own
 _MOST_REDUNDANCY = 5.0
 _BLOCK = 16_384
 
@@ -102,13 +104,13 @@ class Scorer:
 
 
 def _fold_of(rows: Ints, count: int) -> Ints:
-    return rows // min(_ROWS_IN_A_FOLD, 1 + count // 100) % _FOLDS
+    return rows // min(_ROWS_IN_A_FOLD, 1 + count // _ROWS_FOR_A_NEIGHBOUR) % _FOLDS
 
 
 def _calibration(true: Floats, false: Floats) -> tuple[Floats, Floats]:
     """Raw scores, and the log ratio of the two samples' densities there, made to rise with the score."""
     edges = np.unique(np.quantile(np.concatenate([np.tile(true, len(_NEAR_MISSES)), false]), _QUANTILES))
-    edges = np.unique([*edges, np.quantile(true, 0.02), np.quantile(false, 0.98)])
+    edges = np.unique([*edges, np.quantile(true, _OVERLAP), np.quantile(false, 1 - _OVERLAP)])
     bins = [np.searchsorted(edges, sample) for sample in (true, false)]
     hits, misses = (np.bincount(found, minlength=len(edges) + 1) for found in bins)
     used = hits + misses > 0

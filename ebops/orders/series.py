@@ -26,6 +26,9 @@ _MOST_CLASSES = 12
 _DEGREE = 3  # of the polynomials in a number's rank
 _MEMORY = 8
 _FEWEST_SERIAL_ROWS = 40
+_LEAST_RIDGE = 0.01
+_RUN_CHANGES = 0.8  # a column has runs if it changes less often than this share of what a random order gives
+_LEAST_EXPLAINED, _BEYOND_CHANCE = 0.01, 12  # for a filter: a share of the variance, and n times that share
 _LEAST_SCALE = 0.05  # smaller innovations, as a share of the feature's spread, are mostly the rounding to codes
 _BOUND = 5.0  # in standard deviations, so that no rare class outweighs many rows
 
@@ -78,7 +81,7 @@ class Series:
         """(Σ + λI)^(−1/2), with a ridge λ that grows with the features for each row."""
         sample = self.take(spread_rows(len(self))).astype(float)
         sizes, directions = np.linalg.eigh(sample.T @ sample / len(sample))
-        ridge = 0.01 + 2 * self.width / len(sample)
+        ridge = _LEAST_RIDGE + 2 * self.width / len(sample)
         return (directions / np.sqrt(np.maximum(sizes, 0) + ridge) @ directions.T).astype(np.float32)
 
     def select(self, features: Bools) -> "Series":
@@ -94,7 +97,7 @@ class Series:
         changes = ((now != before) & ~(np.isnan(now) & np.isnan(before))).mean(axis=0)
         by_chance = 1 - (now == now[np.random.default_rng(0).permutation(len(now))]).mean(axis=0)
         by_chance -= np.isnan(now).mean(axis=0) ** 2
-        with_runs = np.flatnonzero((changes > 0) & (changes < 0.8 * by_chance))
+        with_runs = np.flatnonzero((changes > 0) & (changes < _RUN_CHANGES * by_chance))
         is_sorted = ~(now < before).any(axis=0) | ~(now > before).any(axis=0)
         series = self.select(~is_sorted[self.column])
         if len(with_runs):
@@ -119,7 +122,7 @@ class Series:
         memory = np.linalg.solve(sums[:, 1:, 1:] + 1e-4 * np.eye(2), sums[:, 1:, :1])[..., 0]
         explained = (memory * sums[:, 1:, 0]).sum(axis=1)
         # Chance explains about 2 / n. A filter that is fitted to it would only add noise.
-        serial = explained > sums[:, 0, 0] * max(0.01, 12 / max(len(rows), 1))
+        serial = explained > sums[:, 0, 0] * max(_LEAST_EXPLAINED, _BEYOND_CHANCE / max(len(rows), 1))
         scale = np.where(serial, np.sqrt(np.maximum(sums[:, 0, 0] - explained, _LEAST_SCALE**2)), 1)
         table, memory = self.table / scale[:, None], memory * serial[:, None]
         return replace(self, table=table.astype(np.float32), memory=memory.astype(np.float32))

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import fft
+from scipy.special import ndtri_exp
 
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.scores import Directions
@@ -20,8 +21,18 @@ _LEAST_Z = 3.5  # of the rows' mean advantage, so that a few wild ones can't dec
 _RIVAL_ODDS, _RIVAL_Z = 5.0, 2.0  # a rival order that loses by less is not ruled out
 _MOST_FROM_A_ROW = 6.0
 _FEWEST_MOVED = 5
+_EVEN_ODDS = 0.5  # the chance that is given to a row in doubt
+_MOST_KEYS = 3  # of one sort
+_BATCHES = 16  # of neighbouring rows, whose advantages may be alike
 
 Judge = Callable[[Ints, Ints], Floats]  # the scores of rows with labels, under the relation that suits those pairs
+
+
+class Judges(NamedTuple):
+    of_orders: Judge
+    # Knows nothing of position. A stable sort leaves equal keys in that order, so any label that rises among them fits.
+    of_ties: Judge
+    refit: bool  # to the pairs that they score
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +45,22 @@ class Order:
     descending: bool = False
     ties: Bools | None = None  # whether each place has the same key as the one before
     of_rows: bool = False
+    further: tuple[tuple[str, bool], ...] = ()  # the keys that break ties, and whether each descends
+
+    @property
+    def runs(self) -> Ints:
+        """For each of the positions in `rows`, the rank of its key. Equal keys share one."""
+        runs = np.empty_like(self.rows)
+        runs[self.rows] = np.arange(len(runs)) if self.ties is None else np.cumsum(~self.ties)
+        return runs
+
+    def then(self, other: "Order") -> "Order":
+        """This order, with its ties broken by the other's key."""
+        runs = self.runs
+        rows = _within(other.rows, runs)
+        ties = _ties(other.runs[rows].astype(float), runs[rows])
+        further = (*self.further, (other.key, other.descending))
+        return replace(self, rows=rows, ties=ties if ties.any() else None, further=further)
 
     def pairs(self, places: Ints, rows: Ints | None = None) -> tuple[Ints, Ints]:
         """The rows and the labels that meet at these places. `rows` stands in for the order's own."""
@@ -54,6 +81,7 @@ class Order:
 class Sort:
     order: Order
     probability: Floats  # for each row, that the order gives it the right label
+    rival: Order | None = None  # an order that fits nearly as well, and differs for most rows
 
 
 def orders_by(key: str, values: Floats, group: Ints | None = None, *, of_rows: bool = False) -> Iterator[Order]:
@@ -104,6 +132,31 @@ def shortlist(
     return [order for _, order in ranked], tried
 
 
+def with_further_keys(
+    features: tuple[Series, Series],
+    labels: tuple[Series, Series],
+    order: Order,
+    orders: Callable[[], Iterable[Order]],
+    judge: Judge,
+) -> tuple[list[Order], int]:
+    """The order with one more key after another, while each clearly helps, and how many there were to choose from.
+
+    A sort by two keys resembles the stable sort by the first, which would be wrong for most rows with equal keys.
+    """
+    places, longer, choices = spread_rows(len(order.rows)), list[Order](), 1
+    while order.ties is not None and len(longer) + 1 < _MOST_KEYS:
+        others = (other for other in orders() if other.kind == "column" and other.of_rows == order.of_rows)
+        best, tried = shortlist(features, labels, (order.then(other) for other in others if other.key != order.key))
+        leader = max(best, key=lambda one: judge(*one.pairs(places)).sum(), default=None)
+        if leader is None or not _beats(
+            judge(*leader.pairs(places)) - judge(*order.pairs(places)), np.log(tried), _LEAST_Z
+        ):
+            break
+        order, choices = leader, choices * tried
+        longer.append(order)
+    return longer, choices
+
+
 def dependence(x: Matrix, y: Matrix) -> float:
     """‖Σ xᵢ yᵢᵀ‖² less its diagonal terms, in standard deviations for unrelated pairs of nearly white features."""
     x, y = x - x.mean(axis=0), y - y.mean(axis=0)
@@ -128,30 +181,33 @@ def trusting_judge(features: Series, labels: Series, trusted: Ints) -> Judge:
     return lambda rows, partners: np.nan_to_num(directions.scores(features, labels, rows, partners[:, None])[:, 0])
 
 
-def prove_sort(orders: list[Order], judge: Judge, needed: float, contents: Ints, period: int) -> Sort | None:
+def prove_sort(orders: list[Order], judges: Judges, needed: float, contents: Ints, period: int) -> Sort | None:
     """The order that beats, by the log odds `needed`, both the rows as they stand and itself read a few rows off.
 
     The second is the null for "no such sort": it keeps all that a label owes to its position, and with the labels'
     `period` all that it owes to a cycle, as in a designed experiment. Rows that beat that null as they stand are sound.
+    A judge that refits gives the null another relation, so the sum is no likelihood ratio, and the z of the rows'
+    advantage has to allow for the search too: it must exceed −Φ⁻¹(exp(−needed)).
     """
-    count = len(contents)
+    count, judge = len(contents), judges.of_orders
     places, unmoved = spread_rows(count), np.arange(count)
     ranked = sorted(((judge(*order.pairs(places)), order) for order in orders), key=lambda pair: -pair[0].sum())
 
-    def beats_shifts(order: Order, rows: Ints, score: Floats, needed: float) -> bool:
+    def beats_shifts(order: Order, rows: Ints, score: Floats, needed: float, z: float) -> bool:
         moved = order.rows[places] != places
         nulls = (judge(*order.pairs(places, np.roll(rows, step))) for step in dict.fromkeys((1, -1, period)))
-        return all(_beats((score - null)[moved], needed, _LEAST_Z) for null in nulls)
+        return all(_beats((score - null)[moved], needed, z) for null in nulls)
 
+    z = max(_LEAST_Z, -float(ndtri_exp(-needed)) * judges.refit)
     for rank, (score, order) in enumerate(ranked):
         standing = judge(places, places)
         if (
             _beats((score - standing)[order.rows[places] != places], needed, _LEAST_Z)
-            and beats_shifts(order, order.rows, score, needed)
-            and not beats_shifts(order, unmoved, standing, _RIVAL_ODDS)
+            and beats_shifts(order, order.rows, score, needed, z)
+            and not beats_shifts(order, unmoved, standing, _RIVAL_ODDS, _LEAST_Z)
         ):
-            doubtful = _doubtful_rows(order, [rival for _, rival in ranked[rank + 1 :]], judge, contents)
-            return Sort(order, np.where(doubtful, 0.5, 1 - np.exp(-needed)))
+            doubtful, rival = _doubtful_rows(order, [other for _, other in ranked[rank + 1 :]], judges, contents)
+            return Sort(order, np.where(doubtful, _EVEN_ODDS, 1 - np.exp(-needed)), rival)
     return None
 
 
@@ -163,32 +219,46 @@ def period_of(series: Series) -> int:
     return 2 + int(likeness[2 : max(3, len(values) // 2 + 1)].argmax())
 
 
-def _doubtful_rows(order: Order, rivals: list[Order], judge: Judge, contents: Ints) -> Bools:
-    """The rows to which an order that fits nearly as well gives other values."""
+def _doubtful_rows(order: Order, rivals: list[Order], judges: Judges, contents: Ints) -> tuple[Bools, Order | None]:
+    """The rows to which an order that fits nearly as well gives other values, and one that does so to most."""
     partner, places = order.partner, spread_rows(len(order.rows))
 
-    def is_ruled_out(rival: Ints) -> bool:
+    def is_ruled_out(rival: Ints, judge: Judge) -> bool:
         rows = np.flatnonzero(contents[rival] != contents[partner])
         rows = rows[spread_rows(len(rows))]
         judged = np.union1d(rows, places)
         advantage = judge(judged, partner[judged]) - judge(judged, rival[judged])
-        return _beats(advantage[np.isin(judged, rows)], _RIVAL_ODDS, _RIVAL_Z)
+        advantage = advantage[np.isin(judged, rows)]
+        return _beats(advantage, _RIVAL_ODDS, _RIVAL_Z) and _holds_throughout(advantage)
 
-    doubtful = np.zeros(len(partner), bool)
+    doubtful, chief = np.zeros(len(partner), bool), None
     for rival in rivals:
-        if not is_ruled_out(rival.partner):
-            doubtful |= contents[rival.partner] != contents[partner]
+        if not is_ruled_out(rival.partner, judges.of_orders):
+            differs = contents[rival.partner] != contents[partner]
+            doubtful |= differs
+            chief = chief or (rival if differs.mean() > 0.5 else None)
     # Not every sort is stable, so the order among equal keys needs its own proof.
-    if order.ties is not None and not is_ruled_out(replace(order, rows=_rotated(order.rows, order.ties)).partner):
+    if order.ties is None:
+        return doubtful, chief
+    if not is_ruled_out(replace(order, rows=_exchanged(order.rows, order.ties)).partner, judges.of_ties):
         rows, labels = order.pairs(np.arange(len(partner)))
         run = np.cumsum(~order.ties)
         doubtful[rows] |= np.isin(run, run[1:][order.ties[1:] & (np.diff(contents[labels]) != 0)])
-    return doubtful
+    return doubtful, chief
 
 
 def _beats(advantage: Floats, needed: float, z: float) -> bool:
     advantage = np.clip(advantage, -_MOST_FROM_A_ROW, _MOST_FROM_A_ROW)
     return bool(advantage.sum() > needed and advantage.sum() > z * advantage.std() * np.sqrt(len(advantage)))
+
+
+def _holds_throughout(advantage: Floats) -> bool:
+    """Whether the mean is above 0 by the method of batch means, since the rows of a panel's unit err alike."""
+    if len(advantage) < 2 * _BATCHES:
+        return True
+    clipped = np.clip(advantage, -_MOST_FROM_A_ROW, _MOST_FROM_A_ROW)
+    means = np.array([batch.mean() for batch in np.array_split(clipped, _BATCHES)])
+    return bool(means.sum() > _RIVAL_Z * means.std(ddof=1) * np.sqrt(_BATCHES))
 
 
 def _stable_orders(values: Floats) -> tuple[Ints, Ints]:
@@ -213,8 +283,12 @@ def _ties(keys: Floats, group: Ints | None) -> Bools:
     return np.append(False, same if group is None else same & (group[1:] == group[:-1]))
 
 
-def _rotated(rows: Ints, ties: Bools) -> Ints:
-    """The rows moved round by one within each run of ties."""
-    source, starts = np.arange(len(rows)) - 1, np.flatnonzero(~ties)
-    source[starts] = np.append(starts[1:], len(rows)) - 1
-    return rows[source]
+def _exchanged(rows: Ints, ties: Bools) -> Ints:
+    """The rows with neighbours exchanged in pairs within each run of ties.
+
+    No row goes far, so a label that merely rises along each run fits as well as before.
+    """
+    places = np.arange(len(rows))
+    seconds = places[(places - np.maximum.accumulate(np.where(ties, 0, places))) % 2 == 1]
+    places[seconds], places[seconds - 1] = seconds - 1, seconds
+    return rows[places]

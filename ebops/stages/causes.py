@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from ebops.orders.alignment import Stretch, steps_of
-from ebops.orders.sorts import Order
+from ebops.orders.sorts import Order, Sort
 from ebops.stages.lineups import Lineup
 
 _NAMED_COLUMNS = 5
 _NAMED_PLACES = 5
+_NEARBY, _VAGUE_BOUNDARY = 10, 4  # rows beside a boundary, and how many of them in doubt make its place vague
 
 
 def listed(names: Sequence[str], most: int = _NAMED_COLUMNS) -> str:
@@ -23,7 +24,7 @@ def shift_words(lineup: Lineup, stretch: Stretch, normal: int) -> str:
     offsets = [offset - normal for *_, offset in steps]
     margin = max(2, abs(offsets[0]))
     from_start, to_end = stretch.start - segment.start <= margin, segment.stop - stretch.stop <= margin
-    first, last = _row_name(lineup, stretch.start), _row_name(lineup, stretch.stop - 1)
+    first, last = (_boundary_name(lineup, stretch, place) for place in (stretch.start, stretch.stop - 1))
     if from_start:
         where = "Throughout" if to_end else f"Up to {last}"
     else:
@@ -39,26 +40,39 @@ def shift_words(lineup: Lineup, stretch: Stretch, normal: int) -> str:
     events = []
     for sign in (-1, 1):
         if alike := [(change, place) for change, place in changes if change * sign > 0]:
-            total, places = sum(change for change, _ in alike), [_row_name(lineup, place) for _, place in alike]
+            total, places = (
+                sum(change for change, _ in alike),
+                [_boundary_name(lineup, stretch, place) for _, place in alike],
+            )
             events.append(f"{_rows(total, 'a')} {_event(total)}, at {listed(places, _NAMED_PLACES)}")
     return f"{subject} {'is' if len(columns) == 1 else 'are'} out of step: {'; '.join(events)}"
 
 
-def sort_words(lineup: Lineup, order: Order) -> str:
+def sort_words(lineup: Lineup, sort: Sort) -> str:
     """Such as "balance and grade are in the order of price"."""
-    batch, columns = lineup.batch, moved_columns(lineup)
-    within = batch.within(lineup.groups[0]) if len(lineup.groups) == 1 else " within each group"
+    order, columns = sort.order, moved_columns(lineup)
     subject = f"The column {columns[0]} is" if len(columns) == 1 else f"The columns {listed(columns)} are"
-    key = f"the {'descending ' * order.descending}order of {order.key}"
+    words = f"{'The table is' if order.of_rows else subject} in {_order_name(order)}{_within(lineup)}"
+    if sort.rival and sort.rival.of_rows == order.of_rows and _order_name(sort.rival) != _order_name(order):
+        return f"{words}, or else in {_order_name(sort.rival)}"
+    return words
+
+
+def _order_name(order: Order) -> str:
+    keys = f"the {'descending ' * order.descending}order of {order.key}"
+    keys += "".join(f", then {name}{' descending' * descends}" for name, descends in order.further)
     if order.of_rows:
-        return f"The table is in {key} in the second table{within}"
-    how = {"reversed": "reverse order", "text": "the order of the ids as text (1, 10, 100, 2)", "column": key}
-    return f"{subject} in {how[order.kind]}{within}"
+        return f"{keys} in the second table"
+    return {"reversed": "reverse order", "text": "the order of the ids as text (1, 10, 100, 2)"}.get(order.kind, keys)
+
+
+def _within(lineup: Lineup) -> str:
+    return lineup.batch.within(lineup.groups[0]) if len(lineup.groups) == 1 else " within each group"
 
 
 def self_sorted_words(lineup: Lineup, column: str) -> str:
     return (
-        f"The labels were sorted by {column}{lineup.batch.within(lineup.groups[0])}, apart from their rows. That "
+        f"The labels were sorted by {column}{_within(lineup)}, apart from their rows. That "
         "erases their order, so only labels that fit one row alone can be restored"
     )
 
@@ -69,6 +83,13 @@ def maybe_sorted_words(column: str) -> str:
 
 def moved_columns(lineup: Lineup) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*lineup.batch.label_columns, *lineup.batch.options.carry_columns)))
+
+
+def _boundary_name(lineup: Lineup, stretch: Stretch, place: int) -> str:
+    """A row at which the offset changes, with "about" if that may be several rows away."""
+    inside = place - stretch.start
+    unplaced = (~stretch.is_placed[max(inside - _NEARBY, 0) : inside + _NEARBY]).sum()
+    return "about " * bool(unplaced >= _VAGUE_BOUNDARY) + _row_name(lineup, place)
 
 
 def _row_name(lineup: Lineup, place: int) -> str:

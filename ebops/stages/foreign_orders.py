@@ -4,7 +4,17 @@ import numpy as np
 
 from ebops.orders.alignment import Alignment
 from ebops.orders.series import Series, spread_rows
-from ebops.orders.sorts import Judge, Sort, period_of, prove_sort, refitting_judge, shortlist, trusting_judge
+from ebops.orders.sorts import (
+    Judge,
+    Judges,
+    Sort,
+    period_of,
+    prove_sort,
+    refitting_judge,
+    shortlist,
+    trusting_judge,
+    with_further_keys,
+)
 from ebops.stages.lineups import Lineup, classes_of
 
 _FEWEST_TO_LEARN_FROM = 60  # a smaller batch is judged by its reference's relation, if it has one
@@ -24,15 +34,21 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
     if alignment.is_in_place:
         orders = (order for order in orders if (order.rows == places).mean() > _KEPT_SHARE)
     if count < _FEWEST_TO_LEARN_FROM and (judge := _reference_judge(lineup)):
+        judges = Judges(judge, judge, refit=False)
         every = [order for order in orders if (order.rows != places).any()]
         scores = [judge(*order.pairs(places)).sum() for order in every]
         finalists, tried = [every[index] for index in np.argsort(np.negative(scores), kind="stable")[:3]], len(every)
     else:
         finalists, tried = shortlist(lineup.feature_series, lineup.label_series, orders)
         judge = refitting_judge(lineup.feature_series[0], lineup.label_series[0])
+        judges = Judges(judge, lambda *pairs: _judge_without_position(lineup)(*pairs), refit=True)
+        if finalists:
+            best = max(finalists, key=lambda order: judge(*order.pairs(spread_rows(count))).sum())
+            longer, choices = with_further_keys(lineup.feature_series, lineup.label_series, best, lineup.orders, judge)
+            finalists, tried = finalists + longer, tried * choices
     if not finalists:
         return None
-    sort = prove_sort(finalists, judge, np.log(tried / rate), lineup.contents, period_of(lineup.label_series[1]))
+    sort = prove_sort(finalists, judges, np.log(tried / rate), lineup.contents, period_of(lineup.label_series[1]))
     return None if sort and alignment.stretches and _shifts_fit_better(sort, alignment, judge) else sort
 
 
@@ -68,9 +84,11 @@ def self_sorted_column(lineup: Lineup, alignment: Alignment, sort: Sort | None, 
 
 
 def sorted_label(lineup: Lineup) -> str | None:
-    """The first label column whose values only rise, or only fall."""
+    """The first label column whose values only rise, or only fall, within each group."""
+    group = np.searchsorted(lineup.starts, np.arange(len(lineup.labels)), side="right")
     for name, values in zip(lineup.batch.label_columns, lineup.label_values.T, strict=True):
-        steps = np.diff(values[~np.isnan(values)])
+        known = ~np.isnan(values)
+        steps = np.diff(values[known])[np.diff(group[known]) == 0]
         if np.count_nonzero(steps) >= _FEWEST_SORTED_VALUES and ((steps >= 0).all() or (steps <= 0).all()):
             return name
     return None
@@ -81,6 +99,15 @@ def _information(lineup: Lineup) -> float:
     features, rows = lineup.feature_series[0], spread_rows(len(lineup.rows))
     features = features.select(features.column < lineup.feature_values.shape[1])
     return float(refitting_judge(features, lineup.label_series[0])(rows, rows).mean())
+
+
+def _judge_without_position(lineup: Lineup) -> Judge:
+    """A sorted feature is as good as the position, so it is left out too."""
+    features, steps = lineup.feature_series[0], np.diff(lineup.feature_values[spread_rows(len(lineup.rows))], axis=0)
+    unsorted = np.append((steps < 0).any(axis=0) & (steps > 0).any(axis=0), False)[features.column]
+    if not unsorted.any():
+        return lambda rows, _: np.zeros(len(rows))
+    return refitting_judge(features.select(unsorted), lineup.label_series[0])
 
 
 def _reference_judge(lineup: Lineup) -> Judge | None:

@@ -112,7 +112,7 @@ def _follow(batch: Batch, lineup: Lineup, columns: Columns, lead: Lead, rate: fl
     names = lineup.batch.options.feature_columns
     block = _named(names, lead.block)
     shifts = _test(batch, names, block, rate)
-    if lead.bonus is not None and len(shifts.shifted) >= FEWEST_ROWS:
+    if (lead.is_sort or lead.bonus is not None) and len(shifts.shifted) >= FEWEST_ROWS:
         place = np.full(len(batch), -1)
         place[lineup.rows] = np.arange(len(lineup.rows))
         rows, labels = (place[shifts.shifted[name]] for name in ("row", "label"))
@@ -122,8 +122,9 @@ def _follow(batch: Batch, lineup: Lineup, columns: Columns, lead: Lead, rate: fl
                 block, shifts = better, again
     # Empty last rows blame a side only if the shift runs on to fill them.
     reaches_end = any(np.isin(lineup.rows[_stops(lineup) - 1], table["row"]).any() for table in shifts.tables.values())
-    is_blamed = lead.is_blamed and (lead.is_sort or reaches_end)
     for seen in shifts.found:
+        # A lead in a falling order may prove to be a reversal, which blames no side.
+        is_blamed = lead.is_blamed and (lead.is_sort or reaches_end) and seen.pattern != "reversed"
         if lead.is_sort == (seen.pattern != "shift"):
             evidence = seen if is_blamed else replace(seen, message=f"{seen.message} {_UNBLAMED}")
             yield Discovery(evidence, {"label_columns": list(block)}, is_blamed, shifts)

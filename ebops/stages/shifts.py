@@ -25,6 +25,8 @@ _FEWEST_ROWS = 20
 _FEWEST_ROWS_WITH_A_REFERENCE = 6
 _MOST_FINDINGS = 20
 _LAGGING_SHARE = 0.5  # of a source's rows, for an offset to be its nature
+_RARE_SHARE = 0.25  # of the rows of several groups: with no more out of step, the rest show the normal lag
+_USUAL_STRENGTH = 1 / 3  # of the batch's relation, which a reference must show as it stands to prove that it has no lag
 _STRONG, _MISFIT = 1.5, -1.0  # log ratios: under a relation that strong, a pair that bad may be an exception to a rule
 
 
@@ -79,7 +81,7 @@ class _Outcome:
 def find_shifts(batch: Batch, saved: Mapping[str, Relation] | None) -> Shifts:
     """`saved` relations know their source's normal lag."""
     shifted, doubtful, found, lags, warnings = [], [], [], dict[str, int](), []
-    sought = batch.options.method == "auto" and batch.goal != "fill" and len(batch) > 0
+    sought = batch.options.seeks_faults_of_order and batch.goal != "fill" and len(batch) > 0
     # The search learns a relation of its own, and a stated noise rules out any other between two tables.
     sought &= not (batch.joins_two_tables and batch.options.states_noise)
     lineups = lineups_of(batch) if sought and batch.options.feature_columns else []
@@ -137,7 +139,7 @@ def _unsort(lineup: Lineup, sort: Sort) -> _Fault:
     remark = f"The exact order of {(~moves).sum():,} rows can't be told." * (not moves.all())
     # The rows that stay lose the labels that others fetch, which is worth it only if most are restored.
     moves &= joins or moves.mean() > 0.5
-    pattern, words = "reversed" if sort.order.kind == "reversed" else "reordered", causes.sort_words(lineup, sort.order)
+    pattern, words = "reversed" if sort.order.kind == "reversed" else "reordered", causes.sort_words(lineup, sort)
     return _Fault(pattern, words, rows, partner[rows], sort.probability[rows], moves, remark)
 
 
@@ -154,7 +156,7 @@ def _usual_lag(lineup: Lineup, alignment: Alignment, rate: float) -> int | None:
     usual = _align(lineup.trusted, 0, rate)
     if lag := _lag_of(lineup.trusted, usual):
         return lag
-    return 0 if usual.strength > alignment.strength / 3 else None
+    return 0 if usual.strength > _USUAL_STRENGTH * alignment.strength else None
 
 
 def _lag_of(lineup: Lineup, alignment: Alignment) -> int:
@@ -166,7 +168,7 @@ def _lag_of(lineup: Lineup, alignment: Alignment) -> int:
 
 def _is_rare(lineup: Lineup, alignment: Alignment) -> bool:
     """Whether most rows of groups that share a relation are in place, and so show the normal lag."""
-    return sum(len(stretch.offset) for stretch in alignment.stretches) < _LAGGING_SHARE / 2 * len(lineup.rows)
+    return sum(len(stretch.offset) for stretch in alignment.stretches) < _RARE_SHARE * len(lineup.rows)
 
 
 def _any_moves(outcome: _Outcome) -> bool:

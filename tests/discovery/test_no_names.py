@@ -67,6 +67,30 @@ def test_with_no_side_to_blame_nothing_moves_but_the_printed_call_repairs(order)
     assert np.corrcoef(repaired[["amount", "balance"]].dropna().T)[0, 1] > 0.99
 
 
+def test_a_reversal_blames_no_side_though_it_looks_like_a_falling_sort():
+    truth = loans().drop(columns="note").sort_values("income", ignore_index=True).assign(id=np.arange(1, 801))
+    result = ebops.repair(pasted(truth, BLOCK[:2], np.arange(800)[::-1]), id_column="id")
+    assert result.changes.empty
+    assert "Nothing shows which side moved" in result.summary["discovered"]["faults"][0]["message"]
+
+
+def test_a_serial_number_that_moved_does_not_put_the_blame_on_the_other_side():
+    truth = loans().drop(columns="note").assign(serial=np.arange(800) + 5000)
+    given = pasted(truth, ["balance", "grade", "serial"], truth.sort_values(["term", "income"]).index)
+    result = ebops.repair(given, id_column="id")
+    assert result.summary["discovered"]["faults"]
+    assert same(result.table, truth[["amount", "term", "income"]])
+
+
+def test_a_neighbour_that_fits_the_rest_where_it_stands_stays():
+    truth = loans().drop(columns="note")
+    truth.insert(1, "site", np.arange(800) // 100)
+    rng = np.random.default_rng(2)
+    truth["rainfall"] = rng.permutation(8)[truth["site"]] + rng.normal(0, 0.5, 800)
+    given = pasted(truth, BLOCK[:2], truth["income"].argsort())
+    assert same(ebops.link(given, id_column="id").table, truth)
+
+
 def test_two_blocks_are_both_listed():
     other = loans(seed=1)[["amount", "balance"]].add_prefix("other_")
     table = loans().drop(columns="note").join(other)

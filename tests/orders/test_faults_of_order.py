@@ -80,6 +80,27 @@ def test_without_ids_the_rows_are_counted_from_0_and_from_1(first):
     assert right(ebops.link(given, label_columns=LABELS).table, truth).all()
 
 
+@pytest.mark.parametrize("rising", [True, False])
+def test_a_sort_by_two_keys_is_named_and_undone(rising):
+    truth = loans()
+    given = pasted(truth, LABELS, truth.sort_values(["term", "income"], ascending=[True, rising], kind="stable").index)
+    assert right(ebops.link(given, **NAMED).table, truth).all()
+    assert finding(given).message.endswith(f"in the order of term, then income{'' if rising else ' descending'}.")
+
+
+def test_labels_that_rise_among_equal_keys_prove_no_stable_sort():
+    truth = loans(noise=0.3).assign(branch=np.random.default_rng(1).integers(0, 25, 800))
+    truth["balance"] *= 1 + truth["branch"]
+    order = truth.sort_values(["branch", "amount"]).index
+    given = pasted(truth, ["balance"], order)[["id", "branch", "term", "balance"]]
+    assert ebops.link(given, id_column="id", label_columns="balance").changes.empty
+
+
+def test_a_boundary_that_is_unsure_is_said_to_be():
+    given, _ = without_rows(loans(noise=2)[["id", "amount", "balance"]], ["balance"], [400])
+    assert finding(given, label_columns=["balance"]).message.startswith("From about id ")
+
+
 def test_equal_keys_of_an_unstable_sort_stay_doubtful():
     truth = loans().assign(income=lambda table: table["income"].mask(table.index < 100, 0))
     given = pasted(truth, LABELS, truth["income"].sample(frac=1, random_state=0).sort_values(kind="stable").index)
