@@ -146,3 +146,16 @@ def test_a_repair_says_why_unlinked_rows_stay_empty_and_fill_then_estimates_them
     assert not any("no usable feature" in warning for warning in result.summary["warnings"])
     filled = ebops.fill(result.table, feature_columns=COLUMNS, label_columns="sex_b").table
     assert (filled["sex_b"] == filled["sex"])[empty].mean() > 0.9
+
+
+def test_a_date_and_its_parts_count_once():
+    rng = np.random.default_rng(0)
+    days = pd.Series(pd.date_range("2025-01-01", periods=365).repeat(2))
+    parts = {"date": days.astype(str), "month": days.dt.month_name(), "weekday": days.dt.day_name(), "day": days.dt.day}
+    table = pd.DataFrame(parts).assign(shift=["early", "late"] * 365, calls=rng.integers(0, 200, 730))
+    ours, theirs = exports(table.sample(frac=1, random_state=0), shared=0.7, changes=0.15, blanks=0)
+    result = join(ours, theirs)
+    precision, recall = precision_and_recall(result, ours, theirs)
+    assert precision > 0.98
+    assert recall > 0.8
+    assert result.summary["overlap"] == pytest.approx(0.7, abs=0.04)

@@ -14,6 +14,7 @@ from ebops.matching.twins import Twins, count_twins, required_log_p
 from ebops.numerics.arrays import Floats, Ints, sample_rows
 from ebops.numerics.em import run_em
 from ebops.relations.agreement.blocking import shortlist
+from ebops.relations.agreement.dependence import Lifts
 from ebops.relations.agreement.distance import Distance
 from ebops.relations.agreement.fields import Field
 from ebops.relations.agreement.likelihood import AgreementLikelihood
@@ -66,7 +67,12 @@ def fit_to_pairs(sides: Sides, fields: Sequence[Field], start: Comparisons, rng:
 
 
 def fit_to_links(
-    sides: Sides, fields: Sequence[Field], start: Comparisons, overlap: float | None, rng: np.random.Generator
+    sides: Sides,
+    fields: Sequence[Field],
+    start: Comparisons,
+    lifts: Lifts,
+    overlap: float | None,
+    rng: np.random.Generator,
 ) -> Fit | None:
     """EM over one-to-one soft matches, for a sample of the rows. None unless the tables hold twins.
 
@@ -86,7 +92,7 @@ def fit_to_links(
 
     def step(state: tuple[Comparisons, float]) -> tuple[tuple[Comparisons, float], float]:
         comparisons, share = state
-        log_ratio = AgreementLikelihood(comparisons, fields, sample).log_ratio(found.rows, found.labels)
+        log_ratio = AgreementLikelihood(comparisons, fields, sample, lifts).log_ratio(found.rows, found.labels)
         candidates = replace(found, log_ratio=log_ratio)
         probability = weigh_two_tables(candidates, label_count, share, rng).probability
         probability *= share_genuine(candidates, probability, label_count)

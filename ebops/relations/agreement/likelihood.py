@@ -1,4 +1,4 @@
-"""The evidence that two records are of one thing: the sum of their columns' log ratios."""
+"""The evidence that two records are of one thing: the sum of their columns' log ratios, less what those repeat."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,11 @@ import numpy as np
 from ebops.matching.candidates import with_own_labels
 from ebops.matching.likelihood import Candidates
 from ebops.matching.sides import Sides
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.threads import map_blocks
 from ebops.relations.agreement.blocking import shortlist
 from ebops.relations.agreement.comparisons import Comparison
+from ebops.relations.agreement.dependence import Lifts, agreeing, borne_by
 from ebops.relations.agreement.fields import Field
 
 _BLOCK_PAIRS = 100_000
@@ -21,13 +22,24 @@ _BLOCKING_MISSES = 0.002  # the share of partners that are taken to be out of an
 
 
 class AgreementLikelihood:
-    def __init__(self, comparisons: Sequence[Comparison], fields: Sequence[Field], sides: Sides) -> None:
-        self.sides, self._columns = sides, list(zip(comparisons, fields, strict=True))
+    def __init__(
+        self,
+        comparisons: Sequence[Comparison],
+        fields: Sequence[Field],
+        sides: Sides,
+        lifts: Lifts | None = None,
+        columns: Bools | None = None,
+    ) -> None:
+        """With `columns`, only their part of the evidence. The columns that agree bear equal parts of a lift."""
+        chosen = np.arange(len(fields)) if columns is None else np.flatnonzero(columns)
+        self.sides, self._columns = sides, [(comparisons[j], fields[j]) for j in chosen.tolist()]
         self._scorers = [comparison.scorer(field) for comparison, field in self._columns]
+        self._fields, self._log_lifts = fields if lifts else [], borne_by(chosen, lifts or {})
 
     def log_ratio(self, rows: Ints, labels: Ints) -> Floats:
         def add_up(block: slice) -> Floats:
-            return np.sum([score(rows[block], labels[block]) for score in self._scorers], axis=0)
+            total = np.sum([score(rows[block], labels[block]) for score in self._scorers], axis=0)
+            return total - self._log_lifts[agreeing(self._fields, rows[block], labels[block])]
 
         return np.concatenate([np.empty(0), *map_blocks(add_up, len(rows), _BLOCK_PAIRS)])
 

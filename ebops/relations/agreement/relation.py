@@ -2,12 +2,14 @@
 
 from typing import ClassVar
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from ebops.errors import LimitError
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools
+from ebops.relations.agreement.dependence import Lifts, learn_lifts
 from ebops.relations.agreement.distance import Distance
 from ebops.relations.agreement.fields import Field, fields_of
 from ebops.relations.agreement.learning import Fit, first_guess, fit_to_links, fit_to_pairs
@@ -30,6 +32,7 @@ class Agreement(Relation, frozen=True, eq=False, tag="agreement"):
 
     can_fill: ClassVar[bool] = False
     comparisons: list[Spelling | Distance]
+    lifts: Lifts = msgspec.field(default_factory=dict)
 
     @classmethod
     def fit(cls, task: Task) -> "Agreement | None":
@@ -38,24 +41,23 @@ class Agreement(Relation, frozen=True, eq=False, tag="agreement"):
         if not task.links or not _is_suited(sides):
             return None
         fields = fields_of(sides)
-        start = first_guess(fields, rng)
+        start, lifts = first_guess(fields, rng), learn_lifts(fields, task.rng())
         standing = _from_pairs(sides, fields, rng)
         if standing and standing.pairs >= min(_ENOUGH_PAIRS, len(sides.standing) / 2):
             # Where pairs stand, the relations that can also fill serve numbers, and any label that is to be filled.
             fillable = task.fills and any(kind.kind != "text" for kind in sides.label_kinds)
-            return None if sides.is_numeric or fillable else cls(standing.comparisons, source="standing pairs")
+            return None if sides.is_numeric or fillable else cls(standing.comparisons, lifts, source="standing pairs")
         if trusted := _from_pairs(task.reference, fields_of(task.reference), rng):
-            return cls(trusted.comparisons, source="reference")
+            return cls(trusted.comparisons, lifts, source="reference")
         # In one table, a column that holds another's values in another order is common: mentors, opponents, next stops.
         may_search = len(fields) > 1 or not len(sides.standing)
-        if may_search and (linked := fit_to_links(sides, fields, start, task.options.overlap, rng)):
+        if may_search and (linked := fit_to_links(sides, fields, start, lifts, task.options.overlap, rng)):
             overlap = min(linked.pairs / min(len(sides.features), len(sides.labels)), 1)
-            return cls(linked.comparisons, source="links", overlap=float(overlap))
+            return cls(linked.comparisons, lifts, source="links", overlap=float(overlap))
         return None
 
     def likelihood(self, sides: Sides, columns: Bools | None = None) -> AgreementLikelihood:
-        chosen = range(len(self.comparisons)) if columns is None else np.flatnonzero(columns).tolist()
-        return AgreementLikelihood([self.comparisons[j] for j in chosen], [Field.of(sides, j) for j in chosen], sides)
+        return AgreementLikelihood(self.comparisons, fields_of(sides), sides, self.lifts, columns)
 
 
 def _is_suited(sides: Sides) -> bool:
