@@ -68,7 +68,7 @@ def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = No
         steps=advice.next_steps(run, summary, faults, logs, len(left)),
         was_checked="check" in summary,
         other_tests=_other_tests(summary),
-        second_check=_answers(summary.get("recheck", {})),
+        second_check=_second_check(summary),
         has_accepted="accepted_groups" in summary,
         sections=[_Section.of(run, fault, places, untested) for fault in faults if fault.rows.any()],
         listings=listings_of(run, places, faults, logs, left),
@@ -123,6 +123,11 @@ def _answers(verdicts: Mapping[str, Any]) -> list[tuple[str, str, str]]:
         )
         for fault, seen in verdicts.items()
     ]
+
+
+def _second_check(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    limits = [("", "untested", line) for line in words.beyond_the_second_check(summary)]
+    return _answers(summary.get("recheck", {})) + limits
 
 
 def _other_tests(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:

@@ -152,7 +152,12 @@ class Painter:
         if self.fault.pattern == "sorted" or not any(map(len, tables)):
             labels = [self._any_quantity(name) for name in self._columns]
             steadiest = min(labels, key=lambda label: _roughness(label.before[self._along.before.argsort()]))
-            caption = f"{steadiest.scale.title} from the first row to the last. Sorted values form a smooth line."
+            hint = (
+                "The marked rows are out of step."
+                if self.fault.pattern == "shift"
+                else "Sorted values form a smooth line."
+            )
+            caption = f"{steadiest.scale.title} from the first row to the last. {hint}"
             return Picture(caption, self._before_and_after(self._along, steadiest, after=False))
         group, distance, pairs = np.zeros(len(batch), np.intp), np.zeros(len(batch)), pd.concat(tables)
         for index, member in enumerate(batch.groups):

@@ -50,7 +50,15 @@ def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     if summary.get("expected_wrong_changes"):
         lines.append(("Expected wrong moves", f"{summary['expected_wrong_changes']:.2f}"))
     lines += _tests("After repair", summary.get("recheck", {}))
+    lines += [("After repair", line) for line in beyond_the_second_check(summary)]
     return lines + [("Warning", warning) for warning in summary.get("warnings", [])]
+
+
+def beyond_the_second_check(summary: Mapping[str, Any]) -> list[str]:
+    """A pass bounds what was misplaced at random, and not a value from a row that is much like its own."""
+    if not (doubtful := summary.get("doubtful_rows")) or not _with_status(summary.get("recheck", {}), "passed"):
+        return []
+    return [f"This doesn't clear the {counted(doubtful)} in doubt, where a wrong value can fit too well to show."]
 
 
 def _of_a_check(summary: Mapping[str, Any]) -> tuple[str, str]:

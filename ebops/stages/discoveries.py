@@ -10,6 +10,7 @@ import pandas as pd
 
 from ebops.detection.evidence import Evidence, Untestable
 from ebops.discovery.swapped import find_swapped
+from ebops.options import Options
 from ebops.stages.batch import Batch
 from ebops.stages.causes import listed
 from ebops.stages.run import DISCOVERED, Artifact, stacked
@@ -81,9 +82,10 @@ def conclusions(batch: Batch) -> tuple[dict[str, Any], dict[str, Artifact]]:
                 tables = {"pairs": stacked([], "weight"), "movable": pd.DataFrame({"row": np.empty(0, np.intp)})}
                 options["feature_columns"] = features
                 handed_on["covariance"] = Artifact({}, tables | seen.shifts.tables, {"warnings": seen.shifts.warnings})
-    faults = []
+    faults, budget = [], batch.options.max_error_rate
+    repairing = {"pseudo_labels": False} | ({} if budget == Options().max_error_rate else {"max_error_rate": budget})
     for seen in found:
-        named = seen.options | repeated_options(batch) | {"pseudo_labels": False}
+        named = seen.options | repeated_options(batch) | repairing
         faults.append({"message": seen.evidence.message, "options": named, "call": _call(batch, named)})
     return {
         DISCOVERED: {"options": options, "faults": faults, "untested": batch.by_products.get(_UNTESTED, [])}

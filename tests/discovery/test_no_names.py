@@ -190,3 +190,9 @@ def test_suggestions_lead_with_the_fault_and_can_be_pasted(tmp_path, capsys):
     command = next(line for line in capsys.readouterr().out.splitlines() if "To repair it" in line)
     assert main([*shlex.split(command)[4:], "--output", str(tmp_path / "fixed.csv")]) == 0
     assert pd.read_csv(tmp_path / "fixed.csv")["note"].isna().to_numpy().nonzero()[0].tolist() == [250]
+
+
+def test_the_printed_call_keeps_the_budget_for_errors():
+    given, _ = without_rows(loans(), BLOCK, [250])
+    (fault,) = ebops.check(given, max_error_rate=0.001).summary["discovered"]["faults"]
+    assert "max_error_rate=0.001" in fault["call"]

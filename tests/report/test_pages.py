@@ -172,3 +172,12 @@ def test_spelling():
     assert [percent(0.9999), percent(0.5), shortened("最低気温", 6)] == [">99%", "50%", "最低…"]
     assert natural_order(pd.Index(["r1", "r10", "r2"])).tolist() == [0, 2, 1]
     assert natural_order(pd.MultiIndex.from_tuples([(1, "r10"), (1, "r2"), (2, "r1")])).tolist() == [1, 0, 2]
+
+
+def test_a_second_check_that_passes_does_not_clear_the_rows_in_doubt():
+    table = LOANS.assign(income=LOANS["income"].mask(LOANS.index % 40 == 0, 1000))
+    given = pasted(table, ["balance"], table.sample(frac=1, random_state=0).sort_values("income", kind="stable").index)
+    result = ebops.repair(given, id_column="id", label_columns="balance", pseudo_labels=False)
+    assert result.summary["recheck"]["shuffled"]["status"] == "passed"
+    text = html.fromstring(result.report()).text_content()
+    assert f"This doesn't clear the {result.summary['doubtful_rows']} rows in doubt" in text
