@@ -207,3 +207,11 @@ def test_a_gamma_that_comes_after_the_relation_was_learnt_earns_a_warning():
     assert not result.summary["warnings"]
     late = replace(result.model, options=result.model.options.but(gamma=0.5)).apply(table)
     assert late.summary["warnings"][0].startswith("gamma has no effect under the learned relation")
+
+
+def test_a_label_that_is_a_step_function_is_filled_without_bias():
+    rng = np.random.default_rng(0)
+    day = rng.integers(40, size=1200)
+    table = pd.DataFrame({"day": day, "rate": rng.normal(100, 20, 40)[day]})
+    filled = ebops.fill(table.assign(rate=table["rate"].mask(table.index < 400)), label_columns=["rate"]).table
+    assert abs((filled["rate"] - table["rate"])[:400].median()) < 0.01

@@ -111,7 +111,8 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
     ):
         members[base] = replace(members[base], exact=roughness(predictions[base]) < np.log(_EXACT_TYPICAL_ERROR))
     if not members[base].exact:
-        level = Member(fit_ridge(rows.design[:, :1], target[:, None], tame, rows.folds))
+        # One level for all folds. Trees would learn to undo a fold's own, and so miss the mean of them.
+        level = Member(np.full((len(members[base].line), 1, 1), np.average(target, weights=tame)))
         starts = [(members[base], False), (level, True), (level, False)]
         for start, randomised in starts[:1] if sharp else starts[2:] if len(target) > _PLENTY else starts:
             members.append(_boosted(start, rows, label, target, tame, seed, randomised=randomised))
