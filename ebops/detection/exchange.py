@@ -44,7 +44,9 @@ def find_exchanges(likelihood: Likelihood, rows: Ints, own: Floats, rng: np.rand
     # Among more suspects than its own typical ratio, a true partner doesn't stand out.
     fitting = own[own > 0]
     typical = np.median(fitting) if len(fitting) > _FEW_FIT * len(own) else np.inf
-    most = min(2 * misfits - 1, _MOST_SUSPECTED_SHARE * len(rows), _MOST_SUSPECTS, np.exp(min(typical, 20)))
+    # Of two exchanged labels, one may fit its wrong row by luck.
+    wanted = max(2 * misfits - 1, 2) if misfits else 0
+    most = min(wanted, _MOST_SUSPECTED_SHARE * len(rows), _MOST_SUSPECTS, np.exp(min(typical, 20)))
     sizes = [size for size in (2, 3, 4, *(2**power for power in range(3, 15))) if size <= most]
     if not sizes:
         return Exchange(-np.inf, rows[:0])
