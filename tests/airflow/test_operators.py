@@ -23,7 +23,8 @@ PAIRS = {**sides(TRUTH), "id_column": "id"}
     "options", [{}, {"method": "paper"}, {"model": "poisson"}, {"model": "poisson", "method": "paper"}]
 )
 def test_a_chain_of_stages_equals_the_api(run, duck, options):
-    table = GIVEN.assign(**(100 * GIVEN[["u0", "u1", "u2"]]).round(), **100 * labels_of(GIVEN))
+    counts = GIVEN.assign(**(100 * GIVEN[["u0", "u1", "u2"]]).round(), **100 * labels_of(GIVEN))
+    table = counts if "model" in options else GIVEN
     duck.load("counts", table)
     output = run(provider.EstimateCovarianceOperator, table="counts", **PAIRS, **options)
     for kind in (provider.FitScoresOperator, provider.MixEstimatorsOperator, provider.MatchRowsOperator):

@@ -151,6 +151,7 @@ def test_files_have_their_standard_names(tmp_path, monkeypatch):
     assert asset_as_dataset(table_asset(None, "in.csv"), None) == datasets[1]
 
 
+@pytest.mark.slow
 def test_a_table_has_the_name_that_its_provider_gives_it(connect, server):
     connect("mariadb")
     dataset = asset_as_dataset(table_asset("warehouse", "readings"), None)
@@ -158,6 +159,7 @@ def test_a_table_has_the_name_that_its_provider_gives_it(connect, server):
     assert dataset.name.split(".")[1:] == ["readings"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("record", [False, "files"])
 def test_the_reference_is_drawn_from_the_days_that_passed(run, duck, record):
     days = [TRUTH, GIVEN, TRUTH]

@@ -19,6 +19,7 @@ from ebops_airflow import (
     UndoChangesOperator,
     UnscrambleColumnsOperator,
 )
+from tests.support.repairs import quick_on
 from tests.support.tables import apart, faulty_batch, labels_of, ranges, same_rows, scrambled, sensors, shuffled, sides
 from tests.support.tasks import execute
 
@@ -39,6 +40,7 @@ def patch(kind, **arguments):
     return execute(kind(task_id="patch", **TABLES | {"id_column": "id", "run_id": "dag/first"} | arguments))
 
 
+@quick_on("duckdb", "postgres")
 def test_a_repair_equals_the_apis_and_can_be_applied_and_undone(database, run):
     database.load("readings", GIVEN.sample(frac=1, random_state=0))
     before = database.read("readings")
@@ -131,6 +133,7 @@ def test_odd_names_composite_ids_and_other_types_pass_through(database, run):
     pd.testing.assert_frame_equal(database.read(names["table"], ["select", "Group"]), source)
 
 
+@quick_on("sqlite")
 def test_each_run_replaces_its_own_partition_and_history(database, run):
     days = pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(np.arange(150) // 75 * 24 + np.arange(150) % 24, "h")
     database.load("readings", GIVEN.assign(seen=days, site=["a'; DROP TABLE readings; --", None] * 75))
@@ -178,6 +181,7 @@ def test_an_empty_batch_is_untestable_and_a_changed_schema_is_refused(database, 
     assert len(database.read("repaired")) == 10
 
 
+@quick_on("duckdb")
 def test_buckets_under_one_fitted_model_equal_one_serial_run(database, run):
     table = shuffled(sensors(300), 0.1).join(
         scrambled(ranges(300) + np.array([0, 0, 20]), ["high", "low"], slice(0, 300, 20))
