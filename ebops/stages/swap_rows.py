@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ebops.columns.kinds import usable_columns
-from ebops.numerics.arrays import Floats, Ints, sample_rows
+from ebops.numerics.arrays import Bools, Floats, Ints, sample_rows
 from ebops.options import Options
 from ebops.stages.batch import Batch
+from ebops.stages.sides import in_order
 from ebops.stages.swap_rules import swap_bounds
 from ebops.swaps.design import useful_context
+from ebops.swaps.lagged_copies import vouched_by_neighbours
 from ebops.swaps.rows import Cells, Rows
 
 _PROBED_ROWS = 3000
@@ -38,6 +40,17 @@ def group_numbers(batch: Batch) -> Ints:
     for number, group in enumerate(batch.groups):
         numbers[group.rows] = number
     return numbers
+
+
+def vouched_cells(batch: Batch, rows: Rows, group: Ints) -> Bools:
+    """The cells that are borne out by the rows before and after theirs in its `group`."""
+    order, vouched = (
+        in_order(batch.table, batch.options.order_by, np.arange(len(batch))),
+        np.zeros_like(rows.cells.numbers, bool),
+    )
+    order = np.argsort(group, kind="stable") if order is None else order[np.argsort(group[order], kind="stable")]
+    vouched[order] = vouched_by_neighbours(rows.cells.numbers[order])
+    return vouched
 
 
 def group_medians(rows: Rows, group: Ints) -> tuple[Floats, Floats]:

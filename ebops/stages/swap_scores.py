@@ -12,7 +12,7 @@ from ebops.numerics.budget import within_budget
 from ebops.options import Options
 from ebops.stages.batch import Batch
 from ebops.stages.groups import POOLED, Group, fit_for, merged, split_by_size
-from ebops.stages.swap_rows import choose_context, group_medians, group_numbers, read_rows
+from ebops.stages.swap_rows import choose_context, group_medians, group_numbers, read_rows, vouched_cells
 from ebops.stages.swap_rules import breaks_a_rule, swap_orderings
 from ebops.stages.swap_stretches import Stretch, add_stretches
 from ebops.swaps.learning import FEWEST_ROWS, Learner, Scores
@@ -145,7 +145,7 @@ def _examine(batch: Batch, fit: ScoreFit, rows: Rows) -> Examined:
     served = _by_fit([(scores, group.rows[usable[group.rows]]) for group, scores in judged])
     if not served:
         return Examined(fit, Verdicts.blank(*rows.cells.values.shape), None, False, [])
-    weighed = weigh_rows(learner, served, rows, numbers, fit.tallies)
+    weighed = weigh_rows(learner, served, rows, numbers, fit.tallies, vouched_cells(batch, rows, numbers))
     sure = weighed.candidates.row[weighed.scrambled > 0.5]
     mends_rules = len(sure) and breaks_a_rule(options, batch.table.take(sure)).mean() > _MENDED_SHARE
     needed = -np.log(max(options.false_alarm_rate, _RATE_PAST_A_RULE if mends_rules else 0))

@@ -11,6 +11,7 @@ from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.threads import map_blocks
 from ebops.swaps.comparing import Pairs, compare
 from ebops.swaps.learning import Learner, Scores
+from ebops.swaps.permutations import moved_by
 from ebops.swaps.rows import Rows
 from ebops.swaps.weighing import Weighed, weigh
 
@@ -48,14 +49,23 @@ class Verdicts:
         return list(zip(np.argsort(permutations, axis=1).tolist(), [sound, *shares], strict=True))
 
 
-def weigh_rows(learner: Learner, served: Served, rows: Rows, group: Ints, past: Mapping[int, Floats]) -> Weighed:
-    """One floor for all the rows, whichever fit scores them. `group` numbers each row's group."""
+def weigh_rows(
+    learner: Learner, served: Served, rows: Rows, group: Ints, past: Mapping[int, Floats], vouched: Bools | None = None
+) -> Weighed:
+    """One floor for all the rows, whichever fit scores them. `group` numbers each row's group.
+
+    No repair is considered that would move a `vouched` cell, unless most rows need one: their neighbours are then
+    as wrong as they are.
+    """
     compared = [
         compare(scores.for_rows(rows, members), rows, members, learner.sources, learner.declared, rng)
         for scores, members in served
         for rng in [np.random.default_rng(learner.seed)]
     ]
     candidates, controls = (Pairs.joined(list(parts)) for parts in zip(*compared, strict=True))
+    if vouched is not None and (candidates.margin > 0).sum() < len(rows) / 2:
+        moved = moved_by(learner.sources)[candidates.fault // 2]
+        candidates = candidates[np.flatnonzero(~(moved & vouched[candidates.row]).any(axis=1))]
     return weigh(candidates, controls, learner.sources, rows.cells.hashes().sum(axis=1), group, past, learner.declared)
 
 
