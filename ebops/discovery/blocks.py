@@ -127,7 +127,8 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
         block, gain = _sorted_block(columns, order.rows, everyone, allowed)
         if gain > _LEAST_GAIN:
             leads.append((gain, block, order))
-    leads.sort(key=lambda lead: -lead[0])
+    # Any order of a sorted column looks like a sort of the other side by it. The ids as text can't fit so.
+    leads.sort(key=lambda lead: (lead[2].kind != "text", -lead[0]))
 
     def fit(block: Bools, order: Order, cut: Bools) -> float:
         """How closely the two sides of the cut go together, once the block is back in place."""

@@ -21,6 +21,7 @@ _LEAST_Z = 3.5  # of the rows' mean advantage, so that a few wild ones can't dec
 _RIVAL_ODDS, _RIVAL_Z = 5.0, 2.0  # a rival order that loses by less is not ruled out
 _MOST_FROM_A_ROW = 6.0
 _FEWEST_MOVED = 5
+_TRACE = 0.1  # of an order's advantage: so much may show as the rows stand, if it keeps neighbours together
 _EVEN_ODDS = 0.5  # the chance that is given to a row in doubt
 _MOST_KEYS = 3  # of one sort
 _BATCHES = 16  # of neighbouring rows, whose advantages may be alike
@@ -148,9 +149,12 @@ def with_further_keys(
         others = (other for other in orders() if other.kind == "column" and other.of_rows == order.of_rows)
         best, tried = shortlist(features, labels, (order.then(other) for other in others if other.key != order.key))
         leader = max(best, key=lambda one: judge(*one.pairs(places)).sum(), default=None)
-        if leader is None or not _beats(
-            judge(*leader.pairs(places)) - judge(*order.pairs(places)), np.log(tried), _LEAST_Z
-        ):
+        if leader is None:
+            break
+        # A key that only helps by chance does as well with its neighbours exchanged.
+        score, nulls = judge(*leader.pairs(places)), (order.rows, _exchanged(leader.rows, order.ties))
+        gains = ((score - judge(*leader.pairs(places, rows)))[(rows != leader.rows)[places]] for rows in nulls)
+        if not all(_beats(gain, np.log(tried), _LEAST_Z) for gain in gains):
             break
         order, choices = leader, choices * tried
         longer.append(order)
@@ -193,18 +197,19 @@ def prove_sort(orders: list[Order], judges: Judges, needed: float, contents: Int
     places, unmoved = spread_rows(count), np.arange(count)
     ranked = sorted(((judge(*order.pairs(places)), order) for order in orders), key=lambda pair: -pair[0].sum())
 
-    def beats_shifts(order: Order, rows: Ints, score: Floats, needed: float, z: float) -> bool:
+    def over_shifts(order: Order, rows: Ints, score: Floats) -> list[Floats]:
         moved = order.rows[places] != places
         nulls = (judge(*order.pairs(places, np.roll(rows, step))) for step in dict.fromkeys((1, -1, period)))
-        return all(_beats((score - null)[moved], needed, z) for null in nulls)
+        return [(score - null)[moved] for null in nulls]
 
-    z = max(_LEAST_Z, -float(ndtri_exp(-needed)) * judges.refit)
+    z, standing = max(_LEAST_Z, -float(ndtri_exp(-needed)) * judges.refit), judge(places, places)
     for rank, (score, order) in enumerate(ranked):
-        standing = judge(places, places)
-        if (
-            _beats((score - standing)[order.rows[places] != places], needed, _LEAST_Z)
-            and beats_shifts(order, order.rows, score, needed, z)
-            and not beats_shifts(order, unmoved, standing, _RIVAL_ODDS, _LEAST_Z)
+        if not _beats((score - standing)[order.rows[places] != places], needed, _LEAST_Z):
+            continue
+        gains = over_shifts(order, order.rows, score)
+        sound = max(_RIVAL_ODDS, _TRACE * min(gain.sum() for gain in gains))
+        if all(_beats(gain, needed, z) for gain in gains) and not all(
+            _beats(gain, sound, _LEAST_Z) for gain in over_shifts(order, unmoved, standing)
         ):
             doubtful, rival = _doubtful_rows(order, [other for _, other in ranked[rank + 1 :]], judges, contents)
             return Sort(order, np.where(doubtful, _EVEN_ODDS, 1 - np.exp(-needed)), rival)

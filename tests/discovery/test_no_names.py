@@ -82,6 +82,12 @@ def test_a_serial_number_that_moved_does_not_put_the_blame_on_the_other_side():
     assert same(result.table, truth[["amount", "term", "income"]])
 
 
+def test_a_block_in_text_order_is_blamed_though_it_holds_a_sorted_column():
+    truth = loans().drop(columns="note").assign(district=np.arange(800) // 3)
+    given = pasted(truth, ["balance", "grade", "district"], truth["id"].astype(str).argsort())
+    assert same(ebops.link(given, id_column="id").table, truth)
+
+
 def test_a_neighbour_that_fits_the_rest_where_it_stands_stays():
     truth = loans().drop(columns="note")
     truth.insert(1, "site", np.arange(800) // 100)
