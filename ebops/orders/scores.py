@@ -38,6 +38,9 @@ class Directions:
 
     @classmethod
     def fit(cls, features: Series, labels: Series, rows: Ints, partners: Ints) -> "Directions":
+        # Empty rows are not scored, so a direction that only tells them from the rest would misjudge all others.
+        if (present := features.present[rows] & labels.present[partners]).any():
+            rows, partners = rows[present], partners[present]
         x, y, fold = features.white(rows), labels.white(partners), _fold_of(rows, len(features))
         x, y = x - x.mean(axis=0), y - y.mean(axis=0)
         parts = np.array([x[fold == index].T @ y[fold == index] for index in range(_FOLDS)])

@@ -203,7 +203,7 @@ def prove_sort(orders: list[Order], judges: Judges, needed: float, contents: Int
         return [(score - null)[moved] for null in nulls]
 
     z, standing = max(_LEAST_Z, -float(ndtri_exp(-needed)) * judges.refit), judge(places, places)
-    for rank, (score, order) in enumerate(ranked):
+    for score, order in ranked:
         if not _beats((score - standing)[order.rows[places] != places], needed, _LEAST_Z):
             continue
         gains = over_shifts(order, order.rows, score)
@@ -211,7 +211,9 @@ def prove_sort(orders: list[Order], judges: Judges, needed: float, contents: Int
         if all(_beats(gain, needed, z) for gain in gains) and not all(
             _beats(gain, sound, _LEAST_Z) for gain in over_shifts(order, unmoved, standing)
         ):
-            doubtful, rival = _doubtful_rows(order, [other for _, other in ranked[rank + 1 :]], judges, contents)
+            doubtful, rival = _doubtful_rows(
+                order, [other for _, other in ranked if other is not order], judges, contents
+            )
             return Sort(order, np.where(doubtful, _EVEN_ODDS, 1 - np.exp(-needed)), rival)
     return None
 

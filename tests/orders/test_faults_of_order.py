@@ -219,3 +219,22 @@ def test_empty_last_labels_prove_no_dropped_row_where_nothing_is_related(seed, e
     table.iloc[-empty:, 3:] = np.nan
     assert "shuffled" not in ebops.check(table, **sides(table)).findings
     assert ebops.link(table, **sides(table)).changes.empty
+
+
+def test_rows_that_are_empty_on_both_sides_do_not_favour_a_wrong_order():
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(260) < 0.15, np.nan, rng.normal(size=260))
+    truth = pd.DataFrame({"x": x, "z": rng.normal(size=260), "y": x + 0.5 * rng.normal(size=260)})
+    given = truth.assign(y=truth["y"].to_numpy()[np.arange(1, 261).astype(str).argsort()])
+    pd.testing.assert_series_equal(ebops.link(given, label_columns=["y"]).table["y"], truth["y"])
+
+
+def test_an_order_that_fits_better_stays_a_rival_even_if_it_cannot_be_proven():
+    rng = np.random.default_rng(2)
+    smooth, place = rng.normal(size=200).cumsum(), np.arange(200.0)
+    key = np.where(place < 150, place, 100 + 50 * rng.random(200))
+    truth = pd.DataFrame({"x": smooth, "key": key, "y": smooth + rng.normal(size=200) / 3})
+    result = ebops.link(truth.assign(y=truth["y"].to_numpy()[::-1]), label_columns=["y"])
+    moved = result.table.query("ebops_link_status == 'linked'")
+    assert len(moved) > 50
+    assert (moved["y"] == truth["y"][moved.index]).all()
