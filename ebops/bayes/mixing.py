@@ -27,10 +27,14 @@ def gamma_by_error(from_features: Floats, from_labels: Floats, truth: Floats) ->
 
 
 def gamma_by_likelihood(from_features: Floats, from_labels: Floats) -> float:
-    """With no pairs: the γ under which the two priors, given as log densities, best predict held-out features."""
+    """With no pairs: the γ under which the two priors, given as log densities, best predict held-out features.
+
+    Noisy features hardly tell two priors apart, so a Beta(2, 2) prior keeps γ from being sent to an end by chance.
+    """
 
     def loss(gamma: float) -> float:
-        return -np.logaddexp(np.log(gamma) + from_features, np.log1p(-gamma) + from_labels).sum()
+        logs = np.log(gamma), np.log1p(-gamma)
+        return -np.logaddexp(logs[0] + from_features, logs[1] + from_labels).sum() - sum(logs)
 
     return float(minimize_scalar(loss, bounds=(1e-9, 1 - 1e-9), method="bounded").x)
 
