@@ -103,6 +103,11 @@ class Batch:
         kinds = {name: kind for name, kind in self._kinds.items() if name not in columns}
         return replace(self, table=table.rename_axis(columns=self.table.columns.name), memo={}, _kinds=kinds)
 
+    def without_second_table(self) -> "Batch":
+        """The table alone, with no by-products yet. A column's kind depends on every table that has it."""
+        kinds = self._kinds if self.labels is None else {}
+        return replace(self, labels=None, label_ids=pd.RangeIndex(0), by_products={}, _kinds=kinds)
+
     def narrowed(self, **found: Any) -> "Batch":
         """The batch of a user who named no columns, with these options. Values are then only moved, never filled."""
         asked = self.asked or self.options

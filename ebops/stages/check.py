@@ -113,10 +113,7 @@ def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
     tests = _SCANS if batch.options.names_no_columns else _TESTS
     if batch.options.feature_columns:
         require_sound_noise(batch)
-    alone, suspicion = (
-        replace(batch, labels=None, label_ids=pd.RangeIndex(0), by_products={}),
-        np.full(len(batch), np.nan),
-    )
+    alone, suspicion = batch.without_second_table(), np.full(len(batch), np.nan)
     for fault in faults_of(batch, faults):
         try:
             if not len(batch):

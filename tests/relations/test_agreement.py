@@ -159,3 +159,11 @@ def test_a_date_and_its_parts_count_once():
     assert precision > 0.98
     assert recall > 0.8
     assert result.summary["overlap"] == pytest.approx(0.7, abs=0.04)
+
+
+def test_a_repair_joins_on_text_as_link_does():
+    ours, theirs = (table.reset_index(drop=True) for table in exports(people(600), shared=0.6))
+    theirs = theirs.add_suffix("_b")
+    options = {"feature_columns": COLUMNS, "label_columns": [f"{name}_b" for name in COLUMNS]}
+    linked, repaired = (run(ours, theirs, **options).summary["link_status"] for run in (ebops.link, ebops.repair))
+    assert repaired["linked"] == linked["linked"] > 200
