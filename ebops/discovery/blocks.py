@@ -169,10 +169,13 @@ def _has_mirror(columns: Columns, block: Bools, order: Order) -> bool:
     """
     if order.kind != "column":
         return False
-    runs = order.runs[order.rows]
-    for values in (sign * column for column in columns.values.T[block] for sign in (1, -1)):
+    # Only a stretch of the table may have been sorted.
+    moved = np.flatnonzero(order.rows != np.arange(len(order.rows)))
+    stretch = slice(moved[0], moved[-1] + 1)
+    runs, rows = order.runs[order.rows][stretch], order.rows[stretch] - stretch.start
+    for values in (sign * column for column in columns.values[stretch].T[block] for sign in (1, -1)):
         back, tied_in_order = np.empty((2, len(values)))
-        back[order.rows], tied_in_order[order.rows] = values, values[np.lexsort((values, runs))]
+        back[rows], tied_in_order[rows] = values, values[np.lexsort((values, runs))]
         if _rises(tied_in_order) and not _rises(values):
             telling = np.count_nonzero((np.diff(runs) == 0) & (np.diff(values) > 0))
             return not (_rises(back) and telling >= _FEWEST_TELLING_TIES)

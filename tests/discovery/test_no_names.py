@@ -82,6 +82,14 @@ def test_a_serial_number_that_moved_does_not_put_the_blame_on_the_other_side():
     assert same(result.table, truth[["amount", "term", "income"]])
 
 
+def test_a_serial_number_that_moved_in_half_the_table_does_not_either():
+    truth = loans().drop(columns="note").assign(serial=np.arange(800) + 5000)
+    order = [*range(400), *truth[400:].sort_values("income").index]
+    result = ebops.repair(pasted(truth, ["balance", "grade", "serial"], order), id_column="id")
+    assert result.summary["discovered"]["faults"]
+    assert same(result.table, truth[["amount", "term", "income"]])
+
+
 def test_a_block_in_text_order_is_blamed_though_it_holds_a_sorted_column():
     truth = loans().drop(columns="note").assign(district=np.arange(800) // 3)
     given = pasted(truth, ["balance", "grade", "district"], truth["id"].astype(str).argsort())
