@@ -20,7 +20,7 @@ def vouched_by_neighbours(values: Floats) -> Bools:
     for current, previous in permutations(range(values.shape[1]), 2):
         differ = np.abs(probe[:, current] - probe[:, previous]) > 0
         if _gain(probe[:, current], probe[:, previous]).sum() / 2 > _LEAST_COPIED * differ.sum():
-            vouched[np.ix_(_gain(values[:, current], values[:, previous]) > 0, [current, previous])] = True
+            vouched[:, [current, previous]] |= _gain(values[:, current], values[:, previous])[:, None] > 0
     return vouched
 
 
