@@ -1,8 +1,8 @@
 """Choose γ, the weight of the estimate from the features against that from the labels."""
 
 import numpy as np
+import scipy  # scipy.stats loads on first use, which spares most commands half a second
 from scipy.optimize import minimize_scalar
-from scipy.stats import binomtest, ks_2samp
 
 from ebops.bayes.estimates import Estimate
 from ebops.numerics.arrays import Floats
@@ -47,7 +47,7 @@ def interval_stretch(estimate: Estimate, truth: Floats, level: float) -> Floats:
         needed = needed[~np.isnan(needed)]
         if (
             len(needed) >= _FEWEST_TO_CALIBRATE
-            and binomtest(int((needed <= 1).sum()), len(needed), level).pvalue < _COVERAGE_LEVEL
+            and scipy.stats.binomtest(int((needed <= 1).sum()), len(needed), level).pvalue < _COVERAGE_LEVEL
         ):
             factors[index] = np.clip(np.quantile(needed, level), _LEAST_STRETCH, _MOST_STRETCH)
     return factors
@@ -58,7 +58,7 @@ def populations_differ(first: Floats, second: Floats) -> bool:
     for one, other in zip(first.T, second.T, strict=True):
         one, other = one[~np.isnan(one)], other[~np.isnan(other)]
         if min(len(one), len(other)) >= _FEWEST_TO_COMPARE:
-            test = ks_2samp(one, other, method="asymp")
+            test = scipy.stats.ks_2samp(one, other, method="asymp")
             if test.pvalue < _DIFFERENCE_LEVEL / first.shape[1] and test.statistic > _LEAST_DIFFERENCE:
                 return True
     return False

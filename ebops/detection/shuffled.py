@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
+import scipy  # scipy.stats loads on first use, which spares most commands half a second
 
 from ebops.detection.evidence import Evidence, Untestable, share_interval
 from ebops.detection.exchange import find_exchanges
@@ -202,6 +202,9 @@ def _finding(pairs: Sides, ranking: Ranking, damage: _Damage) -> Evidence:
 def _is_sorted(pairs: Sides, time: Ints, rows: Ints) -> bool:
     for column in pairs.labels[rows].T:
         known = ~np.isnan(column)
-        if len(np.unique(column[known])) > 2 and abs(spearmanr(column[known], time[rows][known])[0]) > _SORTED:
+        if (
+            len(np.unique(column[known])) > 2
+            and abs(scipy.stats.spearmanr(column[known], time[rows][known])[0]) > _SORTED
+        ):
             return True
     return False

@@ -1,7 +1,7 @@
 """The evidence that a label belongs to a row of counts."""
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.special import chdtrc
 
 from ebops.bayes.counts import CountModel, exposure_of
 from ebops.matching.candidates import find_candidates
@@ -49,7 +49,7 @@ class CountLikelihood:
         return Space(
             completed(self._points)[rows],
             expected,
-            lambda at, squares: chi2.sf(squares * precision[0][at], precision[1]),
+            lambda at, squares: chdtrc(precision[1], squares * precision[0][at]),
         )
 
     def _log_likelihood(self, rows: Ints, labels: Ints) -> Floats:

@@ -198,3 +198,8 @@ def test_unscramble_takes_an_order_for_stretches():
     given.to_csv("days.csv", index=False)
     assert main(["unscramble", "days.csv", "--swap-columns", "a,b", "--order-by", "day", "--output", "out.csv"]) == 0
     pd.testing.assert_frame_equal(pd.read_csv("out.csv")[truth.columns], truth)
+
+
+def test_the_commands_load_no_library_that_only_some_runs_need():
+    code = "import sys, ebops.cli.commands; print({'scipy.stats', 'sklearn', 'lightgbm'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
