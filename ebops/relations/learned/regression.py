@@ -13,6 +13,7 @@ from ebops.bayes.estimates import interval_tails
 from ebops.columns.support import Support
 from ebops.numerics.arrays import Floats, rounding_step
 from ebops.numerics.boosting import Trees, boost
+from ebops.numerics.threads import map_threads
 from ebops.relations.learned.inputs import Numbers
 from ebops.relations.learned.lines import fit_ridge, predict_lines, robust_weights
 from ebops.relations.learned.rows import Rows
@@ -25,7 +26,8 @@ _STRONG = 0.5  # a line that leaves less than this share of the variance
 _PLENTY = 10_000  # rows, with which one set of trees does as well as a stack of three
 _LEAST_WEIGHT = 0.01  # of a member of the stack
 _EXACT_TYPICAL_ERROR = 0.02  # of the label's spread: an exact line's geometric mean error is below this
-_MOST_ROUNDS, _LEARNING_RATE = 300, 0.12  # of boosting for the centre
+_MOST_ROUNDS = 300  # of boosting for the centre
+_LEARNING_RATES = {False: 0.12, True: 0.2}  # without and with plenty of rows, which make longer steps safe
 _MOST_SPREAD_ROUNDS = 60
 _MOST_TOTAL_WEIGHT = 1.1  # of the stack's members
 _SPREAD_OFFSET_QUANTILE = 0.1  # of |centre|, which keeps the spread from vanishing where the centre is near zero
@@ -110,13 +112,14 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
         2 * resolution, 10 * _EXACT
     ):
         members[base] = replace(members[base], exact=roughness(predictions[base]) < np.log(_EXACT_TYPICAL_ERROR))
+        predictions[base] = members[base].predict(rows, label)
     if not members[base].exact:
         # One level for all folds. Trees would learn to undo a fold's own, and so miss the mean of them.
         level = Member(np.full((len(members[base].line), 1, 1), np.average(target, weights=tame)))
         starts = [(members[base], False), (level, True), (level, False)]
         for start, randomised in starts[:1] if sharp else starts[2:] if len(target) > _PLENTY else starts:
             members.append(_boosted(start, rows, label, target, tame, seed, randomised=randomised))
-    predictions = [member.predict(rows, label) for member in members]
+    predictions += [member.predict(rows, label) for member in members[len(predictions) :]]
     shares, offset = _stack(np.array(predictions), target, tame)
     sharpest = int(np.argmin([roughness(guess) for guess in predictions]))
     is_sharper = roughness(predictions[sharpest]) < roughness(shares @ predictions + offset) - _STACK_TOLERANCE
@@ -162,13 +165,14 @@ def _on_scale(target: Floats, label: Numbers, *, logarithmic: bool) -> Floats:
 
 def _linear_members(rows: Rows, label: Numbers, target: Floats, weights: Floats) -> list[Member]:
     """Least squares and a robust fit; and for a positive label the same on logarithms, which finds products."""
-    members = []
-    for logarithmic in (False, True)[: 1 + (label.least > 0)]:
+
+    def fit(logarithmic: bool) -> list[Member]:
         design = rows.design if logarithmic else rows.design[:, : rows.plain_terms]
         scaled = _on_scale(target, label, logarithmic=logarithmic)
-        for trust in (weights, robust_weights(design, scaled, weights)):
-            members.append(Member(fit_ridge(design, scaled[:, None], trust, rows.folds), logarithmic))
-    return members
+        trusts = weights, robust_weights(design, scaled, weights)
+        return [Member(fit_ridge(design, scaled[:, None], trust, rows.folds), logarithmic) for trust in trusts]
+
+    return [member for pair in map_threads(fit, (False, True)[: 1 + (label.least > 0)]) for member in pair]
 
 
 def _boosted(
@@ -178,9 +182,9 @@ def _boosted(
     settings = {"extra_trees": True, "min_data_in_leaf": 2, "num_leaves": 63, "max_bin": 1023} if randomised else {}
     scaled = _on_scale(target, label, logarithmic=start.logarithmic)
     examples = rows.examples(linear, weights, seed)
+    rate = _LEARNING_RATES[len(target) > _PLENTY]
     return replace(
-        start,
-        trees=boost(examples, scaled, linear, _MOST_ROUNDS, objective="l2", learning_rate=_LEARNING_RATE, **settings),
+        start, trees=boost(examples, scaled, linear, _MOST_ROUNDS, objective="l2", learning_rate=rate, **settings)
     )
 
 

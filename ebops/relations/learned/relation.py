@@ -24,11 +24,11 @@ Model = Regression | Classification
 FEWEST_PAIRS = 20
 _ENOUGH_PAIRS = 200  # to do without the reference, which may have drifted
 _MOST_PAIRS = {True: 12_000, False: 60_000}  # for linking, and for filling alone
+_FITTED_SHARE = 0.25  # of a longer table, whose filling takes a while anyway
 _MOST_CELLS = 2_000_000  # of the rows that are fitted
 _MOST_LINKED_NUMBERS = 8  # with more numeric labels than this, their joint noise matters more than any curve
 _MOST_CLASSES = {True: 30, False: 120}  # for linking, and for filling alone
 _FOLDS = ((4000, 5), (20_000, 3), (np.inf, 2))  # up to so many pairs, so many folds
-_MOST_AVERAGED = 100_000
 _NEGLIGIBLE = 0.02  # a pair's weight
 _DRIFT_GAIN = 0.9  # allowing for drift must bring the median error below this share of what it was
 _EXPLAINED = 0.7  # and the features must first have brought it below this, since sorted labels also look like drift
@@ -66,7 +66,8 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         if weights.sum() < FEWEST_PAIRS:
             return None
         seed, rng = task.options.seed, task.rng()
-        most = min(_MOST_PAIRS[task.links], _MOST_CELLS // pairs.features.shape[1])
+        most = max(_MOST_PAIRS[task.links], 0 if task.links else round(_FITTED_SHARE * len(usable)))
+        most = min(most, _MOST_CELLS // pairs.features.shape[1])
         chosen = usable[sample_rows(len(usable), most, rng)]
         pairs, weights = pairs.pairs(chosen, chosen), weights[chosen]
         # Where a row lacks only some of its labels, the others are evidence too.
@@ -101,14 +102,14 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         )
 
     def predict(self, sides: Sides, level: float) -> Prediction:
-        """A labelled row is predicted out of fold. Any other gets the mean of the folds, unless there are very many."""
+        """A labelled row is predicted out of fold. Any other gets the mean of the folds."""
         count, prediction = len(sides.features), Prediction.empty(len(sides.features), len(self.models))
         own = np.vstack([sides.labels, np.full((1, len(self.models)), np.nan)])[sides.own]
         folds = row_folds(sides, self.fold_count, self.seed)
 
         def fill(block: slice) -> None:
             for index, model in enumerate(self.models):
-                unseen = np.isnan(own[block, index]) & (count <= _MOST_AVERAGED)
+                unseen = np.isnan(own[block, index])
                 rows = self._rows(sides, block, np.where(unseen, -1, folds[block]), own[block], index)
                 if isinstance(model, Regression):
                     for part, cells in zip(prediction, model.estimate(rows, level), strict=False):
