@@ -7,13 +7,14 @@ costs the same however common the key, and the later columns of the order decide
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ebops.numerics.arrays import Floats, Ints
-from ebops.numerics.threads import kernel, map_blocks
+from ebops.numerics.threads import kernel, map_blocks, map_threads
 from ebops.relations.agreement.fields import Field
 
 _AFFORDABLE_CELLS = 80_000_000  # comparisons of two cells; up to this many, every pair is compared
@@ -27,6 +28,7 @@ _SIMULATED_COPIES = 1000
 _KEY_VALUES = 2**62
 _BLOCK_PAIRS = 1_000_000
 _MOST_STEPS = 5
+_ENDS: tuple[Literal["left", "right"], ...] = ("left", "right")
 _INEXACT = 0.1  # the least by which a near value scores below an equal one
 
 
@@ -64,7 +66,9 @@ def shortlist(sketches: Sequence[Sketch], size: int, rows: Ints, labels: Ints) -
     gains = np.array([np.pad(s.gains, (0, _MOST_STEPS + 1 - len(s.gains)), "edge") for s in sketches])
 
     def compare(visit: Ints, starts: Ints, window: int, order: Ints) -> None:
-        columns = [np.ascontiguousarray(part.take(order, axis=0).T) for part in theirs]
+        if len(visit) * window < len(order):  # few rows need only the labels in their windows
+            order, starts = order[(starts[:, None] + np.arange(window)).ravel()], window * np.arange(len(visit))
+        columns = map_threads(lambda part: np.ascontiguousarray(part.take(order, axis=0).T), theirs)
         fixed: tuple[Any, ...] = (window, labels[order], *ours, *columns, equal, shifts, steps, gains, found, scores)
         map_blocks(lambda part: _compare(visit[part], starts[part], *fixed), len(rows), 1 + _BLOCK_PAIRS // window)
 
@@ -77,10 +81,9 @@ def shortlist(sketches: Sequence[Sketch], size: int, rows: Ints, labels: Ints) -
     for number, columns in enumerate(_plan(sketches, their_codes, window, rng)):
         ranks = [sketches[c].blocks(led[c] if c == columns[0] else 2 * number) for c in columns]
         led[columns[0]] += 1
-        our_keys, their_keys = (_keys(ranks, [codes[c] for c in columns]) for codes in (our_codes, their_codes))
-        visit, order = np.argsort(our_keys), np.argsort(their_keys)
-        our_keys, their_keys = our_keys[visit], their_keys[order]
-        first, last = their_keys.searchsorted(our_keys), their_keys.searchsorted(our_keys, "right")
+        sides = ([codes[c] for c in columns] for codes in (our_codes, their_codes))
+        (visit, our_keys), (order, their_keys) = map_threads(partial(_in_order, ranks), sides)
+        first, last = map_threads(partial(their_keys.searchsorted, our_keys), _ENDS)
         # The window is centred on the labels with the row's key. If they are too many, each row takes some others.
         spare = last - first - window
         starts = first + np.where(spare > 0, visit % np.maximum(spare + 1, 1), spare // 2)
@@ -118,6 +121,13 @@ def _plan(sketches: Sequence[Sketch], codes: Sequence[Ints], window: int, rng: n
         chosen.append(int(gain.argmax()))
         missed *= 1 - reach[chosen[-1]]
     return list(orders[chosen])
+
+
+def _in_order(ranks: Sequence[Ints], codes: Sequence[Ints]) -> tuple[Ints, Ints]:
+    """The order of the records' keys, and the keys in that order."""
+    keys = _keys(ranks, codes)
+    order = np.argsort(keys)
+    return order, keys[order]
 
 
 def _keys(ranks: Sequence[Ints], codes: Sequence[Ints]) -> Ints:

@@ -1,9 +1,10 @@
 """A feature column and its label column, coded by one vocabulary."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from ebops.columns.kinds import Column
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
-from ebops.numerics.threads import kernel
+from ebops.numerics.threads import kernel, map_threads
 
 # Equality is judged on whole cells, and likeness on this many characters, so that long cells cost no more than short.
 COMPARED_CHARACTERS = 64
@@ -105,12 +106,11 @@ class Field:
 
 
 def fields_of(sides: Sides) -> list[Field]:
-    return [Field.of(sides, index) for index in range(sides.features.shape[1])]
+    return map_threads(partial(Field.of, sides), range(sides.features.shape[1]))
 
 
 def _coded(cells: Floats) -> tuple[Floats, Ints]:
-    present, codes = ~np.isnan(cells), np.full(len(cells), -1)
-    distinct, codes[present] = np.unique(cells[present], return_inverse=True)
+    codes, distinct = pd.factorize(cells, sort=True)
     return distinct, codes
 
 
