@@ -75,24 +75,43 @@ def splink_million():
     return _peer(*_exports(1_000_000))
 
 
-def _awkward(rows):
-    shapes = {
-        "one name in half the rows": lambda t: t.assign(surname=t["surname"].mask(np.arange(len(t)) % 2 == 0, "smith")),
-        "every value distinct": lambda t: t.assign(
-            **{c: t[c] + t.index.astype(str) for c in ("first_name", "surname")}
-        ),
-        "cells of 300 characters": lambda t: t.assign(town=(t["town"] + " ").str.repeat(60).str[:300]),
-    }
-    return "; ".join(f"{name}: {_link(*_exports(rows, reshape))}" for name, reshape in shapes.items())
+def _common_name(table):
+    return table.assign(surname=table["surname"].mask(np.arange(len(table)) % 2 == 0, "smith"))
+
+
+def _distinct_names(table):
+    return table.assign(**{name: table[name] + table.index.astype(str) for name in ("first_name", "surname")})
+
+
+def _long_cells(table):
+    return table.assign(town=table["town"].map(lambda town: (f"{town} " * 60)[:300]))
 
 
 def awkward_100_000():
-    return _awkward(100_000)
+    shapes = _common_name, _distinct_names, _long_cells
+    return "; ".join(f"{shape.__name__[1:]}: {_link(*_exports(100_000, shape))}" for shape in shapes)
 
 
-def awkward_million():
-    return _awkward(1_000_000)
+def common_name_million():
+    return _link(*_exports(1_000_000, _common_name))
+
+
+def distinct_names_million():
+    return _link(*_exports(1_000_000, _distinct_names))
+
+
+def long_cells_million():
+    return _link(*_exports(1_000_000, _long_cells))
 
 
 if __name__ == "__main__":
-    main(ebops_100_000, splink_100_000, awkward_100_000, ebops_million, splink_million, awkward_million)
+    main(
+        ebops_100_000,
+        splink_100_000,
+        awkward_100_000,
+        ebops_million,
+        splink_million,
+        common_name_million,
+        distinct_names_million,
+        long_cells_million,
+    )
