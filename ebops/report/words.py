@@ -33,9 +33,11 @@ def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     """A heading and a line for each thing that the run found or did."""
     lines = list(_tests("Check", summary.get("check", {})))
     discovered = summary.get("discovered", {})
+    all_undone = summary.get("changed_rows") and not fault_remains(summary)
     for fault in discovered.get("faults", ()):
         lines += [("Found", fault["message"])] * all(fault["message"] != line for _, line in lines)
-        lines.append(("To repair it", fault["call"]))
+        if not all_undone:
+            lines.append(("To repair it", fault["call"]))
     lines += [("Not tested", line) for line in discovered.get("untested", ())]
     for name, title in _STATUS_TITLES.items():
         if name in summary:

@@ -11,6 +11,7 @@ from upath import UPath
 import ebops
 from ebops.cli.main import main
 from ebops.options import Options
+from ebops.report.words import details
 from ebops.stages import pipeline
 from ebops.storage.artifacts import Origin, Progress
 from tests.support.tables import loans, pasted, scrambled, without_rows
@@ -36,6 +37,7 @@ def test_the_side_that_ends_in_empty_rows_moves_and_nothing_is_filled(block):
     result = ebops.repair(given, id_column="id")
     assert result.summary["check"]["shuffled"]["columns"] == block
     assert result.summary["recheck"]["shuffled"]["status"] == "passed"
+    assert "To repair it" not in dict(details(result.summary))
     assert same(result.table, truth)
 
 
@@ -115,6 +117,7 @@ def test_two_blocks_are_both_listed():
         ("shift", ("balance", "grade")),
         ("reordered", ("other_balance",)),
     }
+    assert "To repair it" in dict(details(ebops.repair(given, id_column="id").summary))
 
 
 def test_a_loose_block_is_named_against_a_reference_that_has_drifted():
