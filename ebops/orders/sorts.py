@@ -230,13 +230,14 @@ def _doubtful_rows(order: Order, rivals: list[Order], judges: Judges, contents: 
     """The rows to which an order that fits nearly as well gives other values, and one that does so to most."""
     partner, places = order.partner, spread_rows(len(order.rows))
 
-    def is_ruled_out(rival: Ints, judge: Judge) -> bool:
+    def is_ruled_out(rival: Ints, judge: Judge, *, must_fit: bool = False) -> bool:
         rows = np.flatnonzero(contents[rival] != contents[partner])
         rows = rows[spread_rows(len(rows))]
         judged = np.union1d(rows, places)
-        advantage = judge(judged, partner[judged]) - judge(judged, rival[judged])
-        advantage = advantage[np.isin(judged, rows)]
-        return _beats(advantage, _RIVAL_ODDS, _RIVAL_Z) and _holds_throughout(advantage)
+        own, others = (judge(judged, labels[judged])[np.isin(judged, rows)] for labels in (partner, rival))
+        if must_fit and own.sum() <= 0:
+            return False
+        return _beats(own - others, _RIVAL_ODDS, _RIVAL_Z) and _holds_throughout(own - others)
 
     doubtful, chief = np.zeros(len(partner), bool), None
     for rival in rivals:
@@ -244,10 +245,12 @@ def _doubtful_rows(order: Order, rivals: list[Order], judges: Judges, contents: 
             differs = contents[rival.partner] != contents[partner]
             doubtful |= differs
             chief = chief or (rival if differs.mean() > 0.5 else None)
-    # Not every sort is stable, so the order among equal keys needs its own proof.
+    # Not every sort is stable, so the order among equal keys needs its own proof. Of two wrong orders one may win by
+    # chance, so it must also fit better than unrelated labels, whose log likelihood ratio is 0.
     if order.ties is None:
         return doubtful, chief
-    if not is_ruled_out(replace(order, rows=_exchanged(order.rows, order.ties)).partner, judges.of_ties):
+    exchanged = replace(order, rows=_exchanged(order.rows, order.ties))
+    if not is_ruled_out(exchanged.partner, judges.of_ties, must_fit=True):
         rows, labels = order.pairs(np.arange(len(partner)))
         run = np.cumsum(~order.ties)
         doubtful[rows] |= np.isin(run, run[1:][order.ties[1:] & (np.diff(contents[labels]) != 0)])

@@ -109,6 +109,16 @@ def test_equal_keys_of_an_unstable_sort_stay_doubtful():
     assert right(table, truth)[100:].all()
 
 
+def test_a_few_equal_keys_are_not_proven_stable_by_beating_another_wrong_order():
+    truth = loans(400).assign(income=lambda table: table["income"].mask(table.index % 40 == 0, 1000))
+    for seed in range(12):
+        order = truth["income"].sample(frac=1, random_state=seed).sort_values(kind="stable").index
+        table = ebops.link(pasted(truth, ["balance"], order), id_column="id", label_columns="balance").table
+        linked = table["ebops_link_status"] == "linked"
+        assert linked.sum() >= 385
+        assert (table["balance"] == truth["balance"])[linked].all()
+
+
 def test_a_small_batch_is_judged_by_its_reference():
     truth = loans(18, seed=1)
     given = pasted(truth, LABELS, truth["note"].argsort())
