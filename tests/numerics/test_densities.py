@@ -13,7 +13,7 @@ from ebops.numerics.quantiles import mixture_quantile
 @pytest.mark.parametrize("distance", [0, 30, 1e4])
 def test_kernel_sums_equal_the_naive_ones_however_far_out(distance):
     rng = np.random.default_rng(0)
-    points, queries = 3 * rng.normal(size=(700, 3)), rng.normal(size=(600, 3)) + distance
+    points, queries = 3 * rng.normal(size=(2500, 3)), rng.normal(size=(600, 3)) + distance
     terms = -cdist(queries, points, "sqeuclidean") / 2
     means, logs = kernel_means(queries, points)
     assert means == pytest.approx(softmax(terms, axis=1) @ points, abs=1e-7)
