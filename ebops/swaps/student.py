@@ -107,50 +107,63 @@ def _weigh(values: Floats, means: Floats, precision: Floats, sources: Ints, as_d
     out an emptied cell j then takes (P(r + Δ))ⱼ² / Pⱼⱼ off. Rows with a missing number go the long way.
     """
     (count, width), repairs = values.shape, len(sources)
-    moved, sizes, emptied = np.empty_like(sources), np.zeros(repairs, np.intp), np.full(repairs, -1)
-    for index in range(repairs):
-        for column in range(width):
-            if sources[index, column] < 0:
-                emptied[index] = column
-            elif sources[index, column] != column:
-                moved[index, sizes[index]] = column
-                sizes[index] += 1
     dropped = width * (width - 1) // 2 - 1 - sources.sum(axis=1)  # the source that a slide leaves out
     peaks = np.array([math.lgamma((_FREEDOM + k) / 2) - k / 2 * np.log(_FREEDOM * np.pi) for k in range(width + 1)])
     results, swept, pivots = np.empty((repairs, count)), precision.copy(), -0.5 * np.log(np.diag(precision))
-    residual, pulled, change, strays = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
-    for row in range(count):
-        standing = 0.0
-        for one in range(width):
-            pulled[one] = 0.0
-            for other in range(width):
-                pulled[one] += precision[one, other] * (values[row, other] - means[row, other])
-            standing += pulled[one] * (values[row, one] - means[row, one])
-            strays[one] = 0.0 if np.isnan(values[row, one]) else np.log(np.pi * (1 + values[row, one] ** 2))
-        for index in range(repairs):
-            square, seen, volume, gap = standing, width, 0.0, emptied[index]
-            if np.isnan(standing):
+    # By column, so that the loops over rows vectorise.
+    cells, residuals = values.T.copy(), (values - means).T.copy()
+    pulled, standing, residual = np.zeros((width, count)), np.zeros(count), np.empty(width)
+    for one in range(width):
+        for other in range(width):
+            _add_multiple(pulled[one], precision[one, other], residuals[other])
+        standing += pulled[one] * residuals[one]
+    for index in range(repairs):
+        source, result = sources[index], results[index]
+        gap = source.argmin() if source.min() < 0 else -1
+        _repaired_squares(cells, pulled, standing, precision, source, gap, result)
+        for row in range(count):
+            square, seen, volume = result[row], width - (gap >= 0), pivots[gap] if gap >= 0 else 0.0
+            if np.isnan(standing[row]):
                 for column in range(width):
-                    source = sources[index, column]
-                    residual[column] = values[row, source] - means[row, column] if source >= 0 else np.nan
+                    value = values[row, source[column]] if source[column] >= 0 else np.nan
+                    residual[column] = value - means[row, column]
                 square, seen, volume = _marginal(residual, precision, swept)
-            else:
-                reach = pulled[gap]
-                for step in range(sizes[index]):
-                    column = moved[index, step]
-                    change[step] = values[row, sources[index, column]] - values[row, column]
-                    slope = 2 * pulled[column] + precision[column, column] * change[step]
-                    for earlier in range(step):
-                        slope += 2 * precision[column, moved[index, earlier]] * change[earlier]
-                    square += slope * change[step]
-                    reach += precision[gap, column] * change[step]
-                if gap >= 0:
-                    square, seen, volume = square - reach**2 / precision[gap, gap], width - 1, pivots[gap]
-            results[index, row] = max(square, 0.0)
+            result[row] = max(square, 0.0)
             if as_density:
-                volume += peaks[seen] - (strays[dropped[index]] if gap >= 0 else 0.0)
-                results[index, row] = volume - (_FREEDOM + seen) / 2 * np.log(1 + max(square, 0.0) / _FREEDOM)
+                if gap >= 0 and not np.isnan(cells[dropped[index], row]):
+                    volume -= np.log(np.pi * (1 + cells[dropped[index], row] ** 2))
+                result[row] = volume + peaks[seen] - (_FREEDOM + seen) / 2 * np.log(1 + result[row] / _FREEDOM)
     return results
+
+
+@kernel
+def _repaired_squares(
+    cells: Floats, pulled: Floats, standing: Floats, precision: Floats, source: Ints, gap: int, squares: Floats
+) -> None:
+    """Write each row's δ² under one repair, given its Pr as `pulled` and its rᵀPr as `standing`."""
+    moved = np.flatnonzero((source >= 0) & (source != np.arange(len(source))))
+    change, reach, slope = np.empty((len(moved), len(squares))), pulled[gap].copy(), np.empty(len(squares))
+    for row in range(len(squares)):
+        squares[row] = standing[row]
+    for step, column in enumerate(moved):
+        new, old, delta, pull = cells[source[column]], cells[column], change[step], pulled[column]
+        for row in range(len(squares)):
+            delta[row] = new[row] - old[row]
+            slope[row] = 2 * pull[row]
+        for earlier in range(step + 1):
+            _add_multiple(slope, (1 + (earlier < step)) * precision[column, moved[earlier]], change[earlier])
+        for row in range(len(squares)):
+            squares[row] += slope[row] * delta[row]
+        if gap >= 0:
+            _add_multiple(reach, precision[gap, column], delta)
+    if gap >= 0:
+        squares -= reach**2 / precision[gap, gap]
+
+
+@kernel
+def _add_multiple(total: Floats, factor: float, part: Floats) -> None:
+    for row in range(len(total)):
+        total[row] += factor * part[row]
 
 
 @kernel
