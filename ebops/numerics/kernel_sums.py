@@ -7,7 +7,7 @@ from ebops.numerics.compiling import njit
 from ebops.numerics.threads import map_blocks
 
 _TILE = 1024  # points, which stay in the fastest cache while all queries of a block visit them
-_FAR = 1e300
+_FAR = 1e300  # a squared distance beyond any point's; fastmath allows no infinity
 
 
 def kernel_means(queries: Floats, points: Floats) -> tuple[Floats, Floats]:

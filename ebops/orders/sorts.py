@@ -234,7 +234,8 @@ def _doubtful_rows(order: Order, rivals: list[Order], judges: Judges, contents: 
         rows = np.flatnonzero(contents[rival] != contents[partner])
         rows = rows[spread_rows(len(rows))]
         judged = np.union1d(rows, places)
-        own, others = (judge(judged, labels[judged])[np.isin(judged, rows)] for labels in (partner, rival))
+        disputed = np.isin(judged, rows)
+        own, others = (judge(judged, labels[judged])[disputed] for labels in (partner, rival))
         if must_fit and own.sum() <= 0:
             return False
         return _beats(own - others, _RIVAL_ODDS, _RIVAL_Z) and _holds_throughout(own - others)

@@ -117,6 +117,9 @@ def _weigh(values: Floats, means: Floats, precision: Floats, sources: Ints, as_d
         for other in range(width):
             _add_multiple(pulled[one], precision[one, other], residuals[other])
         standing += pulled[one] * residuals[one]
+    strays = np.zeros((width, count))
+    if as_density and (sources < 0).any():
+        strays = np.where(np.isnan(cells), 0.0, np.log(np.pi * (1 + cells**2)))
     for index in range(repairs):
         source, result = sources[index], results[index]
         gap = source.argmin() if source.min() < 0 else -1
@@ -130,9 +133,8 @@ def _weigh(values: Floats, means: Floats, precision: Floats, sources: Ints, as_d
                 square, seen, volume = _marginal(residual, precision, swept)
             result[row] = max(square, 0.0)
             if as_density:
-                if gap >= 0 and not np.isnan(cells[dropped[index], row]):
-                    volume -= np.log(np.pi * (1 + cells[dropped[index], row] ** 2))
-                result[row] = volume + peaks[seen] - (_FREEDOM + seen) / 2 * np.log(1 + result[row] / _FREEDOM)
+                volume += peaks[seen] - (strays[dropped[index], row] if gap >= 0 else 0.0)
+                result[row] = volume - (_FREEDOM + seen) / 2 * np.log(1 + result[row] / _FREEDOM)
     return results
 
 
@@ -142,7 +144,7 @@ def _repaired_squares(
 ) -> None:
     """Write each row's δ² under one repair, given its Pr as `pulled` and its rᵀPr as `standing`."""
     moved = np.flatnonzero((source >= 0) & (source != np.arange(len(source))))
-    change, reach, slope = np.empty((len(moved), len(squares))), pulled[gap].copy(), np.empty(len(squares))
+    change, slope = np.empty((len(moved), len(squares))), np.empty(len(squares))
     for row in range(len(squares)):
         squares[row] = standing[row]
     for step, column in enumerate(moved):
@@ -154,9 +156,10 @@ def _repaired_squares(
             _add_multiple(slope, (1 + (earlier < step)) * precision[column, moved[earlier]], change[earlier])
         for row in range(len(squares)):
             squares[row] += slope[row] * delta[row]
-        if gap >= 0:
-            _add_multiple(reach, precision[gap, column], delta)
     if gap >= 0:
+        reach = pulled[gap].copy()
+        for step, column in enumerate(moved):
+            _add_multiple(reach, precision[gap, column], change[step])
         squares -= reach**2 / precision[gap, gap]
 
 
