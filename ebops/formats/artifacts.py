@@ -37,7 +37,7 @@ class Manifest(ManifestVersion1, frozen=True):
         return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
 
-class FileNotes(Struct, frozen=True):
+class FileNotesVersion2(Struct, frozen=True):
     """Since version 2: how a source file was laid out. Cells of the header and the title are `<type>:<text>`."""
 
     suffix: str
@@ -50,3 +50,9 @@ class FileNotes(Struct, frozen=True):
     decimal: str | None
     typed: list[str]
     warnings: list[str]
+
+
+class FileNotes(FileNotesVersion2, frozen=True):
+    """Version 3. Without its new fields it is version 2."""
+
+    spark: bytes | None = None  # an Arrow schema: the notes of Spark's file, and the columns that it means as UTC

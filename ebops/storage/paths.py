@@ -4,7 +4,10 @@ Everything goes through a path's `fs`, which is the one part of Airflow's Object
 in every release.
 """
 
+import os
 import posixpath
+import shutil
+import stat
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,12 +17,15 @@ from typing import TYPE_CHECKING, Union
 from upath import UPath
 
 from ebops.errors import InputError, StorageError
+from ebops.storage.lakes import require_outside_lakes
 
 if TYPE_CHECKING:
     from upath.extensions import ProxyUPath
 
 # Airflow's ObjectStoragePath is of the first kind in 3.1, and of the second from 3.2 on.
 AnyPath = Union[UPath, "ProxyUPath"]
+
+_ACL = "system.posix_acl_access"
 
 
 def is_local(path: AnyPath) -> bool:
@@ -42,8 +48,13 @@ def files_under(folder: AnyPath) -> list[str]:
     return sorted(posixpath.relpath(name, root) for name in folder.fs.find(root))
 
 
+def require_plain_place(path: AnyPath) -> None:
+    """Refuse a path in a Delta, Hudi or Iceberg table, also if a link leads there."""
+    require_outside_lakes(path.fs, _place(path).as_posix(), path)
+
+
 def write_bytes(content: bytes, path: AnyPath) -> None:
-    """All or nothing. An object store gives that by itself, and a disk by a rename.
+    """All or nothing. An object store gives that by itself, and a disk by a rename. A file keeps its permissions.
 
     Folders are made only on a disk. An object store needs none, and would make a misspelt bucket.
     """
@@ -63,9 +74,10 @@ def write_bytes(content: bytes, path: AnyPath) -> None:
 def require_apart(outputs: Mapping[str, AnyPath], inputs: Mapping[str, AnyPath]) -> None:
     """Refuse an output that is an input under any spelling, lies in an input folder, or holds an input.
 
-    The keys are the names by which the user knows the paths.
+    So is one among the files of a Delta table or the like. The keys are the names by which the user knows the paths.
     """
     for name, output in outputs.items():
+        require_plain_place(output)
         for other, path in inputs.items():
             if _overlap(output, path):
                 raise InputError(f"{name} must not be {other}, which ebops won't overwrite: {output} touches {path}.")
@@ -78,18 +90,42 @@ def _overlap(one: AnyPath, other: AnyPath) -> bool:
                 return True
     elif type(one.fs) is not type(other.fs):
         return False
-    # Two connections may reach one bucket, so the connection is no part of a place.
-    first, second = (
-        Path(path.path).resolve() if is_local(path) else Path(posixpath.normpath(path.path)) for path in (one, other)
-    )
+    first, second = _place(one), _place(other)
     return first.is_relative_to(second) or second.is_relative_to(first)
+
+
+def _place(path: AnyPath) -> Path:
+    """Two connections may reach one bucket, so the connection is no part of a place."""
+    return Path(path.path).resolve() if is_local(path) else Path(posixpath.normpath(path.path))
 
 
 def _replace(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".ebops-{uuid.uuid4().hex}")
+    replaces = path.exists()
     try:
-        draft.write_bytes(content)
+        # Whoever opens the draft while it is empty can read it later, so it starts out closed.
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if replaces else 0o666)) as file:
+            if replaces:
+                _copy_access(path, draft)
+            file.write(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """The owner, the group, the access list and the mode, as far as this user and this file system may set them."""
+    before = old.stat()
+    for user, group in ((-1, before.st_gid), (before.st_uid, -1)):
+        with suppress(OSError, AttributeError):  # Windows has no owners of this kind
+            os.chown(new, user, group)
+    with suppress(OSError, AttributeError):  # the list that it may have inherited from its folder
+        os.removexattr(new, _ACL)
+    with suppress(OSError):  # such as on a share, whose modes are fixed
+        if new.stat().st_gid == before.st_gid:
+            shutil.copystat(old, new)
+        else:
+            # The members of both groups change class, so each class gets only what both had.
+            shared = before.st_mode & (before.st_mode >> 3) & stat.S_IRWXO
+            new.chmod(before.st_mode & stat.S_IRWXU | shared << 3 | shared)

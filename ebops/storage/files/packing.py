@@ -39,6 +39,7 @@ def packed(file: FileTable) -> pa.Table:
         file.spelling.decimal,
         sorted(file.typed),
         list(file.warnings),
+        layout.spark.serialize().to_pybytes(),
     )
     pack = _tagged if file.suffix == ".xlsx" else _with_quote
     columns = {name: pa.array(map(pack, cells), pa.string()) for name, cells in file.cells.items()}
@@ -57,13 +58,14 @@ def unpacked(rows: pa.Table, cells: pa.Table | None) -> FileTable:
     notes, columns = notes_of(cells), cells.to_pydict()
     title = [list(map(_untagged, row)) for row in notes.title]
     unpack = _untagged if notes.suffix == ".xlsx" else _without_quote
+    spark = pa.ipc.read_schema(pa.py_buffer(notes.spark)) if notes.spark else pa.schema([])
     return replace(
         file,
         suffix=notes.suffix,
         headers={name: _untagged(cell) for name, cell in notes.headers.items()},
         cells={name: list(map(unpack, texts)) for name, texts in columns.items()},
         typed=frozenset(notes.typed),
-        layout=Layout(notes.delimiter, notes.line_end, notes.encoding, title, notes.sheet),
+        layout=Layout(notes.delimiter, notes.line_end, notes.encoding, title, notes.sheet, spark),
         spelling=Spelling(notes.decimal),
     )
 

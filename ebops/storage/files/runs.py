@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ebops.formats.history import RUNS
+from ebops.storage.files.timestamps import without_idle_nanoseconds
 from ebops.storage.frames import parquet_bytes
 from ebops.storage.history.outputs import RunKey
 from ebops.storage.paths import AnyPath, files_under, read_bytes, write_bytes
@@ -18,6 +19,7 @@ def write_rows(folder: AnyPath, key: RunKey, rows: pa.Table) -> None:
     """A retry replaces the file of the try before it."""
     owner = f"{key.run_id} {key.part} {key.output_table}{key.checked_columns or ''}"
     name = hashlib.sha256(owner.encode()).hexdigest()[:24]
+    rows = pa.table(list(map(without_idle_nanoseconds, rows.columns)), rows.column_names)
     write_bytes(parquet_bytes(rows), folder / f"{name}.parquet")
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from statistics import multimode
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from ebops.errors import InputError, LimitError
 from ebops.stages.input_tables import MOST_ROWS
 
@@ -22,6 +24,7 @@ class Layout:
     encoding: str = "utf-8"
     title: list[list[Any]] = field(default_factory=list)  # the rows above the header
     sheet: str = "Sheet1"
+    spark: pa.Schema = field(default_factory=lambda: pa.schema([]))  # its notes, and the columns that it means as UTC
 
 
 @dataclass(frozen=True, eq=False)

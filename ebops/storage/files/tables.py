@@ -71,7 +71,7 @@ def read_file(path: AnyPath, options: Options, reading: Reading) -> FileTable:
         is_folder = path.fs.isdir(path.path)
         suffix = ".parquet" if is_folder else kind_of(path)
         if suffix == ".parquet":
-            return _from_parquet(read_parquet(path, is_folder=is_folder), path, wanted, reading.spelling)
+            return _from_parquet(*read_parquet(path, is_folder=is_folder), path, wanted, reading.spelling)
         if suffix == ".xlsx":
             sheet = read_workbook(read_bytes(path), path, wanted, reading.sheet)
             return _from_sheet(sheet, suffix, path, options, wanted, reading.spelling)
@@ -99,12 +99,14 @@ def is_zipped(path: AnyPath) -> bool:
     return path.name.lower().endswith(".gz")
 
 
-def _from_parquet(table: pa.Table, path: AnyPath, wanted: Sequence[str], spelling: Spelling) -> FileTable:
+def _from_parquet(
+    table: pa.Table, spark: pa.Schema, path: AnyPath, wanted: Sequence[str], spelling: Spelling
+) -> FileTable:
     if spelling.missing:
         raise InputError("--missing is for CSV and xlsx files. Parquet has its own empty cells.")
     names = _names(table.column_names, wanted, path)
     rows = pa.table(table.columns, names)
-    return FileTable(rows, ".parquet", dict(zip(names, table.column_names, strict=True)))
+    return FileTable(rows, ".parquet", dict(zip(names, table.column_names, strict=True)), layout=Layout(spark=spark))
 
 
 def _from_sheet(

@@ -17,6 +17,7 @@ from ebops.columns.names import interval_of
 from ebops.storage.files.delimited import write_delimited
 from ebops.storage.files.originals import NEW, origin_of, originals_by_value, originals_in_place
 from ebops.storage.files.tables import FileTable, is_zipped, kind_of
+from ebops.storage.files.timestamps import without_idle_nanoseconds, zoned_like
 from ebops.storage.files.workbooks import write_workbook
 from ebops.storage.frames import parquet_bytes
 from ebops.storage.paths import AnyPath, write_bytes
@@ -64,7 +65,9 @@ class FileOutput:
                 cell if isinstance(cell, str) and cell and header.count(cell) == 1 else name
                 for name, cell in zip(self.frame.columns, header, strict=True)
             ]
-            return write_bytes(parquet_bytes(self.typed().rename_columns(names)), path)
+            return write_bytes(
+                parquet_bytes(pa.table(self._parquet_columns(), names, metadata=layout.spark.metadata)), path
+            )
         top = [*(layout.title if self.is_whole else []), header]
         if suffix == ".xlsx":
             columns = [self._workbook_cells(name) for name in self.frame.columns]
@@ -92,6 +95,15 @@ class FileOutput:
     def typed(self) -> pa.Table:
         """For Parquet or a warehouse. Columns that ebops had no reason to read stay as the file holds them."""
         return pa.table({name: self._typed_column(name) for name in self.frame.columns})
+
+    def _parquet_columns(self) -> list[pa.ChunkedArray]:
+        columns = []
+        for name, column in zip(self.frame.columns, self.typed().columns, strict=True):
+            origin = origin_of(name, self.table, self.labels)
+            if origin and (header := origin[0].headers[origin[1]]) in origin[0].layout.spark.names:
+                column = zoned_like(column, origin[0].layout.spark.field(header).type)
+            columns.append(without_idle_nanoseconds(column))
+        return columns
 
     def _typed_column(self, name: str) -> pa.Array:
         column, origin = self.frame[name], origin_of(name, self.table, self.labels)
