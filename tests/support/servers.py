@@ -79,8 +79,19 @@ def _run(*command, **options):
 
 
 @contextmanager
-def _serving_postgres(folder, port, as_user):
-    command = [program("postgres"), "-D", "data", "-h", HOST, "-p", str(port), "-k", ""]
+def certificates():
+    """A folder with `own.crt` and `own.key` for a server on loopback, and `other.crt`, which vouches for nobody."""
+    with _folder() as (folder, as_user):
+        for name in ("own", "other"):
+            key = ["-newkey", "rsa:2048", "-nodes", "-keyout", f"{name}.key"]
+            subject = ["-subj", f"/CN={HOST}/O={name}", "-addext", f"subjectAltName=IP:{HOST}"]
+            _run(program("openssl"), "req", "-x509", *key, *subject, "-out", f"{name}.crt", **as_user)
+        yield folder
+
+
+@contextmanager
+def _serving_postgres(folder, port, as_user, *settings):
+    command = [program("postgres"), "-D", "data", "-h", HOST, "-p", str(port), "-k", "", *settings]
     with running(command, folder / "log", signal.SIGQUIT, **as_user):
         ready = [program("pg_isready"), "-q", "-h", HOST, "-p", str(port)]
         wait_for(lambda: subprocess.run(ready, check=False).returncode == 0, "PostgreSQL")
@@ -88,7 +99,7 @@ def _serving_postgres(folder, port, as_user):
 
 
 @contextmanager
-def postgres():
+def postgres(*settings):
     """Yields an Airflow connection."""
     port, password = free_port(), secrets.token_hex(8) + "@/ %'\\x"
     with _folder() as (folder, as_user):
@@ -107,7 +118,7 @@ def postgres():
             "--no-sync",
             **as_user,
         )
-        with _serving_postgres(folder, port, as_user):
+        with _serving_postgres(folder, port, as_user, *settings):
             yield {
                 "conn_type": "postgres",
                 "host": HOST,
@@ -148,14 +159,14 @@ def pgbouncer(upstream):
 
 
 @contextmanager
-def mariadb():
+def mariadb(*settings):
     port, password = free_port(), secrets.token_hex(8) + " +%@/"
     with _folder() as (folder, as_user):
         shared = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
         _run(program("mariadb-install-db"), *shared, "--skip-test-db", **as_user)
         (folder / "start.sql").write_text(
             "CREATE DATABASE warehouse CHARACTER SET utf8mb4;\n"
-            f"GRANT ALL ON *.* TO ebops@'{HOST}' IDENTIFIED BY '{password}';\n"
+            f"GRANT ALL ON *.* TO ebops@'{HOST}' IDENTIFIED BY '{password}' WITH GRANT OPTION;\n"
         )
         own = [
             f"--bind-address={HOST}",
@@ -163,6 +174,7 @@ def mariadb():
             f"--socket={folder}/socket",
             "--max-allowed-packet=1M",
             f"--init-file={folder}/start.sql",
+            *settings,
         ]
         with running([program("mariadbd"), *shared, *own, "--skip-name-resolve"], folder / "log", **as_user):
             wait_for(lambda: "ready for connections" in (folder / "log").read_text(), "MariaDB")

@@ -15,6 +15,7 @@ from ebops.formats.history import APPLIED, CHANGES
 from ebops.storage.frames import from_text, ids_from_text
 from ebops.storage.history.outputs import Outputs
 from ebops.storage.history.tables import Tables, select
+from ebops.storage.warehouses.days import day_of_bound
 from ebops.storage.warehouses.partitions import Partition, condition, values_of
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sql import Columns, Sql
@@ -92,6 +93,8 @@ def _source_of(column: str) -> str:
 def _order_of(arrow: pa.DataType) -> Callable[[Any], Any] | None:
     if pa.types.is_integer(arrow) or pa.types.is_floating(arrow) or pa.types.is_decimal(arrow):
         return lambda value: Decimal(str(value))
+    if pa.types.is_date(arrow):
+        return day_of_bound
     return moment_of if pa.types.is_temporal(arrow) else None
 
 

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from ebops.errors import InputError, suggestion
+from ebops.storage.warehouses.days import day_as_written, day_of_bound, require_clear_day
 from ebops.storage.warehouses.session import Session
-from ebops.storage.warehouses.sql import Columns, Sql, all_of, any_of
-from ebops.storage.warehouses.types import family
+from ebops.storage.warehouses.sql import Bound, Columns, Sql, all_of, any_of
+from ebops.storage.warehouses.types import family, moment_of
 
 # For each column: a value, None for NULL, a list of either, or {"start": ..., "end": ...} without its end.
 Partition = Mapping[str, Any]
@@ -42,6 +45,19 @@ def values_of(wanted: Any) -> list[Any]:
     return list(wanted) if isinstance(wanted, list | tuple) else [wanted]
 
 
+def require_sound_ranges(partition: Partition, columns: Columns) -> None:
+    """Refuse a range that would quietly read no rows, or another day's."""
+    for name, wanted in partition.items():
+        if isinstance(wanted, Mapping) and name in columns:
+            if _is_reversed(wanted.get("start"), wanted.get("end"), columns[name]):
+                raise InputError(
+                    f"The range for {name!r} starts at {wanted['start']}, after its end at {wanted['end']}, so it "
+                    "holds no row. Exchange the two."
+                )
+            for bound in wanted.values() if family(columns[name]) == "date" else ():
+                require_clear_day(bound, name)
+
+
 def where(session: Session, columns: Columns, partition: Partition, *, exact: bool = False) -> Sql:
     """The WHERE clause, or nothing for the whole table."""
     return [" WHERE ", *condition(session, columns, partition, exact=exact)] if partition else []
@@ -59,9 +75,35 @@ def _on_column(session: Session, columns: Columns, name: str, wanted: Any, exact
     if isinstance(wanted, Mapping):
         if not wanted or not set(wanted) <= set(_BOUNDS) or None in wanted.values():
             raise InputError(f"The range for {name!r} must have a 'start', an 'end' or both, not {dict(wanted)}.")
-        return all_of(session.compare(column, sql_type, _BOUNDS[end], value) for end, value in wanted.items())
+        return all_of(_on_bound(session, column, sql_type, _BOUNDS[end], value) for end, value in wanted.items())
     values = [value for value in values_of(wanted) if value is not None]
+    if family(sql_type) == "date":
+        values = [day_as_written(value) or value for value in values]
     # The plain comparison stays beside the exact one, since only it can use an index.
     sides = dict.fromkeys([column, session.exactly(column) if exact and family(sql_type) == "text" else column])
     choices: list[Sql] = [all_of(session.among(side, sql_type, values) for side in sides)] if values else []
     return any_of([*choices, [f"{column} IS NULL"]] if None in values_of(wanted) else choices)
+
+
+def _on_bound(session: Session, column: str, sql_type: str, operator: str, bound: Any) -> Sql:
+    plain, day = session.compare(column, sql_type, operator, bound), day_of_bound(bound)
+    if day is None or str(day) == str(bound):
+        return plain
+    by_day = session.compare(column, sql_type, operator, str(day))
+    if family(sql_type) == "text" or not session.enforces_types:
+        # Here only a value's own form tells a date from a time.
+        form = Bound("____-__-__")
+        return any_of([[f"{column} LIKE ", form, " AND ", *by_day], [f"{column} NOT LIKE ", form, " AND ", *plain]])
+    return by_day if family(sql_type) == "date" else plain
+
+
+def _is_reversed(start: Any, end: Any, sql_type: str) -> bool:
+    if start is None or end is None:
+        return False
+    if (first := moment_of(start)) is not None and (last := moment_of(end)) is not None:
+        return first > last
+    if family(sql_type) != "text":
+        with suppress(ArithmeticError):
+            return Decimal(str(start)) > Decimal(str(end))
+    # Collations differ, so text is reversed only if it is so with and without regard to case.
+    return str(start) > str(end) and str(start).casefold() > str(end).casefold()

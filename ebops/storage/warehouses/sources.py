@@ -9,7 +9,7 @@ import pyarrow as pa
 from ebops.errors import InputError, LimitError
 from ebops.stages.input_tables import MOST_ROWS
 from ebops.storage.frames import as_text
-from ebops.storage.warehouses.partitions import Partition, condition, partition_of
+from ebops.storage.warehouses.partitions import Partition, condition, partition_of, require_sound_ranges
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sql import Columns, Sql, with_parameters
 
@@ -78,13 +78,17 @@ class Rows:
     def __init__(self, session: Session, origin: Sql, columns: Columns, partition: Partition) -> None:
         self.columns, self.partition = columns, partition
         self._session, self._origin, self._compared_as = session, origin, columns.only(columns)
+        require_sound_ranges(partition, self._typed_for(partition))
 
     def within(self, partition: Partition) -> Sql:
+        return condition(self._session, self._typed_for(partition), partition)
+
+    def _typed_for(self, partition: Partition) -> Columns:
         """Where the database doesn't tell a column's type, one of its values shows how to bind a bound."""
         for name in (name for name in partition if self._compared_as.get(name) == ""):
             least = self._session.read([f"SELECT MIN({self.columns.quoted[name]}) AS least_value FROM ", *self._origin])
             self._compared_as[name] = "?" if least[0].null_count else self._session.type_for(least[0].type)
-        return condition(self._session, self._compared_as, partition)
+        return self._compared_as
 
     def clauses(self, within: Sql) -> Sql:
         return [" FROM ", *self._origin, " WHERE ", *within]
