@@ -3,7 +3,8 @@
 `<output>_applied` is the journal: it holds exactly the cells that were written, until they are restored.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pandas as pd
@@ -13,10 +14,14 @@ from ebops.formats.history import APPLIED, CHANGES, HISTORY_VERSION, PROPOSALS, 
 from ebops.storage.history.outputs import is_table
 from ebops.storage.history.plans import BY_A_PERSON, BY_EBOPS, GROUP, Plan, plan_apply, plan_undo
 from ebops.storage.history.proposals import over_pseudo_labels, ticked
+from ebops.storage.history.reversibility import rehearse_undo, require_reversible
 from ebops.storage.history.schemas import prepare
 from ebops.storage.history.snapshots import Snapshot, Target
 from ebops.storage.history.tables import Tables, delete, insert, select
-from ebops.storage.warehouses.session import Session, Warehouse
+from ebops.storage.warehouses.session import TURN_PATIENCE_SECONDS, Session, Warehouse
+
+# Short, because the source's own writers queue behind the rows that a waiting patch already holds.
+ROW_PATIENCE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Patch:
     def preview(self, *, pseudo_labels: bool) -> Plan:
         """What `apply` would write now. It only reads."""
         with self.warehouse.transaction() as session:
+            session.wait_at_most(TURN_PATIENCE_SECONDS)
             return _Job(self, session).apply(pseudo_labels, write=False)
 
     def apply(self, *, pseudo_labels: bool, approved: str | None = None) -> Plan:
@@ -40,27 +46,32 @@ class Patch:
         With the `digest` of an `approved` preview, write that or nothing.
         """
         self._migrate_journal()
-        with self.warehouse.transaction() as session:
-            session.lock(self.output_table)
+        with self._turn() as session:
             plan = _Job(self, session).apply(pseudo_labels, write=True)
             if approved not in (None, plan.digest) and (len(plan.cells) or not plan.is_repeat):
                 raise InputError(
                     f"The patch is no longer the one that was approved: {self.table!r}, the change log or the ticked "
-                    "proposals have changed since. Nothing was written. Clear the preview, and review it again."
+                    "proposals have changed since. Nothing was written. Trigger a new run, and review that."
                 )
             return plan
 
     def undo(self) -> Plan:
         """Restore each group of changes whose cells all still hold what was written, the latest first."""
         self._migrate_journal()
-        with self.warehouse.transaction() as session:
-            session.lock(self.output_table)
+        with self._turn() as session:
             return _Job(self, session).undo()
 
-    def _migrate_journal(self) -> None:
+    @contextmanager
+    def _turn(self) -> Iterator[Session]:
         with self.warehouse.transaction() as session:
             session.require_transactions(self.table)
+            session.wait_at_most(TURN_PATIENCE_SECONDS)
             session.lock(self.output_table)
+            session.wait_at_most(ROW_PATIENCE_SECONDS)
+            yield session
+
+    def _migrate_journal(self) -> None:
+        with self._turn() as session:
             prepare(session, _Job(self, session).tables.applied, APPLIED.empty_table())
 
 
@@ -80,15 +91,19 @@ class _Job:
         log = log[log["revision"] == log.groupby("part")["revision"].transform("max")]
         chosen = ticked(select(self._session, self.tables.proposals, PROPOSALS, own)).assign(chosen_by=BY_A_PERSON)
         cells, journal = pd.concat([log, over_pseudo_labels(chosen, log)], ignore_index=True), self._journal()[0]
-        cells = cells[~pd.MultiIndex.from_frame(cells[GROUP]).isin(pd.MultiIndex.from_frame(journal[GROUP]))]
+        applied = pd.MultiIndex.from_frame(cells[GROUP]).isin(pd.MultiIndex.from_frame(journal[GROUP]))
+        cells = cells[~applied]
         plans, step = [], int(max(journal["step"], default=0))
         for part, wanted in cells.groupby("part"):
-            done = journal[journal["part"] == part]
-            snapshot = self._snapshot(str(part), pd.concat([wanted, done]), done, hold=write)
+            target, done = self._target(str(part)), journal[journal["part"] == part]
+            snapshot = self._snapshot(target, pd.concat([wanted, done]), done, set(wanted["row_id"] if write else ()))
             snapshot.require_exact()
             snapshot.require_unique(wanted)
             plans.append(plan := plan_apply(snapshot, wanted, self._patch.table, pseudo_labels))
-            if write and len(plan.cells):
+            if plan.cells.empty:
+                continue
+            require_reversible(target, done, plan.cells)
+            if write:
                 written = plan.cells.assign(
                     step=step + 1 + (plan.cells["chosen_by"] == BY_A_PERSON),
                     patched_table=self._identity,
@@ -97,9 +112,10 @@ class _Job:
                 after = snapshot.write(self.tables.output, pd.concat([done, written]))
                 after.require_exact()
                 after.require_unique(written)
+                rehearse_undo(target, after, self.tables.output, done, written)
                 insert(self._session, self.tables.applied, APPLIED, written)
                 step += 2
-        return Plan.joined(plans, is_repeat=len(journal) > 0)
+        return Plan.joined(plans, is_repeat=bool(applied.any()) or (cells.empty and not journal.empty))
 
     def undo(self) -> Plan:
         journal, others = self._journal()
@@ -110,7 +126,7 @@ class _Job:
             )
         plans, kept = [], [others]
         for part, cells in journal.sort_values("step", ascending=False).groupby("part", sort=False):
-            snapshot = self._snapshot(str(part), cells, cells, hold=True)
+            snapshot = self._snapshot(self._target(str(part)), cells, cells, set(cells["row_id"]))
             plans.append(plan := plan_undo(snapshot, cells))
             kept.append(cells.loc[plan.skipped.index])
             snapshot.write(self.tables.output, kept[-1])
@@ -118,9 +134,11 @@ class _Job:
         insert(self._session, self.tables.applied, APPLIED, pd.concat(kept))
         return Plan.joined(plans)
 
-    def _snapshot(self, part: str, cells: pd.DataFrame, journal: pd.DataFrame, *, hold: bool) -> Snapshot:
-        target = Target(self._session, self._patch.table, self._patch.id_columns, part)
-        snapshot = Snapshot(target, sorted(set(cells["column_name"])), journal, hold=hold)
+    def _target(self, part: str) -> Target:
+        return Target(self._session, self._patch.table, self._patch.id_columns, part)
+
+    def _snapshot(self, target: Target, cells: pd.DataFrame, journal: pd.DataFrame, held: set[str]) -> Snapshot:
+        snapshot = Snapshot(target, sorted(set(cells["column_name"])), journal, held=held)
         # A pseudo-label's column may be one that the run created.
         needed = cells["column_name"][cells["stage"] != "fill"] if "stage" in cells else cells["column_name"]
         for column in sorted(set(needed) - set(snapshot.columns)):

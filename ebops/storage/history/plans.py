@@ -22,7 +22,7 @@ class Plan:
     cells: pd.DataFrame  # to write; a pseudo-label has the `stage` "fill", and a marker "mark"
     skipped: pd.DataFrame  # the cells of groups that are left as they are, some with a `reason`
     unwritten_pseudo_labels: int = 0
-    is_repeat: bool = False  # some of the run was applied before
+    is_repeat: bool = False  # some of these changes were applied before
 
     @classmethod
     def joined(cls, plans: Sequence["Plan"], is_repeat: bool = False) -> "Plan":

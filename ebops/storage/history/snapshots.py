@@ -1,7 +1,7 @@
 """The rows of a source that a patch concerns: found, changed in memory, written in one statement and read back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,10 +34,13 @@ class Snapshot:
     """The ids of a partition's rows and the text of some of their columns.
 
     An id need only be unique within the partition. A row that a patch moved out of it, by changing the partition's
-    own column, is found by the value that the `journal` says was written there.
+    own column, is found by the value that the `journal` says was written there. Nobody else can change the rows
+    whose ids are `held`.
     """
 
-    def __init__(self, target: Target, names: Sequence[str], journal: pd.DataFrame, *, hold: bool = False) -> None:
+    def __init__(
+        self, target: Target, names: Sequence[str], journal: pd.DataFrame, *, held: Collection[str] = ()
+    ) -> None:
         session, self._target, self._partition = target.session, target, json.loads(target.part)
         names = [*names, *map(marker_of, names)]
         columns = session.column_types(target.table, [*target.id_columns, *names, *self._partition])
@@ -52,7 +55,7 @@ class Snapshot:
             any_of([inside[name], condition(session, columns, {name: list(set(moved.get(name, ())))})])
             for name in inside
         )
-        self._held = not hold or session.hold(target.table, self._scope)
+        self._held = len(held) > 0 and self._hold(columns, held)
         self._rows, flags = self._read(columns, [inside[name] for name in self._loose])
         self._before = {name: as_text(self._rows[name]).to_numpy() for name in self.columns}
         self._texts = {name: texts.copy() for name, texts in self._before.items()}
@@ -66,6 +69,9 @@ class Snapshot:
             own = own[places[own] >= 0]
             texts[own] = self._texts[name][places[own]]
         return pd.Series(texts, cells.index, object)
+
+    def has_rows_of(self, cells: pd.DataFrame) -> np.ndarray:
+        return self._places_of(cells) >= 0
 
     def obstacles(self, cells: pd.DataFrame, expected: str) -> pd.Series:
         """For each cell that doesn't hold the value in its column `expected`, why not."""
@@ -116,6 +122,7 @@ class Snapshot:
             )
         follow_patch(target.session, output, self._partition, old.select(target.id_columns), old, new)
         after = Snapshot(target, self.columns, journal)
+        after._held = self._held
         cells = pd.concat(
             pd.DataFrame(
                 {"row_id": self._ids[places], "column_name": name, "text": self._texts[name][places]}, dtype=object
@@ -127,6 +134,12 @@ class Snapshot:
                 f"{target.table!r} doesn't keep what is written: afterwards, {reason}. Nothing was written."
             )
         return after
+
+    def _hold(self, columns: Columns, ids: Collection[str]) -> bool:
+        session, table, names = self._target.session, self._target.table, self._target.id_columns
+        keys = session.select(columns.only(names), [f" FROM {session.name(table)} WHERE ", *self._scope])
+        wanted = pd.Index(ids_as_text(keys, names).to_numpy(), object).isin(ids)
+        return session.hold(table, keys.filter(pa.array(wanted, pa.bool_())), self._scope)
 
     def _read(self, columns: Columns, conditions: Sequence[Sql]) -> tuple[pa.Table, list[np.ndarray]]:
         """The rows in scope, and which of them meet each condition."""

@@ -1,13 +1,16 @@
 """A session on any database that SQLAlchemy has a dialect for."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from ebops.errors import InputError, StorageError
-from ebops.storage.warehouses.session import Session
+from ebops.storage.warehouses.constraints import Constraint, gathered, reflected
+from ebops.storage.warehouses.driver_errors import is_lock_timeout, lasting
+from ebops.storage.warehouses.session import Session, translated
 from ebops.storage.warehouses.sql import Bound, Columns, Sql, all_of, listed, render
 from ebops.storage.warehouses.types import family, table_of
 
@@ -26,6 +29,8 @@ _TYPES: tuple[tuple[Any, sa.types.TypeEngine[Any]], ...] = (
 
 
 class AlchemySession(Session):
+    _update: ClassVar[str] = "UPDATE"
+
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
 
@@ -90,8 +95,18 @@ class AlchemySession(Session):
             [f"{columns.quoted[name]} = ", Slot(number)]
             for number, name in enumerate(values.column_names, keys.num_columns)
         )
-        statement: Sql = [f"UPDATE {self.name(table)} SET ", *sets, " WHERE ", *all_of(matches)]
+        kept = (columns.quoted[name] for name in self._stamps(table) if name not in values.column_names)
+        sets += [f", {column} = {column}" for column in kept]
+        statement: Sql = [f"{self._update} {self.name(table)} SET ", *sets, " WHERE ", *all_of(matches)]
         return self._for_each(statement, [*keys.columns, *values.columns])
+
+    def constraints(self, table: str) -> list[Constraint]:
+        schema, _, name = table.rpartition(".")
+        return gathered(reflected(sa.inspect(self._connection), schema or None, name), self.columns_of(table, ()))
+
+    @staticmethod
+    def plain_errors() -> AbstractContextManager[None]:
+        return translated(lasting, is_lock_timeout)
 
     def require_transactions(self, table: str) -> None:
         name, driver = self._connection.dialect.name, self._connection.connection.dbapi_connection
@@ -105,6 +120,10 @@ class AlchemySession(Session):
     def quote(self, name: str) -> str:
         """Only where needed, so that a lower-case name finds an upper-case one. `text` doubles each %."""
         return self._connection.dialect.identifier_preparer.quote(name.replace("%", "\0")).replace("\0", "%")
+
+    def _stamps(self, table: str) -> list[str]:
+        """The columns that would take the time of an update, unless it sets them."""
+        return []
 
     def _insertion(self, table: str, rows: pa.Table) -> str:
         return f"INSERT INTO {self.name(table)} ({', '.join(map(self.quote, rows.column_names))}) VALUES "

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 import duckdb
 import pyarrow as pa
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
-from ebops.storage.warehouses.session import Session, StagingSession, lasting_errors
+from ebops.storage.warehouses.constraints import Constraint, gathered, in_duckdb
+from ebops.storage.warehouses.session import TURN_PATIENCE_SECONDS, Session, StagingSession, translated
 from ebops.storage.warehouses.sql import Bound, Columns, Sql, render
 from ebops.storage.warehouses.types import table_of
 
-_LOCK_PATIENCE_SECONDS = 300
 _LASTING = (duckdb.ProgrammingError, duckdb.DataError, duckdb.IntegrityError, duckdb.NotSupportedError)
 _ARROW_HOLDS = re.compile(
     r"BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|DATE|TIMESTAMP[A-Z_ ]*"
@@ -30,19 +30,16 @@ class DuckDBWarehouse:
     def transaction(self) -> Iterator[Session]:
         locked = retry_if_exception(lambda error: isinstance(error, duckdb.IOException) and "lock" in str(error))
         patiently = Retrying(
-            retry=locked, stop=stop_after_delay(_LOCK_PATIENCE_SECONDS), wait=wait_random(0.05, 0.5), reraise=True
+            retry=locked, stop=stop_after_delay(TURN_PATIENCE_SECONDS), wait=wait_random(0.05, 0.5), reraise=True
         )
-        with (
-            closing(patiently(self._connect)) as connection,
-            lasting_errors(lambda error: error if isinstance(error, _LASTING) else None),
-        ):
+        with closing(patiently(self._connect)) as connection, DuckDBSession.plain_errors():
             connection.execute("SET TimeZone = 'UTC'").begin()
             yield DuckDBSession(connection)
             connection.commit()
 
 
 class DuckDBSession(StagingSession):
-    dialect = "duckdb"
+    dialect, validates_old_rows = "duckdb", True
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
@@ -105,8 +102,16 @@ class DuckDBSession(StagingSession):
     def lock(self, table: str) -> None:
         """The file's lock already keeps other processes out."""
 
-    def hold(self, table: str, rows: Sql) -> bool:
+    def hold(self, table: str, keys: pa.Table, within: Sql) -> bool:
         return True
+
+    def constraints(self, table: str) -> list[Constraint]:
+        """DuckDB's foreign keys never cascade."""
+        return gathered(self._run(in_duckdb(*self._parts(table))).fetchall(), self.columns_of(table, ()))
+
+    @staticmethod
+    def plain_errors() -> AbstractContextManager[None]:
+        return translated(lambda error: error if isinstance(error, _LASTING) else None)
 
     def _parts(self, table: str) -> tuple[str, str, str]:
         """The catalogue, schema and name, in lower case. In `a.b`, `a` may be a catalogue."""

@@ -14,10 +14,12 @@ import sqlalchemy as sa
 
 from ebops.errors import InputError, StorageError
 from ebops.storage.warehouses.alchemy import AlchemySession, Slot, column_of
-from ebops.storage.warehouses.sql import Bound, Columns, Sql, inlined
+from ebops.storage.warehouses.constraints import Constraint, gathered, in_mysql
+from ebops.storage.warehouses.session import TURN_PATIENCE_SECONDS
+from ebops.storage.warehouses.sql import Bound, Columns, Sql, inlined, listed
 from ebops.storage.warehouses.types import family, parsed_or_text, table_of, typed
 
-_LOCK_PATIENCE_SECONDS = 300
+_ROWS_PER_LOCK = 200
 _NAME_CHARACTERS = 64
 _STATEMENT_BYTES = 1 << 20
 _SETTINGS = (
@@ -102,12 +104,23 @@ class MySQLSession(AlchemySession):
 
     def lock(self, table: str) -> None:
         key = hashlib.sha256(f"ebops {table.rpartition('.')[2].casefold()}".encode()).hexdigest()
-        if not self._run(["SELECT GET_LOCK(", Bound(key), f", {_LOCK_PATIENCE_SECONDS})"]).scalar():
-            raise TimeoutError(f"Another run has held {table!r} for {_LOCK_PATIENCE_SECONDS} seconds.")
+        if not self._run(["SELECT GET_LOCK(", Bound(key), f", {TURN_PATIENCE_SECONDS})"]).scalar():
+            raise TimeoutError(f"Another run has held {table!r} for {TURN_PATIENCE_SECONDS} seconds.")
 
-    def hold(self, table: str, rows: Sql) -> bool:
-        self._run([f"SELECT COUNT(*) FROM {self.name(table)} WHERE ", *rows, " FOR UPDATE"]).fetchall()
+    def hold(self, table: str, keys: pa.Table, within: Sql) -> bool:
+        named = self.columns_of(table, keys.column_names).listed(keys.column_names)
+        head: Sql = [f"SELECT COUNT(*) FROM {self.name(table)} WHERE (", *within, f") AND ({named}) IN ("]
+        for batch in keys.to_batches(_ROWS_PER_LOCK) if len(keys) else ():
+            rows = listed(["(", *listed([Bound(cell)] for cell in row.values()), ")"] for row in batch.to_pylist())
+            self._run([*head, *rows, ") FOR UPDATE"]).fetchall()
         return True
+
+    def wait_at_most(self, seconds: int) -> None:
+        self._run([f"SET SESSION innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}"])
+
+    def constraints(self, table: str) -> list[Constraint]:
+        lines = self._run(in_mysql(*self.identity(table).split(".")[-2:])).tuples().all()
+        return gathered(lines, self.columns_of(table, ()))
 
     def require_transactions(self, table: str) -> None:
         joined = "SELECT engine FROM information_schema.tables JOIN information_schema.engines USING (engine)"
@@ -120,6 +133,10 @@ class MySQLSession(AlchemySession):
 
     def widen_to_text(self, table: str, column: str) -> None:
         self.execute([f"ALTER TABLE {self.name(table)} MODIFY {column} LONGTEXT"])
+
+    def _stamps(self, table: str) -> list[str]:
+        stamped = "SELECT column_name FROM information_schema.columns WHERE extra LIKE '%on update%' AND "
+        return list(self._run([stamped, *self._is(table)]).scalars())
 
     def _is(self, table: str) -> Sql:
         schema, name = map(Bound, self.identity(table).split(".")[-2:])

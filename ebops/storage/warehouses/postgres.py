@@ -6,7 +6,7 @@ transaction, so everything works behind a pooler in transaction mode.
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,8 @@ from sqlalchemy import URL
 
 from ebops.errors import InputError
 from ebops.storage.frames import as_text
-from ebops.storage.warehouses.session import LASTING_STATES, Session, StagingSession, lasting_errors
+from ebops.storage.warehouses.constraints import Constraint, gathered, in_postgres
+from ebops.storage.warehouses.session import LASTING_STATES, Session, StagingSession, numbered, translated
 from ebops.storage.warehouses.sql import Bound, Columns, Sql, inlined
 from ebops.storage.warehouses.types import family, parsed_or_text, table_of
 
@@ -32,6 +33,7 @@ _SETTINGS = (
     "SET LOCAL extra_float_digits = 3",
 )
 _NAME_BYTES = 63
+_LOCK_NOT_AVAILABLE = "55P03"
 _ARROW_HOLDS = re.compile(r"boolean|smallint|integer|bigint|real|double precision|text")
 _FIXED_POINT = re.compile(r"numeric\((\d+),(\d+)\)")
 _TYPES = (
@@ -58,7 +60,7 @@ class PostgresWarehouse:
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
-        with lasting_errors(_lasting), dbapi.connect(self._settings) as connection, connection.cursor() as cursor:
+        with PostgresSession.plain_errors(), dbapi.connect(self._settings) as connection, connection.cursor() as cursor:
             yield PostgresSession(cursor, self._settings)
             connection.commit()
 
@@ -154,9 +156,27 @@ class PostgresSession(StagingSession):
         name = Bound(f"ebops {table.rpartition('.')[2].casefold()}")
         self.read(["SELECT pg_advisory_xact_lock(hashtext(", name, "))::text"])
 
-    def hold(self, table: str, rows: Sql) -> bool:
-        self.execute([f"LOCK TABLE {self.name(table)} IN SHARE ROW EXCLUSIVE MODE"])
+    def hold(self, table: str, keys: pa.Table, within: Sql) -> bool:
+        # So that each of the writes that follow is judged, and not only the last.
+        self.execute(["SET CONSTRAINTS ALL IMMEDIATE"])
+        matching = self._matching(self.columns_of(table, keys.column_names), keys, within)
+        with self.staged(numbered(keys.columns)) as staged:
+            found: Sql = [f"SELECT FROM {self.name(table)} AS ebops_held, {staged} AS ebops_staged WHERE ", *matching]
+            self.read(["SELECT count(*) FROM (", *found, " FOR NO KEY UPDATE OF ebops_held) AS held"])
         return True
+
+    def wait_at_most(self, seconds: int) -> None:
+        """A shorter limit that the role or the connection sets still holds."""
+        shorter = f"least(nullif(reset_val::int, 0), {1000 * seconds})::text"
+        self.read([f"SELECT set_config(name, {shorter}, true) FROM pg_settings WHERE name = 'lock_timeout'"])
+
+    def constraints(self, table: str) -> list[Constraint]:
+        self.execute(in_postgres(self.name(table)))
+        return gathered(self._cursor.fetchall(), self.columns_of(table, ()))
+
+    @staticmethod
+    def plain_errors() -> AbstractContextManager[None]:
+        return translated(_lasting, lambda error: getattr(error, "sqlstate", None) == _LOCK_NOT_AVAILABLE)
 
     @cached_property
     def _cursor(self) -> Cursor:

@@ -9,11 +9,13 @@ from typing import Any, ClassVar, Protocol
 import pyarrow as pa
 
 from ebops.errors import InputError
+from ebops.storage.warehouses.constraints import Constraint
 from ebops.storage.warehouses.sql import Bound, Columns, Sql, all_of, listed
 from ebops.storage.warehouses.types import family, moment_of, sql_type_of, typed
 
 # SQLSTATE classes that no retry will change: unsupported, bad data, constraints, a read-only server, unknown names.
 LASTING_STATES = ("0A", "21", "22", "23", "25006", "3D", "3F", "42")
+TURN_PATIENCE_SECONDS = 300
 _LOCKS = "ebops_locks"
 
 
@@ -22,6 +24,7 @@ class Session(ABC):
 
     dialect: ClassVar[str] = ""  # as sqlglot names it
     enforces_types: ClassVar[bool] = True
+    validates_old_rows: ClassVar[bool] = False  # no stored row can break a constraint that an update enforces
 
     @abstractmethod
     def execute(self, sql: Sql) -> int:
@@ -62,6 +65,15 @@ class Session(ABC):
     def update(self, table: str, keys: pa.Table, values: pa.Table, within: Sql) -> int:
         """Among the rows `within` a condition, set `values` where the `keys` match exactly. NULL matches NULL."""
 
+    @abstractmethod
+    def constraints(self, table: str) -> list[Constraint]:
+        """What an update of an existing table sets off, or must keep to."""
+
+    @staticmethod
+    @abstractmethod
+    def plain_errors() -> AbstractContextManager[None]:
+        """A block in which the driver's errors are `translated`."""
+
     def compare(self, column: str, sql_type: str, operator: str, value: Any) -> Sql:
         return [f"{column} {operator} ", *self.value(sql_type, value)]
 
@@ -87,9 +99,12 @@ class Session(ABC):
         else:
             self.execute([f"UPDATE {self.name(locks)} SET {columns.quoted['taken']} = {columns.quoted['taken']} + 1"])
 
-    def hold(self, table: str, rows: Sql) -> bool:
-        """Keep everyone else from changing these rows, or return False if the database offers no way."""
+    def hold(self, table: str, keys: pa.Table, within: Sql) -> bool:
+        """Keep everyone else from changing the rows that `update` would match, or return False if there is no way."""
         return False
+
+    def wait_at_most(self, seconds: int) -> None:  # noqa: B027
+        """From here on, give up on a lock that someone else holds for longer."""
 
     def require_transactions(self, table: str) -> None:  # noqa: B027
         """Refuse a table, existing or not, whose writes could not be rolled back."""
@@ -160,13 +175,21 @@ class StagingSession(Session):
         columns = self.columns_of(table, rows.column_names)
         target = f"{self.name(table)} ({columns.listed(rows.column_names)})"
         if len(rows):
-            with self.staged(_numbered(rows.columns)) as staged:
+            with self.staged(numbered(rows.columns)) as staged:
                 casts = ", ".join(self._casts(columns, rows, 0).values())
                 self.execute([f"INSERT INTO {target} SELECT {casts} FROM {staged} AS ebops_staged"])
 
     def update(self, table: str, keys: pa.Table, values: pa.Table, within: Sql) -> int:
         columns = self.columns_of(table, [*keys.column_names, *values.column_names])
         sets = self._casts(columns, values, keys.num_columns)
+        head = f"UPDATE {self.name(table)} SET " + ", ".join(f"{columns.quoted[name]} = {sets[name]}" for name in sets)
+        with self.staged(numbered([*keys.columns, *values.columns])) as staged:
+            return self.execute(
+                [f"{head} FROM {staged} AS ebops_staged WHERE ", *self._matching(columns, keys, within)]
+            )
+
+    def _matching(self, columns: Columns, keys: pa.Table, within: Sql) -> Sql:
+        """Whether a row has the keys of a staged one, in which they come first."""
         matches = [within]
         for name, cast in self._casts(columns, keys, 0).items():
             column = columns.quoted[name]
@@ -174,9 +197,7 @@ class StagingSession(Session):
             if family(columns[name]) == "text":
                 match += f" AND {self.exactly(column)} = {cast}"
             matches.append([match + (f" OR {column} IS NULL AND {cast} IS NULL" if keys[name].null_count else "")])
-        head = f"UPDATE {self.name(table)} SET " + ", ".join(f"{columns.quoted[name]} = {sets[name]}" for name in sets)
-        with self.staged(_numbered([*keys.columns, *values.columns])) as staged:
-            return self.execute([f"{head} FROM {staged} AS ebops_staged WHERE ", *all_of(matches)])
+        return all_of(matches)
 
     def _casts(self, columns: Columns, rows: pa.Table, first: int) -> dict[str, str]:
         return {
@@ -195,15 +216,25 @@ def beside(table: str, name: str) -> str:
 
 
 @contextmanager
-def lasting_errors(message_of: Callable[[Exception], object | None]) -> Iterator[None]:
-    """Turn the driver's errors that `message_of` knows into `InputError`, so that no retry is spent on them."""
+def translated(
+    message_of: Callable[[Exception], object | None], is_lock_timeout: Callable[[Exception], bool] = lambda _: False
+) -> Iterator[None]:
+    """Turn the driver's errors that `message_of` knows into `InputError`, so that no retry is spent on them.
+
+    A wait for a lock that ran out becomes `TimeoutError`, which a retry may get past.
+    """
     try:
         yield
     except Exception as error:
+        if is_lock_timeout(error):
+            raise TimeoutError(
+                "Gave up waiting for a lock that another transaction holds in the warehouse. Nothing was written. "
+                "Try again once that transaction has ended."
+            ) from None
         if (message := message_of(error)) is None:
             raise
         raise InputError(f"The warehouse refused a statement: {str(message).strip()[:1000]}") from None
 
 
-def _numbered(columns: Sequence[pa.ChunkedArray]) -> pa.Table:
+def numbered(columns: Sequence[pa.ChunkedArray]) -> pa.Table:
     return pa.table({f"ebops_{number}": column for number, column in enumerate(columns)})

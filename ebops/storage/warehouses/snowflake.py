@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +20,8 @@ from snowflake.connector.errors import IntegrityError, ProgrammingError
 from ebops.errors import InputError, StorageError
 from ebops.storage.frames import as_text
 from ebops.storage.warehouses.alchemy import column_of
-from ebops.storage.warehouses.session import LASTING_STATES, Session, StagingSession, lasting_errors
+from ebops.storage.warehouses.constraints import Constraint
+from ebops.storage.warehouses.session import LASTING_STATES, TURN_PATIENCE_SECONDS, Session, StagingSession, translated
 from ebops.storage.warehouses.sql import Bound, Columns, Sql, render
 from ebops.storage.warehouses.types import family, parsed_or_text, table_of
 
@@ -46,8 +47,8 @@ class SnowflakeWarehouse:
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
-        with closing(self._connect()) as connection, lasting_errors(_lasting):
-            connection.cursor().execute("ALTER SESSION SET TIMEZONE = 'UTC'")
+        with closing(self._connect()) as connection, SnowflakeSession.plain_errors():
+            connection.cursor().execute(f"ALTER SESSION SET TIMEZONE = 'UTC', LOCK_TIMEOUT = {TURN_PATIENCE_SECONDS}")
             connection.autocommit(False)
             try:
                 yield SnowflakeSession(connection)
@@ -60,7 +61,7 @@ class SnowflakeWarehouse:
 class SnowflakeSession(StagingSession):
     """Snowflake stores an unquoted name in upper case. ebops calls it by its lower case, or as the user spelled it."""
 
-    dialect = "snowflake"
+    dialect, validates_old_rows = "snowflake", True
 
     def __init__(self, connection: SnowflakeConnection) -> None:
         self._connection, self._ready_to_load, self._existing = connection, False, set[str]()
@@ -145,6 +146,14 @@ class SnowflakeSession(StagingSession):
             )
         self._run([f"ALTER TABLE {self.name(table)} DROP COLUMN {column}"])
         self._run([f"ALTER TABLE {self.name(table)} ADD COLUMN {column} VARCHAR"])
+
+    def constraints(self, table: str) -> list[Constraint]:
+        """Snowflake has no triggers, and doesn't enforce the keys of its standard tables."""
+        return []
+
+    @staticmethod
+    def plain_errors() -> AbstractContextManager[None]:
+        return translated(_lasting)
 
     def quote(self, name: str) -> str:
         return super().quote(_stored(name))

@@ -1,6 +1,7 @@
 """SQLite, whose columns hold values of any type, and whose times are text."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
@@ -11,20 +12,26 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from ebops.storage.warehouses.alchemy import AlchemySession
+from ebops.storage.warehouses.constraints import Constraint, Line, gathered, generated_columns, in_sqlite
+from ebops.storage.warehouses.session import TURN_PATIENCE_SECONDS
 from ebops.storage.warehouses.sql import Bound, Columns, Sql
 from ebops.storage.warehouses.types import moment_of
 
-_LOCK_PATIENCE_SECONDS = 300
 _UNTYPED = "BLOB"
+_TRIGGER_EVENT = re.compile(
+    r"\s(?:(?:INSERT|DELETE)\s+|(?P<update>UPDATE)\s+(?:OF\b(?P<columns>.*?)\s)?)ON\b", re.I | re.S
+)
 
 
 class SQLiteSession(AlchemySession):
     dialect, enforces_types = "sqlite", False
+    # A table's own ON CONFLICT REPLACE would delete the row that is in the way.
+    _update = "UPDATE OR ABORT"
 
     def __init__(self, connection: sa.Connection) -> None:
         super().__init__(connection)
         self._writing = False
-        connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _LOCK_PATIENCE_SECONDS}")
+        self.wait_at_most(TURN_PATIENCE_SECONDS)
 
     def column_types(self, table: str, spelled: Iterable[str] = ()) -> Columns | None:
         if (columns := super().column_types(table)) is None:
@@ -60,9 +67,24 @@ class SQLiteSession(AlchemySession):
             self._writing = True
             self._connection.exec_driver_sql("BEGIN IMMEDIATE")
 
-    def hold(self, table: str, rows: Sql) -> bool:
+    def hold(self, table: str, keys: pa.Table, within: Sql) -> bool:
         self.lock(table)
         return True
+
+    def wait_at_most(self, seconds: int) -> None:
+        self._connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * seconds}")
+
+    def constraints(self, table: str) -> list[Constraint]:
+        """Foreign keys count although this connection doesn't enforce them: their rows would lose their parents."""
+        schema, name = self.identity(table).split(".")[-2:]
+        catalogue = f"{self.quote(schema)}.sqlite_master"
+        lines: list[Line] = list(self._run(in_sqlite(catalogue, schema, name)).tuples())
+        triggers = f"SELECT name, sql FROM {catalogue} WHERE type = 'trigger' AND lower(tbl_name) = "
+        for trigger, text in self._run([triggers, Bound(name)]).all():
+            if (event := _TRIGGER_EVENT.search(text)) is None or event["update"]:
+                lines.append(("trigger", f"trigger {trigger}", None, event["columns"] if event else None))
+        lines += generated_columns(sa.inspect(self._connection), schema, name)
+        return gathered(lines, self.columns_of(table, ()))
 
     def _inexact(self, values: Sequence[Any], sql_type: str) -> str | None:
         """A mix is read as floats or as text, and only a declared type turns each value back into what it was."""
