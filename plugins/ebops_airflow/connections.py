@@ -1,5 +1,6 @@
 """From an Airflow connection to a warehouse."""
 
+import json
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,6 +12,9 @@ from ebops.errors import InputError
 from ebops.storage.warehouses.duck import DuckDBWarehouse
 from ebops.storage.warehouses.generic import GenericWarehouse
 from ebops.storage.warehouses.session import Warehouse
+
+_TLS_PREFIXES = ("ssl", "tls_")
+_NESTED_TLS = ("ca", "capath", "cert", "key", "cipher", "check_hostname")
 
 
 def warehouse_for(conn_id: str | None) -> Warehouse:
@@ -44,7 +48,32 @@ def _postgres(connection: Any, hook: Any) -> Warehouse:
 def _mysql(connection: Any, hook: Any) -> Warehouse:
     # The hook writes a space as a plus, which SQLAlchemy doesn't read back as a space.
     given = {"username": connection.login, "password": connection.password, "database": connection.schema}
-    return GenericWarehouse(sa.create_engine(sa.make_url(hook.get_uri()).set(**given)))
+    url = sa.make_url(hook.get_uri()).set(**given)
+    tls = _mysql_tls(connection.extra_dejson, url.get_driver_name())
+    names = [name for name in url.query if name.startswith(_TLS_PREFIXES)]
+    return GenericWarehouse(sa.create_engine(url.difference_update_query(names), connect_args=tls))
+
+
+def _mysql_tls(extras: dict[str, Any], driver: str) -> dict[str, Any]:
+    """The TLS extras as the driver's arguments. A URL would make text of them, and drivers pass over `ssl` as text."""
+    flat = {name: _decoded(value) for name, value in extras.items() if name.startswith(_TLS_PREFIXES) and value != ""}
+    if not isinstance(nested := flat.pop("ssl", None) or {}, dict):
+        raise InputError('The extra ssl of a MySQL connection must be a mapping, such as {"ca": "/path/to/ca.pem"}.')
+    # PyMySQL takes either form, but forgets the nested one once it is told what to verify.
+    if driver == "mysqlconnector" or flat.get("ssl_verify_cert") or flat.get("ssl_verify_identity"):
+        verified = {"ssl_verify_cert": True} if "ca" in nested or flat.get("ssl_verify_identity") else {}
+        return verified | {f"ssl_{name}": value for name, value in nested.items()} | flat
+    nested |= {name: flat.pop(f"ssl_{name}") for name in _NESTED_TLS if f"ssl_{name}" in flat}
+    return flat | ({"ssl": nested} if nested else {})
+
+
+def _decoded(value: Any) -> Any:
+    """A connection that is given as a URI has only text in its extras."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith(("{", "[")):
+        return json.loads(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
 
 
 def _snowflake(connection: Any, hook: Any) -> Warehouse:
