@@ -69,7 +69,7 @@ def test_the_dag_and_the_api_agree(out):
 @pytest.mark.slow
 def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
     airflow = airflow_for(out, DAGS)
-    before = query(out, "FROM weather ORDER BY id")
+    before, published = (query(out, f"FROM {table} ORDER BY id") for table in ("weather", "weather_repaired"))
     faulty, clean, review, clean_review = airflow.run(
         {"dag_id": "monitor_weather", "date": "2013-05-01T00:00Z"},
         {"dag_id": "monitor_weather", "date": "2013-06-01T00:00Z"},
@@ -91,6 +91,7 @@ def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
         [(extra,)] = metadata.execute("SELECT extra FROM asset_event WHERE source_task_id = 'announce'").fetchall()
     assert json.loads(extra)["partition"]["observed_at"]["start"].startswith("2013-04-01")
     assert review["state"] == "success"
+    pd.testing.assert_frame_equal(query(out, "FROM weather_repaired ORDER BY id"), published)
     assert (query(out, "FROM weather ORDER BY id")["jfk_temp"] == weather.true_weather()["jfk_temp"]).all()
     airflow.run(
         {
@@ -100,7 +101,7 @@ def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
         }
     )
     pd.testing.assert_frame_equal(query(out, "FROM weather ORDER BY id"), before)
-    assert query(out, "SELECT count(*) = count(DISTINCT id) FROM weather_repaired").iloc[0, 0]
+    assert query(out, "SELECT count(*) = count(DISTINCT id) FROM weather_reviewed").iloc[0, 0]
 
 
 def test_a_dag_file_loads_neither_the_numerics_nor_great_expectations():

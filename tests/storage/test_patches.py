@@ -158,3 +158,33 @@ def test_an_approval_that_is_missing_is_no_approval_and_the_id_may_be_a_template
     with pytest.raises(AirflowFailException, match="preview=True that ran"):
         execute(approved)
     assert execute(plain)["applied_cells"] == 2
+
+
+def test_a_retried_preview_can_be_approved_and_a_cleared_one_cannot(duck):
+    load(duck, (1, 9, 1))
+    publish_swaps()
+    preview = ApplyChangesOperator(task_id="preview", preview=True, retries=1, **TABLES)
+    retried, cleared = (execute(preview, tries=tries) for tries in ((2, 1), (2, 2)))
+    with pytest.raises(AirflowFailException, match=r"first text.*Trigger a new DAG run.*'dag/first'"):
+        task(ApplyChangesOperator, approved=cleared)
+    assert task(ApplyChangesOperator, approved=retried)["applied_cells"] == 2
+
+
+def test_skipping_every_group_fails_and_a_retry_of_a_success_does_not(duck):
+    load(duck, (1, 9, 1), (2, 8, 1))
+    publish_swaps()
+    duck.run("UPDATE readings SET high = 2")
+    for preview in (True, False):
+        with pytest.raises(AirflowFailException, match=r"Nothing can be written.*row 1 holds '2' in high"):
+            task(ApplyChangesOperator, preview=preview)
+    duck.run("UPDATE readings SET high = 1 WHERE id = 1")
+    assert [task(ApplyChangesOperator)["applied_groups"] for _ in range(2)] == [1, 0]
+    # What the run wrote before its repair was retried doesn't excuse skipping all of the new changes.
+    publish_swaps()
+    duck.run("UPDATE readings SET high = 3")
+    with pytest.raises(AirflowFailException, match="Nothing can be written"):
+        task(ApplyChangesOperator)
+    with pytest.raises(AirflowFailException, match="Restored 0 groups"):
+        task(UndoChangesOperator)
+    duck.run("UPDATE readings SET high = 9 WHERE id = 1")
+    assert [task(UndoChangesOperator)["undone_groups"] for _ in range(2)] == [1, 0]

@@ -12,11 +12,13 @@ from ebops.storage.warehouses.sources import Source
 from ebops_airflow.connections import warehouse_for
 
 
-def execute(operator, run_id="first", xcoms=None):
+def execute(operator, run_id="first", xcoms=None, tries=(1, 0)):
+    """`tries` are the task instance's `try_number` and `max_tries`."""
     pushed = {} if xcoms is None else xcoms
     ti = SimpleNamespace(
         dag_id="dag", run_id=run_id, task_id=operator.task_id, map_index=-1, xcom_push=pushed.__setitem__
     )
+    ti.try_number, ti.max_tries = tries
     events = defaultdict(lambda: SimpleNamespace(extra={}))
     return operator.execute({"ti": ti, "outlet_events": events})
 

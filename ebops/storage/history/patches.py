@@ -34,6 +34,13 @@ class Patch:
     output_table: str
     run_id: str
 
+    @property
+    def review_again(self) -> str:
+        return (
+            "Trigger a new DAG run, and approve that. To review this repair again, with its ticked proposals, give "
+            f"that run's preview and apply the run_id {self.run_id!r}."
+        )
+
     def preview(self, *, pseudo_labels: bool) -> Plan:
         """What `apply` would write now. It only reads."""
         with self.warehouse.transaction() as session:
@@ -51,7 +58,7 @@ class Patch:
             if approved not in (None, plan.digest) and (len(plan.cells) or not plan.is_repeat):
                 raise InputError(
                     f"The patch is no longer the one that was approved: {self.table!r}, the change log or the ticked "
-                    "proposals have changed since. Nothing was written. Trigger a new run, and review that."
+                    f"proposals have changed since. Nothing was written. {self.review_again}"
                 )
             return plan
 

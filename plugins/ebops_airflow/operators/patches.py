@@ -59,14 +59,16 @@ class _PatchOperator(EbopsOperator):
 class ApplyChangesOperator(_PatchOperator):
     """Write a run's changes into `table`, and the groups ticked in `<output_table>_proposals`, in one transaction.
 
-    A group whose cells have changed since the run is skipped, and named in the log.
+    A group whose cells have changed since the run is skipped, and named in the log. If that leaves nothing to write,
+    and nothing was written before, the task fails.
 
     Args:
         output_table: The repair's, whose change log is read.
         run_id: The repair's, as Airflow shows it or as in `ebops_runs`. By default, this DAG run.
         pseudo_labels: Write those too. `table` then needs each label's marker column, `ebops_<name>_filled`.
         preview: Write nothing. Log each cell that would be written, and return the counts with a Markdown `text`.
-        approved: A preview's output. The task fails, and writes nothing, if the patch is no longer that one.
+        approved: A preview's output. The task fails, and writes nothing, if the patch is no longer that one, or if
+            the preview was cleared, since an approval step then still shows what it showed before.
     """
 
     template_fields: Sequence[str] = (*_PatchOperator.template_fields, "approved")
@@ -93,15 +95,40 @@ class ApplyChangesOperator(_PatchOperator):
         if self.preview:
             plan = patch.preview(pseudo_labels=self.pseudo_labels)
             self.log.info("Apply will write these cells:\n%s", listing(plan))
-            self._log_skipped(plan)
-            return plan.counts("planned") | {"text": describe(plan, self.table), "digest": plan.digest}
-        if self._needs_approval and not (isinstance(self.approved, Mapping) and "digest" in self.approved):
-            raise InputError("approved must be the output of an ApplyChangesOperator with preview=True that ran.")
-        plan = patch.apply(pseudo_labels=self.pseudo_labels, approved=(self.approved or {}).get("digest"))
+            self._require_progress(plan)
+            shown = {"text": describe(plan, self.table), "digest": plan.digest, "first": not self._was_cleared(context)}
+            return plan.counts("planned") | shown
+        plan = patch.apply(pseudo_labels=self.pseudo_labels, approved=self._approved_digest(patch))
         for line in accepted_groups(plan):
             self.log.info("Applied %s", line)
-        self._log_skipped(plan)
+        self._require_progress(plan)
         return plan.counts("applied")
+
+    def _was_cleared(self, context: Context) -> bool:
+        """A retry follows a try that showed nothing, but a clearing may not. Only a clearing moves `max_tries`."""
+        ti = context["ti"]
+        return ti.try_number > 1 and ti.max_tries != (self.retries or 0)
+
+    def _approved_digest(self, patch: "Patch") -> str | None:
+        """Airflow keeps the first text of an approval step, and no task can read it. So only a first preview counts."""
+        if not self._needs_approval:
+            return None
+        if not (isinstance(self.approved, Mapping) and "digest" in self.approved):
+            raise InputError("approved must be the output of an ApplyChangesOperator with preview=True that ran.")
+        if not self.approved.get("first"):
+            raise InputError(
+                "The preview may have been cleared, and Airflow goes on showing an approval's first text, so these "
+                f"may not be the cells that were approved. Nothing was written. {patch.review_again}"
+            )
+        return self.approved["digest"]
+
+    def _require_progress(self, plan: "Plan") -> None:
+        skipped = self._log_skipped(plan)
+        if skipped and plan.cells.empty and not plan.is_repeat:
+            raise InputError(
+                f"Nothing can be written, since {self.table!r} has changed under every group of the run's changes: "
+                f"{_first_of(skipped)} Run the repair again."
+            )
 
 
 class UndoChangesOperator(_PatchOperator):
@@ -115,12 +142,15 @@ class UndoChangesOperator(_PatchOperator):
         plan = self._patch(context).undo()
         counts, left = plan.counts("undone"), self._log_skipped(plan)
         if left:
-            more = f" The log names all {len(left):,}." if len(left) > _NAMED_IN_AN_ERROR else ""
             raise StorageError(
                 f"Restored {counts['undone_groups']:,} groups of changes, but not {len(left):,} that changed after the "
-                f"patch: {'; '.join(left[:_NAMED_IN_AN_ERROR])}.{more} "
-                f"Their old values are in {self.output_table}_applied."
+                f"patch: {_first_of(left)} Their old values are in {self.output_table}_applied."
             )
         if not counts["undone_groups"]:
             self.log.info("There is nothing to restore: this run was not applied, or was undone already.")
         return counts
+
+
+def _first_of(lines: list[str]) -> str:
+    more = f" The log names all {len(lines):,}." if len(lines) > _NAMED_IN_AN_ERROR else ""
+    return f"{'; '.join(lines[:_NAMED_IN_AN_ERROR])}.{more}"
