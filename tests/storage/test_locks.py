@@ -41,6 +41,7 @@ def test_its_own_rows_are_held_from_before_it_reads_them(database, monkeypatch):
     assert rows_of("readings", "id", "low", "note") == [(1, 2, 0), (2, 3, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["postgres", "mariadb", "sqlite"], indirect=True)
 def test_apply_and_undo_give_up_and_can_be_tried_again(database, monkeypatch):
     monkeypatch.setattr(patches, "TURN_PATIENCE_SECONDS", 1)

@@ -9,7 +9,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from ebops import InputError
 from ebops.storage.warehouses.sources import Source
 from ebops_airflow import RepairOperator
-from tests.support.repairs import apply, publish_swaps, read_source, rows_of, undo
+from tests.support.repairs import apply, publish_swaps, quick_on, read_source, rows_of, undo
 from tests.support.tables import faulty_batch
 from tests.support.tasks import execute
 
@@ -38,6 +38,7 @@ def test_a_day_is_the_same_day_in_every_zone(database):
         assert Source("readings", None, {"day": IN_TOKYO["start"]}).read(session)["id"].to_pylist() == [2]
 
 
+@quick_on("sqlite")
 def test_the_same_day_is_published_patched_and_restored(database):
     database.load("readings", ROWS.assign(id=1))
     for _ in range(2):
@@ -55,6 +56,7 @@ def test_a_midnight_at_the_date_line_must_say_which_day_it_starts(duck):
         read_source({"day": second_of_january("Pacific/Auckland")[1]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_a_files_days_are_read_and_replaced_in_the_same_way(duck, tmp_path, kind):
     given, path = faulty_batch(150)[1][["id", "low", "high"]].assign(day=DAYS * 50), tmp_path / f"given.{kind}"

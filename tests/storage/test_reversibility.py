@@ -19,7 +19,9 @@ CHAIN = log_of(("1", "low", "9", None, 0), ("2", "low", "3", "9", 0), ("3", "low
 
 
 def on(*kinds):
-    return pytest.mark.parametrize("database", kinds, indirect=True)
+    """The last is quick, and the others are left to the slow tests."""
+    slow = [pytest.param(kind, marks=pytest.mark.slow) for kind in kinds[:-1]]
+    return pytest.mark.parametrize("database", [*slow, kinds[-1]], indirect=True)
 
 
 def create(database, more="", *statements, ending=""):
@@ -89,6 +91,7 @@ def test_a_trigger_that_the_update_would_fire(database):
     assert rows_of("audit", "id") == []
 
 
+@pytest.mark.slow
 @on("postgres")
 def test_postgres_looks_at_partitions_rules_and_the_tables_behind_a_view(database):
     database.run(
@@ -111,7 +114,7 @@ def test_postgres_looks_at_partitions_rules_and_the_tables_behind_a_view(databas
     assert_refused("rule told")
 
 
-@on("postgres", "mariadb", "sqlite", "duckdb")
+@on("postgres", "mariadb", "duckdb", "sqlite")
 def test_values_that_pass_from_row_to_row_under_a_unique_key(database):
     create(database, ", UNIQUE (low)")
     publish_swaps()
@@ -120,7 +123,7 @@ def test_values_that_pass_from_row_to_row_under_a_unique_key(database):
     assert_refused("unique key")
 
 
-@on("postgres", "sqlite", "duckdb")
+@on("postgres", "duckdb", "sqlite")
 def test_a_unique_key_counts_with_all_its_columns_and_expressions(database):
     create(database, ", UNIQUE (low, high)", "CREATE UNIQUE INDEX other ON readings (abs(high))")
     publish_log(CHAIN)
@@ -206,6 +209,7 @@ def test_mariadbs_times_of_update_stay_as_they_are(database):
     assert_refused("system versioning")
 
 
+@pytest.mark.slow
 @on("postgres")
 def test_the_generic_route_refuses_what_sqlalchemy_can_see(database):
     create(database, ", UNIQUE (low)")
