@@ -80,6 +80,11 @@ def test_nanoseconds_are_written_only_where_there_are_some(int96):
     assert [written[name].cast(pa.timestamp("ns")).combine_chunks() for name in columns] == list(columns.values())
 
 
+def test_times_before_1970_from_an_older_pyarrow_are_kept():
+    written = copied(Path(__file__).parents[1] / "fixtures" / "int96-pyarrow-18.parquet")
+    assert written["at"].to_pylist() == [datetime(1960, 5, 1, 12, 30), datetime(2020, 1, 1)]
+
+
 def test_a_folders_files_share_a_unit_or_are_refused_if_none_holds_them():
     (
         save(pa.table({"at": nanoseconds(1000)}), "days/1.parquet"),
@@ -107,6 +112,13 @@ def test_a_table_with_a_log_is_neither_read_nor_written(kind, capsys):
         assert main(["unscramble", *use, *SWAPS]) == 2
         assert f"the {kind} table in" in capsys.readouterr().err
     assert not Path("lake/orders/new.parquet").exists()
+
+
+def test_a_data_file_in_an_object_store_is_refused_too(tmp_path):
+    table = UPath(f"memory://{tmp_path.name}/orders")
+    (table / LOGS["Delta"]).write_text("{}"), (table / "day=1/part.parquet").write_bytes(GIVEN.to_parquet())
+    with pytest.raises(InputError, match="the Delta table in"):
+        read_file(table / "day=1/part.parquet", Options(), Reading())
 
 
 def test_a_folder_of_other_metadata_is_no_log():

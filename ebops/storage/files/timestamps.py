@@ -20,7 +20,7 @@ def int96_whole(micros: pa.ChunkedArray, nanos: pa.ChunkedArray, what: str) -> p
     # An overflow wraps around here as it did in the reader.
     if all(np.array_equal(coarse * 1000, fine) for coarse, fine in pairs):
         return micros
-    if all(np.array_equal(coarse, fine // 1000) for coarse, fine in pairs):
+    if all(((coarse == fine // 1000) | _was_negative(coarse, fine)).all() for coarse, fine in pairs):
         return nanos
     raise InputError(
         f"{what} holds both nanoseconds and times outside the years 1677 to 2262, and no type keeps both. "
@@ -61,6 +61,11 @@ def without_idle_nanoseconds(column: pa.ChunkedArray) -> pa.ChunkedArray:
     with suppress(pa.ArrowInvalid):
         return _retyped(column, lambda kind: pa.timestamp("us", kind.tz) if kind.unit == "ns" else kind)
     return column
+
+
+def _was_negative(micros: np.ndarray, nanos: np.ndarray) -> np.ndarray:
+    """Before 1970, pyarrow 18 wrote a negative time of day. Only a reading in nanoseconds wraps around to it."""
+    return (nanos < 0) & (nanos % 1000 == 0) & (micros - nanos // 1000 == 2**64 // 1000)
 
 
 def _retyped(column: pa.ChunkedArray, change: Callable[[pa.DataType], pa.DataType]) -> pa.ChunkedArray:
