@@ -97,7 +97,11 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
         metavar="MARK",
         help="The character between cells. By default, the first lines tell.",
     )
-    add("--date-format", metavar="FORMAT", help="How dates are written if not as ISO 8601, such as %%d/%%m/%%Y.")
+    add(
+        "--date-format",
+        metavar="FORMAT",
+        help="How dates are written, such as %%d/%%m/%%Y. By default, the values tell.",
+    )
     add(
         "--encoding", default="utf-8", metavar="NAME", help="The file's encoding, such as cp1252. The default is utf-8."
     )

@@ -56,3 +56,8 @@ class FileNotes(FileNotesVersion2, frozen=True):
     """Version 3. Without its new fields it is version 2."""
 
     spark: bytes | None = None  # an Arrow schema: the notes of Spark's file, and the columns that it means as UTC
+    day_first: bool | None = None
+    footer: list[list[str]] = []  # the totals below the rows, with cells like the title's
+    footer_formats: list[list[str | None]] = []
+    formats: dict[str, list[tuple[str | None, int]]] = {}  # a workbook's number formats, each with its run of cells
+    spelled: list[str] = []  # the typed columns that are written as text

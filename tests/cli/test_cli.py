@@ -116,12 +116,6 @@ def test_markers_of_empty_cells_are_noticed_and_can_be_named(capsys):
     assert "5 of 150 rows" in capsys.readouterr().out
 
 
-def test_a_line_of_totals_is_pointed_out(capsys):
-    pd.concat([TRUTH, TRUTH.sum().to_frame().T]).to_csv("in.csv", index=False)
-    main(["unscramble", "in.csv", *SWAPS])
-    assert "Line 152 holds the total of 'low'" in capsys.readouterr().out
-
-
 def test_check_exits_by_what_it_finds():
     TRUTH.to_csv("clean.csv", index=False, quoting=csv.QUOTE_ALL)
     assert [main(["check", name, *SWAPS, *PAIRS]) for name in ("clean.csv", "given.csv")] == [0, 1]

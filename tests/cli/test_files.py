@@ -56,6 +56,14 @@ def test_quotes_stay_with_their_cells_also_through_an_artifact():
         assert read(output).frame["zip"][:2].tolist() == ["007", "007"]
 
 
+def test_the_notes_of_a_version_2_artifact_still_open():
+    notes = {"suffix": ".csv", "headers": {"x": "str:X"}, "title": [["str:Title"]], "delimiter": ";", "line_end": "\n"}
+    notes |= {"encoding": "utf-8", "sheet": "Sheet1", "decimal": ",", "typed": ["x"], "warnings": []}
+    file = unpacked(pa.table({"x": [1.5]}), pa.table({"x": ["1,50"]}, metadata={"ebops.file": json.dumps(notes)}))
+    FileOutput.repaired(file.frame, file).write(UPath("out.csv"))
+    assert Path("out.csv").read_text() == "Title\nX\n1,50\n"
+
+
 def test_with_no_names_every_column_gets_the_type_of_its_values():
     text = "Orders\n\nn;x;day;at;paid;zip;land;version\n1;1,5;2024-01-31;2024-01-31T10:00Z;TRUE;007;NA;1,1\n"
     file = read("in.csv", text + "2;NA;;2024-01-31T12:00+01:00;false;010;DE;1,10\n")
@@ -88,7 +96,7 @@ def test_ids_are_in_the_order_of_their_numbers_unless_they_are_codes():
 
 
 @pytest.mark.parametrize(
-    ("cell", "odd"), [("{}.5", "***"), ("{}/01/2024", "1/01/2024"), ("${}", "$1"), ("2024-01-{:02}", "soon")]
+    ("cell", "odd"), [("{}.5", "***"), ("{}/01/2024", "31/02/2024"), ("${}M", "$1M"), ("2024-01-{:02}", "soon")]
 )
 def test_a_label_that_is_nearly_numbers_or_dates_is_not_taken_for_words(cell, odd):
     text = "\n".join(["x,y", f"0,{odd}", *(f"{n},{cell.format(n)}" for n in range(2, 28)), ""])

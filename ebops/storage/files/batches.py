@@ -86,7 +86,10 @@ def require_own_places(output: AnyPath, inputs: Mapping[str, AnyPath]) -> None:
 def publish_files(path: AnyPath, key: RunKey, outputs: Outputs, progress: Progress) -> None:
     """Replace the output file, and add a Parquet file for this run to each folder of history beside it."""
     changes, leftover, runs = _history_folders(path)
-    if key.partition and exists(path) and _holds_others(path, runs, key, progress.origin.options):
+    repaired, options = repaired_rows(progress), progress.origin.options
+    # One partition's rows may be too few to show how the source spells its numbers and dates.
+    reading = Reading(repaired.table.spelling)
+    if key.partition and exists(path) and _holds_others(path, reading, runs, key, options):
         raise InputError(
             f"{path} holds rows of other partitions, and a file is replaced whole. Give each partition its own."
         )
@@ -94,7 +97,7 @@ def publish_files(path: AnyPath, key: RunKey, outputs: Outputs, progress: Progre
     write_rows(changes, key, key.stamped(outputs.changes, revision=1))
     if outputs.leftover is not None:
         write_rows(leftover, key, key.stamped(outputs.leftover, "ebops_"))
-    repaired_rows(progress).write(path)
+    repaired.write(path)
     write_rows(runs, key, key.history_line(outputs.summary, len(outputs.changes)))
 
 
@@ -103,8 +106,8 @@ def _history_folders(output: AnyPath) -> list[AnyPath]:
     return [output.parent / name for name in (f"{stem}_changes", f"{stem}_leftover", RUNS_FOLDER)]
 
 
-def _holds_others(path: AnyPath, runs: AnyPath, key: RunKey, options: Options) -> bool:
-    rows = read_file(path, options, Reading()).rows
+def _holds_others(path: AnyPath, reading: Reading, runs: AnyPath, key: RunKey, options: Options) -> bool:
+    rows = read_file(path, options, reading).rows
     if len(chosen_rows(rows, key.partition, options)) == len(rows):
         return False
     # A repair of the partition's own column takes rows out of it, and they are still this partition's to replace.

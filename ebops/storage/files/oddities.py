@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ebops.storage.files.spelling import USUAL_MARKERS
+from ebops.storage.files.texts import USUAL_MARKERS
 
 _LEAST_ROWS_FOR_A_TOTAL = 6
 _LEAST_DISTINCT_VALUES = 11

@@ -1,5 +1,6 @@
 """A file's own spelling as an Arrow table, so that it can travel from the task that reads to the task that writes."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -40,6 +41,14 @@ def packed(file: FileTable) -> pa.Table:
         sorted(file.typed),
         list(file.warnings),
         layout.spark.serialize().to_pybytes(),
+        file.spelling.day_first,
+        [list(map(_tagged, row)) for row in layout.footer],
+        layout.footer_formats,
+        {
+            name: [(form, len(list(run))) for form, run in itertools.groupby(column)]
+            for name, column in file.formats.items()
+        },
+        sorted(file.spelled),
     )
     pack = _tagged if file.suffix == ".xlsx" else _with_quote
     columns = {name: pa.array(map(pack, cells), pa.string()) for name, cells in file.cells.items()}
@@ -56,7 +65,7 @@ def unpacked(rows: pa.Table, cells: pa.Table | None) -> FileTable:
     if cells is None:
         return file
     notes, columns = notes_of(cells), cells.to_pydict()
-    title = [list(map(_untagged, row)) for row in notes.title]
+    title, footer = ([list(map(_untagged, row)) for row in rows] for rows in (notes.title, notes.footer))
     unpack = _untagged if notes.suffix == ".xlsx" else _without_quote
     spark = pa.ipc.read_schema(pa.py_buffer(notes.spark)) if notes.spark else pa.schema([])
     return replace(
@@ -65,8 +74,12 @@ def unpacked(rows: pa.Table, cells: pa.Table | None) -> FileTable:
         headers={name: _untagged(cell) for name, cell in notes.headers.items()},
         cells={name: list(map(unpack, texts)) for name, texts in columns.items()},
         typed=frozenset(notes.typed),
-        layout=Layout(notes.delimiter, notes.line_end, notes.encoding, title, notes.sheet, spark),
-        spelling=Spelling(notes.decimal),
+        spelled=frozenset(notes.spelled),
+        layout=Layout(
+            notes.delimiter, notes.line_end, notes.encoding, title, notes.sheet, spark, footer, notes.footer_formats
+        ),
+        spelling=Spelling(notes.decimal, day_first=notes.day_first),
+        formats={name: [form for form, count in runs for _ in range(count)] for name, runs in notes.formats.items()},
     )
 
 

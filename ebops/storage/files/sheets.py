@@ -1,4 +1,4 @@
-"""What CSV files and workbooks share: rows of cells, under a header that may have a title above it."""
+"""What CSV files and workbooks share: rows of cells, under a header and perhaps a title, and above any totals."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ebops.errors import InputError, LimitError
 from ebops.stages.input_tables import MOST_ROWS
+from ebops.storage.files.totals import footer_length
 
 DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 50
@@ -25,6 +26,8 @@ class Layout:
     title: list[list[Any]] = field(default_factory=list)  # the rows above the header
     sheet: str = "Sheet1"
     spark: pa.Schema = field(default_factory=lambda: pa.schema([]))  # its notes, and the columns that it means as UTC
+    footer: list[list[Any]] = field(default_factory=list)  # the rows below the data, if they hold totals
+    footer_formats: list[list[str | None]] = field(default_factory=list)  # in a workbook
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Sheet:
     columns: list[Sequence[Any]]
     lines: list[int]  # each row's place in the file
     layout: Layout
+    footer_line: int | None  # where the totals begin
+    formats: list[Sequence[str | None]] = field(default_factory=list)  # of the columns' cells, in a workbook
 
 
 class Header(NamedTuple):
@@ -72,17 +77,22 @@ def sheet_of(
         raise InputError(f"{source} has no header line.")
     header = numbered[found.place][1]
     body = [(line, row) for line, row in numbered[found.place + 1 :] if _holds_a_value(row)]
-    for line, row in body:
+    end = len(body) - footer_length([row for _, row in body], found.width)
+    for place, (line, row) in enumerate(body):
         if len(row) > len(header) and any(map(tidy_name, row[len(header) :])):
             advice = "Name that column in the header." if ragged else "Quote its text, or give --delimiter."
-        elif len(row) < found.width and not ragged:
+        elif len(row) < found.width and not ragged and place < end:
             advice = "Was the file cut off, or the line broken? If it is no row of data, delete it."
         else:
             continue
         raise InputError(f"Line {line} of {source} has {len(row)} cells, but the header has {found.width}. {advice}")
+    body, totals = body[:end], [line for line, _ in body[end:]]
+    footer = [row for line, row in numbered if body[-1][0] < line <= totals[-1]] if totals else []
     columns = list(itertools.zip_longest(header, *(row for _, row in body)))[: len(header)]
-    layout = replace(layout, title=[row for _, row in numbered[: found.place]])
-    return Sheet(header, [column[1:] for column in columns], [line for line, _ in body], layout)
+    layout = replace(layout, title=[row for _, row in numbered[: found.place]], footer=footer)
+    return Sheet(
+        header, [column[1:] for column in columns], [line for line, _ in body], layout, min(totals, default=None)
+    )
 
 
 def require_size(rows: int, source: object) -> None:

@@ -2,21 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from ebops.columns.names import is_own
 from ebops.errors import InputError
 from ebops.options import SUFFIXES, Options
+from ebops.storage.files.column_types import typed_rows
 from ebops.storage.files.delimited import read_delimited, read_text
-from ebops.storage.files.oddities import oddities
 from ebops.storage.files.parquet import read_parquet
 from ebops.storage.files.sheets import Layout, Sheet, tidy_name
-from ebops.storage.files.spelling import Parsed, Spelling, parse_keys
+from ebops.storage.files.spelling import Spelling
 from ebops.storage.files.workbooks import read_workbook
 from ebops.storage.frames import to_frame
 from ebops.storage.paths import AnyPath, read_bytes
@@ -42,6 +40,8 @@ class FileTable:
         headers: As the file spells them.
         typed: The columns that keep their type in a typed output. The others go there as the file holds them.
         lines: Each row's place in the file.
+        formats: For a workbook, the number format of each of its `cells`.
+        spelled: The `typed` columns of money, percentages or local dates. They go to a typed output as text.
     """
 
     rows: pa.Table
@@ -53,6 +53,8 @@ class FileTable:
     spelling: Spelling = field(default_factory=Spelling)
     lines: Sequence[int] | None = None
     warnings: tuple[str, ...] = ()
+    formats: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    spelled: frozenset[str] = frozenset()
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -60,8 +62,14 @@ class FileTable:
         return frame if self.lines is None else frame.set_axis(pd.Index(self.lines, "int64"))
 
     def take(self, positions: Sequence[int]) -> "FileTable":
-        cells = {name: [column[place] for place in positions] for name, column in self.cells.items()}
-        return replace(self, rows=self.rows.take(pa.array(positions, pa.int64())), cells=cells, lines=None)
+        """The file's totals stay only with all of its rows, since they would be wrong below a part."""
+        cells, formats = (
+            {name: [column[place] for place in positions] for name, column in columns.items()}
+            for columns in (self.cells, self.formats)
+        )
+        rows = self.rows.take(pa.array(positions, pa.int64()))
+        layout = self.layout if len(rows) == len(self.rows) else replace(self.layout, footer=[], footer_formats=[])
+        return replace(self, rows=rows, cells=cells, formats=formats, layout=layout, lines=None)
 
 
 def read_file(path: AnyPath, options: Options, reading: Reading) -> FileTable:
@@ -81,7 +89,7 @@ def read_file(path: AnyPath, options: Options, reading: Reading) -> FileTable:
         raise InputError(f"{path} can't be read: {error.strerror or 'there is no such file'}.") from None
     sheet = read_delimited(text, path, wanted, reading.delimiter, reading.encoding)
     file = _from_sheet(sheet, suffix, path, options, wanted, reading.spelling)
-    if text.endswith(("\n", "\r")) or not sheet.lines:
+    if text.endswith(("\n", "\r")) or not sheet.lines or sheet.footer_line:
         return file
     cut = f"Line {sheet.lines[-1]} of {path.name} has no line end. Make sure that the file was not cut off there."
     return replace(file, warnings=(*file.warnings, cut))
@@ -113,63 +121,17 @@ def _from_sheet(
     sheet: Sheet, suffix: str, path: AnyPath, options: Options, wanted: Sequence[str], spelling: Spelling
 ) -> FileTable:
     names = _names(sheet.header, wanted, path)
-    cells = dict(zip(names, sheet.columns, strict=True))
-    related = {*options.feature_columns, *options.label_columns}
-    measures = {*related, *options.error_columns, options.exposure_column, options.order_by}
-    modelled = {*measures, *options.swap_columns, *options.ordered, *options.bounds} - {None}
-    ids = {*options.id_column, *options.label_id_column}
-    keys = {*ids, *options.group_by} - modelled
-    named = {*modelled, *(options.context_columns or ()), *filter(is_own, names)} - keys
-    sees_all = not related and not options.swap_columns
-
-    is_text = suffix != ".xlsx"
-    texts = {
-        name: pa.array(column if is_text else [cell for cell in column if isinstance(cell, str)], pa.string())
-        for name, column in cells.items()
-    }
-    # The columns that are modelled settle the decimal mark. Others, which may be codes, have a say if they can't.
-    ranks = [[name for name in names if name in modelled], [name for name in names if name not in keys]]
-    for rank, ask in zip(ranks, (True, sees_all), strict=True):
-        if spelling.decimal is None:
-            mark = spelling.decimal_mark({name: texts[name] for name in rank}, sheet.layout.delimiter, ask=ask)
-            spelling = replace(spelling, decimal=mark)
-
-    parsed, warnings = dict[str, Parsed](), []
-    for name, column in cells.items():
-        text = texts[name] if is_text else _as_texts(column, spelling.decimal or ".")
-        if name in keys:
-            parsed[name] = parse_keys(text, integers=name in ids)
-        else:
-            parsed[name] = spelling.parse(text, named=name in named)
-        if (stray := parsed[name].stray) is not None and (name in modelled or sees_all):
-            message = (
-                f"Column {name!r} holds {column[stray]!r} on line {sheet.lines[stray]}, which is neither a plain "
-                "number nor an ISO date. If it marks an empty cell, give --missing. Otherwise give --decimal or "
-                "--date-format."
-            )
-            # Text among the numbers of a swap column may be the very fault.
-            if name in measures - set(options.swap_columns):
-                raise InputError(message)
-            warnings.append(message)
-    rows = pa.table({name: column.values for name, column in parsed.items()})
-    typed = {name for name in names if name in named or (sees_all and name not in keys and parsed[name].is_plain)}
-    warnings += oddities(rows, sheet.lines, names if sees_all else modelled, options.label_columns)
-    headers = dict(zip(names, sheet.header, strict=True))
+    rows, typed, spelled, spelling, warnings = typed_rows(sheet, path.name, names, options, spelling)
+    if sheet.footer_line:
+        warnings.append(
+            f"Line {sheet.footer_line} of {path.name} holds totals, so the rows end above it. "
+            "It is neither checked nor changed."
+        )
+    headers, cells = (dict(zip(names, columns, strict=True)) for columns in (sheet.header, sheet.columns))
+    formats = dict(zip(names, sheet.formats, strict=False))
     return FileTable(
-        rows, suffix, headers, cells, frozenset(typed), sheet.layout, spelling, sheet.lines, tuple(warnings)
+        rows, suffix, headers, cells, typed, sheet.layout, spelling, sheet.lines, tuple(warnings), formats, spelled
     )
-
-
-def _as_texts(column: Sequence[Any], mark: str) -> pa.Array:
-    """A workbook's cells as a CSV file would hold them. A workbook's dates are times at midnight."""
-    all_days = all(cell.time() == time() for cell in column if isinstance(cell, datetime))
-
-    def text(cell: Any) -> str | None:
-        if isinstance(cell, float):
-            return repr(cell).replace(".", mark)
-        return None if cell is None else str(cell.date() if all_days and isinstance(cell, datetime) else cell)
-
-    return pa.array(map(text, column), pa.string())
 
 
 def _names(header: Sequence[Any], wanted: Sequence[str], path: AnyPath) -> list[str]:

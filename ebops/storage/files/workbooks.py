@@ -1,10 +1,12 @@
 """xlsx files."""
 
 import io
+import itertools
 import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -12,6 +14,7 @@ from zipfile import BadZipFile
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.styles.numbers import is_date_format
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.exceptions import InvalidFileException
 
@@ -30,9 +33,10 @@ def read_workbook(content: bytes, source: object, wanted: Sequence[str], name: s
     if name is not None and name not in book.sheetnames:
         raise InputError(f"{source} has no sheet {name!r}.{suggestion(name, book.sheetnames)}")
     page = book[name or _only_table(book, source, wanted)]
-    numbered, blanks = [], set()
+    numbered, formats, blanks = [], {}, set()
     for line, row in enumerate(page.rows, 1):
         numbered.append((line, [cell.value for cell in row]))
+        formats[line] = [None if cell.value is None else cell.number_format for cell in row]
         # A formula that computed an empty text has the type "str". Cells that aren't in the file have no place.
         blanks |= {
             cell.coordinate for cell in row if cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
@@ -44,10 +48,16 @@ def read_workbook(content: bytes, source: object, wanted: Sequence[str], name: s
                     f"Cell {cell.coordinate} of {source} holds a formula that was never computed. "
                     "Open the file in a spreadsheet, and save it again."
                 )
-    return sheet_of(numbered, wanted, source, Layout(sheet=page.title), ragged=True)
+    sheet = sheet_of(numbered, wanted, source, Layout(sheet=page.title), ragged=True)
+    columns = itertools.zip_longest(sheet.header, *(formats[line] for line in sheet.lines))
+    below = [formats[sheet.lines[-1] + 1 + place] for place in range(len(sheet.layout.footer))]
+    layout = replace(sheet.layout, footer_formats=below)
+    return replace(sheet, layout=layout, formats=[column[1:] for column in columns][: len(sheet.header)])
 
 
-def write_workbook(rows: Sequence[Sequence[Any]], layout: Layout, header: Sequence[Any]) -> bytes:
+def write_workbook(
+    rows: Sequence[Sequence[Any]], formats: Sequence[Sequence[str | None]], layout: Layout, header: Sequence[Any]
+) -> bytes:
     """A value that Excel would alter is stored as its text. Text that it can't hold is refused."""
     if len(rows) > _MOST_ROWS or len(header) > _MOST_COLUMNS:
         raise LimitError(
@@ -65,8 +75,8 @@ def write_workbook(rows: Sequence[Sequence[Any]], layout: Layout, header: Sequen
     book, content = openpyxl.Workbook(write_only=True), io.BytesIO()
     page = book.create_sheet(layout.sheet)
     try:
-        for row in rows:
-            page.append([_stored(page, value) for value in row])
+        for row, forms in zip(rows, formats, strict=True):
+            page.append([_stored(page, *cell) for cell in itertools.zip_longest(row, forms)])
         book.save(content)
     except Exception as error:
         # openpyxl spools the sheet to a temporary file, and lxml reports a full disk as an error of its own.
@@ -97,12 +107,18 @@ def _only_table(book: Any, source: object, wanted: Sequence[str]) -> str:
     return best[0]
 
 
-def _stored(page: Any, value: Any) -> Any:
-    if value is None or isinstance(value, bool) or _is_plain_time(value):
+def _stored(page: Any, value: Any, number_format: str | None) -> Any:
+    if value is None or isinstance(value, bool):
         return value
-    # Numbers are handed over as text too, since openpyxl would drop a float's seventeenth digit.
-    cell = WriteOnlyCell(page, str(value))
-    cell.data_type = "n" if _is_plain_number(value) else "s"
+    if _is_plain_time(value):
+        cell = WriteOnlyCell(page, value)
+    else:
+        # Numbers are handed over as text too, since openpyxl would drop a float's seventeenth digit.
+        cell = WriteOnlyCell(page, str(value))
+        cell.data_type = "n" if _is_plain_number(value) else "s"
+    # The format is all that tells a time from a number.
+    if number_format and is_date_format(number_format) == (cell.data_type == "d"):
+        cell.number_format = number_format
     return cell
 
 
