@@ -1,6 +1,6 @@
 """Great Expectations for faults that leave every column's distribution intact.
 
-Import this package before a saved suite is loaded. Otherwise GX drops these expectations from it without a word.
+Import this package before a saved suite is loaded. Otherwise GX drops these expectations, and `import_guard` fails.
 """
 
 from ebops_gx.expectations import (
@@ -10,6 +10,7 @@ from ebops_gx.expectations import (
     ExpectTableRowsToBeValid,
     ExpectTableToBeSound,
 )
+from ebops_gx.guard import import_guard
 from ebops_gx.suites import build_suite, load_suite
 
 __all__ = [
@@ -19,5 +20,6 @@ __all__ = [
     "ExpectTableRowsToBeValid",
     "ExpectTableToBeSound",
     "build_suite",
+    "import_guard",
     "load_suite",
 ]

@@ -16,22 +16,16 @@ from ebops_gx.fields import option_fields
 from ebops_gx.metrics import ANY_FAULT, METRIC
 
 _OPTION_NAMES = frozenset(Options.__struct_fields__)
-_FITTING = ("id_column", "group_by", "context_columns", "false_alarm_rate", "seed")
-_NOISE = ("model", "noise_covariance", "error_columns", "exposure_column", "poisson_scale", "poisson_background")
-_LabeledOptions: Any = option_fields("id_column", "max_unlabeled", required=["label_columns"])
-_AlignedOptions: Any = option_fields(
-    *_FITTING, *_NOISE, "feature_columns", "carry_columns", "order_by", required=["label_columns"]
-)
-_UnscrambledOptions: Any = option_fields(*_FITTING, "permutations", "ordered", "bounds", required=["swap_columns"])
-_ValidOptions: Any = option_fields(*_FITTING, "swap_columns", "permutations", "ordered", "bounds")
-_SoundOptions: Any = option_fields(*_FITTING, "order_by", "ordered", "bounds")
+_AnyOptions: Any = option_fields()
+_LabelOptions: Any = option_fields("label_columns")
+_SwapOptions: Any = option_fields("swap_columns")
 
 
 class _EbopsExpectation(BatchExpectation):
     """`mostly` is the share of rows that must be free of the fault. A batch that can't be tested fails."""
 
     mostly: float = pydantic.Field(1.0, ge=0, le=1)
-    sample_size: int = pydantic.Field(200_000, ge=2000)
+    sample_size: int | None = pydantic.Field(None, ge=2000)
 
     fault: ClassVar[str]
     sentence: ClassVar[str]  # with a $name for each list of columns
@@ -103,7 +97,7 @@ class _FittedExpectation(_EbopsExpectation):
     reference_path: str | None = None
 
 
-class ExpectTableRowsToBeLabeled(_EbopsExpectation, _LabeledOptions):
+class ExpectTableRowsToBeLabeled(_EbopsExpectation, _LabelOptions):
     """Expect every row to have all its labels. A pseudo-label counts as none."""
 
     fault = "unlabeled"
@@ -111,7 +105,7 @@ class ExpectTableRowsToBeLabeled(_EbopsExpectation, _LabeledOptions):
     success_keys = ("label_columns", "max_unlabeled", "mostly")
 
 
-class ExpectTableRowsToBeAligned(_FittedExpectation, _AlignedOptions):
+class ExpectTableRowsToBeAligned(_FittedExpectation, _LabelOptions):
     """Expect each row's labels to be its own, as far as its features can tell."""
 
     fault = "shuffled"
@@ -119,7 +113,7 @@ class ExpectTableRowsToBeAligned(_FittedExpectation, _AlignedOptions):
     success_keys = ("feature_columns", "label_columns", "mostly")
 
 
-class ExpectMulticolumnValuesToBeUnscrambled(_FittedExpectation, _UnscrambledOptions):
+class ExpectMulticolumnValuesToBeUnscrambled(_FittedExpectation, _SwapOptions):
     """Expect no row to have its values in each other's columns."""
 
     fault = "scrambled"
@@ -127,7 +121,7 @@ class ExpectMulticolumnValuesToBeUnscrambled(_FittedExpectation, _UnscrambledOpt
     success_keys = ("swap_columns", "mostly")
 
 
-class ExpectTableRowsToBeValid(_FittedExpectation, _ValidOptions):
+class ExpectTableRowsToBeValid(_FittedExpectation, _AnyOptions):
     """Expect no row to break `ordered` or `bounds`, unless a scramble of `swap_columns` explains that."""
 
     fault = "invalid"
@@ -135,7 +129,7 @@ class ExpectTableRowsToBeValid(_FittedExpectation, _ValidOptions):
     success_keys = ("ordered", "bounds", "mostly")
 
 
-class ExpectTableToBeSound(_FittedExpectation, _SoundOptions):
+class ExpectTableToBeSound(_FittedExpectation, _AnyOptions):
     """Expect no column to be out of step with the rest, and no values to be swapped. It needs no column names."""
 
     fault = ANY_FAULT

@@ -1,6 +1,5 @@
 """The engine's options as fields of an expectation."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -9,15 +8,18 @@ from great_expectations.compatibility import pydantic
 from ebops.options import Options, description_of
 
 
-def option_fields(*names: str, required: Sequence[str] = ()) -> Any:
-    """A base class with a field for each option, under the option's own default and description."""
+def option_fields(*required: str) -> Any:
+    """A base class with a field for every option, under the option's own default and description.
+
+    One fault's options bear on the test for another, so no expectation goes without any.
+    """
     defaults = msgspec.to_builtins(Options())
     fields: dict[str, Any] = {
         name: (
             Any,
             pydantic.Field(... if name in required else _default(defaults[name]), description=description_of(name)),
         )
-        for name in (*required, *names)
+        for name in Options.__struct_fields__
     }
     return pydantic.create_model("Options", __module__=__name__, **fields)
 

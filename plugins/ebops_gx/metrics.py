@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import sqlalchemy as sa
 from great_expectations.core.metric_domain_types import MetricDomainTypes
 from great_expectations.execution_engine import PandasExecutionEngine, SqlAlchemyExecutionEngine
 from great_expectations.expectations.metrics.metric_provider import metric_value
@@ -14,16 +13,17 @@ from great_expectations.expectations.metrics.table_metric_provider import TableM
 from upath import UPath
 
 from ebops.columns.kinds import describe, encode
-from ebops.columns.names import marker_of, require_columns
+from ebops.columns.names import require_columns
 from ebops.options import Options
 from ebops.stages.batch import Batch
 from ebops.stages.check import FAULTS, NO_ROWS, examine, plain_verdict, verdict_of
+from ebops.stages.input_tables import MOST_ROWS
 from ebops.stages.unlabeled import unlabeled_evidence
 from ebops.storage.files.tables import Reading, read_file
+from ebops_gx.sql_batches import SqlBatch
 
 METRIC = "table.ebops_verdict"
 ANY_FAULT = "any"
-_BLOCK = 1000
 _GRAVITY = {"found": 0, "untested": 1, "passed": 2}
 
 
@@ -46,52 +46,14 @@ class EbopsVerdict(TableMetricProvider):
     ) -> dict[str, Any]:
         request = json.loads(metric_value_kwargs["request"])
         source = execution_engine.get_compute_domain(metric_domain_kwargs, MetricDomainTypes.TABLE)[0]
-        source = source.subquery() if isinstance(source, sa.Select | sa.TextualSelect) else source
-
-        def fetch(query: sa.Select[Any]) -> pd.DataFrame:
-            with execution_engine.get_connection() as connection:
-                result = connection.execute(query)
-                return pd.DataFrame(result.fetchall(), columns=list(result.keys()), dtype=object).infer_objects()
-
-        def count(*conditions: Any) -> int:
-            return int(fetch(sa.select(sa.func.count()).select_from(source).where(*conditions)).iloc[0, 0])
-
-        options, present = Options.of(**request["options"]), fetch(sa.select(sa.text("*")).select_from(source).limit(0))
-        require_columns(present, options.columns, "table")
-        markers = [name for name in map(marker_of, options.label_columns) if name in present]
-        named = [*options.columns, *markers]
-        is_all = _reads_all(request["fault"], options)
-        query: Any = sa.select(*map(sa.column, present.columns if is_all else named)).select_from(source)
-        # An order by the labels alone would pass for a fault, so with nothing else to go by it is the table's own.
-        has_order = options.id_column or options.order_by or options.feature_columns or request["fault"] == "scrambled"
-        order, total = options.columns if has_order else [], count()
+        batch, options = SqlBatch(execution_engine, source), Options.of(**request["options"])
+        require_columns(batch.header, options.columns, "table")
+        size, total = request["sample_size"], batch.count()
         if request["fault"] != "unlabeled":
-            return _verdict(fetch(_sample(query, order, -(-total // request["sample_size"]))), total, request)
-        # Counting is cheap and exact, where a sample would miss a few empty labels among millions.
-        empty = sa.or_(
-            *(sa.column(name).is_(None) for name in options.label_columns),
-            *(sa.column(name) == sa.true() for name in markers),
-        )
-        return _unlabeled(
-            fetch(_sample(query.where(empty), order, 1).limit(request["sample_size"])), count(empty), total, options
-        )
-
-
-def _reads_all(fault: str, options: Options) -> bool:
-    """Whether the columns that weren't named are evidence too."""
-    if fault == "shuffled":
-        return not options.feature_columns
-    return fault == ANY_FAULT or (fault != "unlabeled" and options.context_columns is None)
-
-
-def _sample(query: sa.Select[Any], names: list[str], step: int) -> sa.Select[Any]:
-    """Every `step`-th block of rows, in the order of the columns `names`. Blocks keep neighbours together."""
-    order: list[Any] = [sa.column(name) for name in names]
-    if step <= 1:
-        return query.order_by(*order)
-    numbered = query.add_columns(sa.func.row_number().over(order_by=order or None).label("ebops_place")).subquery()
-    place = numbered.c.ebops_place
-    return sa.select(*list(numbered.c)[:-1]).where((place - 1) % (step * _BLOCK) < _BLOCK).order_by(place)
+            return _verdict(batch.rows(options, total, size), total, request)
+        if total > (size or MOST_ROWS):
+            return _unlabeled(*batch.unlabeled(options, size or MOST_ROWS), total, options)
+        return _verdict(batch.labels(options), total, request)
 
 
 def _verdict(frame: pd.DataFrame, total: int, request: dict[str, Any]) -> dict[str, Any]:
@@ -108,6 +70,7 @@ def _verdict(frame: pd.DataFrame, total: int, request: dict[str, Any]) -> dict[s
     # The gravest verdict speaks for all, with the words of every one that is as grave.
     verdicts = sorted(examination.verdicts.values(), key=lambda seen: (_GRAVITY[seen["status"]], -(seen["share"] or 0)))
     message = " ".join(seen["message"] for seen in verdicts if seen["status"] == verdicts[0]["status"])
+    message += f" Only a sample of {len(frame):,} of the {total:,} rows was examined." * batch.is_sample
     rows = batch.ids[np.unique(np.concatenate([np.empty(0, np.intp), *examination.positions.values()]))]
     return {"verdict": verdicts[0] | {"message": message}, "total": total, "examined": len(frame), "rows": rows}
 

@@ -12,6 +12,7 @@ from ebops.errors import StorageError
 from ebops.options import Options
 from ebops.storage.paths import read_bytes
 from ebops_gx import expectations
+from ebops_gx.guard import import_guard
 
 _COUNT = "ebops_expectation_count"
 _EXPECTATION_SETTINGS = ("mostly", "severity", "result_format", "reference_path", "sample_size")
@@ -21,6 +22,7 @@ def build_suite(name: str = "ebops", **options: Any) -> ExpectationSuite:
     """A suite with each expectation whose columns are given, or with none given, the one for the whole table.
 
     It takes `ebops.check`'s options, and `mostly`, `severity`, `result_format`, `reference_path` and `sample_size`.
+    Its last expectation is `import_guard`.
     """
     settings = {key: value for key in _EXPECTATION_SETTINGS if (value := options.pop(key, None)) is not None}
     parsed = Options.of(**options)
@@ -43,7 +45,7 @@ def build_suite(name: str = "ebops", **options: Any) -> ExpectationSuite:
         for kind, is_wanted in wanted.items()
         if is_wanted
     ]
-    return ExpectationSuite(name, expectations=chosen, meta={_COUNT: len(chosen)})
+    return ExpectationSuite(name, expectations=[*chosen, import_guard()], meta={_COUNT: len(chosen) + 1})
 
 
 def load_suite(path: Any) -> ExpectationSuite:

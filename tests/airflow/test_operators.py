@@ -115,7 +115,7 @@ def test_a_users_suite_can_find_warn_crash_or_be_refused(run, tmp_path):
     (path := tmp_path / "suite.json").write_text(document)
     assert check(str(path))["message"] == "Every expectation holds."
     path.write_text(document.replace("expect_table_rows_to_be_aligned", "expect_what_was_never_imported"))
-    with pytest.raises(AirflowFailException, match=r"of at least 2|can't be loaded whole"):
+    with pytest.raises(AirflowFailException, match=r"of at least 3|can't be loaded whole"):
         check(str(path))
 
 

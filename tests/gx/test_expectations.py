@@ -4,43 +4,21 @@ import sys
 import great_expectations as gx
 import numpy as np
 import pytest
-import sqlalchemy as sa
 from great_expectations import expectations as built_in
 
 from ebops_airflow.demo import flights
 from ebops_gx import ExpectTableRowsToBeAligned, ExpectTableRowsToBeLabeled, build_suite
+from tests.support.gx_batches import pandas_batch, sql_batch
 from tests.support.tables import faulty_batch, sensors, shuffled, sides, unlabeled
-from tests.support.warehouses import url_of
 
 TRUTH, GIVEN, OPTIONS = faulty_batch()
 
 
-def pandas_batch(frame):
-    asset = gx.get_context(mode="ephemeral").data_sources.add_pandas("frames").add_dataframe_asset("frame")
-    return asset.add_batch_definition_whole_dataframe("whole").get_batch({"dataframe": frame})
-
-
 @pytest.fixture(params=["pandas", "sqlite", "postgres"])
 def batch_of(request, server, tmp_path):
-    def sql_batch(frame):
-        url = f"sqlite:///{tmp_path}/gx.db"
-        if request.param == "postgres":
-            url = (
-                url_of(server("postgres"), "postgresql+psycopg2")
-                .render_as_string(hide_password=False)
-                .replace(" ", "%20")
-            )
-        frame.to_sql("readings", sa.create_engine(url, poolclass=sa.NullPool), if_exists="replace", index=False)
-        source = getattr(gx.get_context(mode="ephemeral").data_sources, f"add_{request.param}")(
-            "sql", connection_string=url
-        )
-        return (
-            source.add_table_asset("readings", table_name="readings")
-            .add_batch_definition_whole_table("whole")
-            .get_batch()
-        )
-
-    return pandas_batch if request.param == "pandas" else sql_batch
+    return (
+        pandas_batch if request.param == "pandas" else lambda frame: sql_batch(frame, request.param, server, tmp_path)
+    )
 
 
 def test_the_suite_passes_a_clean_batch_and_names_the_faulty_rows(batch_of):
@@ -53,7 +31,7 @@ def test_the_suite_passes_a_clean_batch_and_names_the_faulty_rows(batch_of):
     }
     assert (rows["labeled"], rows["unscrambled"]) == (list(range(20)), list(range(15, 30)))
     assert (GIVEN["v0"] != TRUTH["v0"])[rows["aligned"]].mean() > 0.9
-    assert not any(result.success for result in batch_of(TRUTH[:0]).validate(build_suite(**OPTIONS)).results)
+    assert batch_of(TRUTH[:0]).validate(build_suite(**OPTIONS)).statistics["unsuccessful_expectations"] == 3
 
 
 def test_a_large_table_is_sampled_repeatably_but_empty_labels_are_all_counted(batch_of):
@@ -63,6 +41,7 @@ def test_a_large_table_is_sampled_repeatably_but_empty_labels_are_all_counted(ba
     assert first == second
     assert first["unexpected_percent"] == pytest.approx(5, abs=1.5)
     assert first["details"]["rows_examined"] == (9000 if batch_of is pandas_batch else 3000)
+    assert ("a sample of 3,000" in first["observed_value"]) == (batch_of is not pandas_batch)
     assert (
         batch_of(table)
         .validate(ExpectTableRowsToBeLabeled(label_columns=["v0"], sample_size=3000))
@@ -126,7 +105,7 @@ print([one.result["details"]["status"] for one in result.results], "airflow" in 
     printed = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
     ).stdout
-    assert printed.strip() == "['found', 'found', 'found'] False"
+    assert printed.strip() == "['found', 'found', 'found', 'passed'] False"
     [page] = (tmp_path / "gx/uncommitted/data_docs/local_site/validations").rglob("*.html")
     assert "must sit on the same rows as their own" in page.read_text()
     assert "20 of 300 rows (6.7%) lack a label." in page.read_text()
