@@ -5,8 +5,19 @@ A version only adds columns. A table is migrated by adding those that it lacks, 
 """
 
 import pyarrow as pa
+from msgspec import Struct
 
-HISTORY_VERSION = 2
+HISTORY_VERSION = 3
+
+
+class Provenance(Struct, frozen=True, omit_defaults=True):
+    """Since version 3, as JSON in `ebops_runs`: what tells one source from another, besides its name."""
+
+    task: str = ""  # that published
+    connection: str = ""  # that the source was read through, unless the output is in it too
+    tables: tuple[str, ...] = ()  # that a query reads
+    parameters: str = ""  # of a query, as JSON with secrets masked
+    parameters_digest: str = ""  # of their true values
 
 
 def _fields(arrow: pa.DataType, *names: str) -> list[pa.Field]:
@@ -37,7 +48,9 @@ _RUNS_2 = [*_RUNS_1, *_fields(pa.float64(), "invalid_share"), *_fields(pa.string
 _APPLIED_2 = [*_APPLIED_1, *_fields(pa.string(), "patched_table", "chosen_by"), *_fields(pa.int64(), "step")]
 _PROPOSALS_2 = [*_fields(pa.bool_(), "accept"), *_CHANGES_1]
 
-RUNS = pa.schema(_RUNS_2)
+_RUNS_3 = [*_RUNS_2, *_fields(pa.string(), "provenance", "withheld_from")]
+
+RUNS = pa.schema(_RUNS_3)
 CHANGES = pa.schema(_CHANGES_1)
 APPLIED = pa.schema(_APPLIED_2)
 PROPOSALS = pa.schema(_PROPOSALS_2)

@@ -1,6 +1,7 @@
 """Publish to a file, and keep the history of such runs under `artifact_path`."""
 
 import hashlib
+import posixpath
 
 import pandas as pd
 import pyarrow as pa
@@ -11,10 +12,14 @@ from ebops.storage.artifacts import Origin, Progress
 from ebops.storage.files.batches import publish_files, require_own_places
 from ebops.storage.files.runs import RUNS_FOLDER, read_runs, write_rows
 from ebops.storage.files.tables import kind_of
-from ebops.storage.history.outputs import RunKey
+from ebops.storage.history.outputs import RunKey, intended_outputs
+from ebops.storage.history.owners import Owner, owners_in, refusal
 from ebops.storage.history.publishing import latest_like
-from ebops.storage.paths import require_apart
+from ebops.storage.paths import exists, require_apart
+from ebops.storage.turns import turn
 from ebops_airflow.tasks import outputs_of
+
+_TURNS = "_turns"  # Readers of Parquet folders pass over a name that begins so.
 
 
 def require_no_input_written(origin: Origin, output_table: str | None, artifact_path: str) -> None:
@@ -33,14 +38,25 @@ def history_folder(artifact_path: str, origin: Origin, task: tuple[str, str]) ->
     return ObjectStoragePath(artifact_path) / RUNS_FOLDER / hashlib.sha256(repr(owner).encode()).hexdigest()[:24]
 
 
-def publish_file(progress: Progress, key: RunKey, history: ObjectStoragePath) -> pd.DataFrame:
+def publish_file(progress: Progress, key: RunKey, history: ObjectStoragePath, *, replace_others: bool) -> pd.DataFrame:
     """Write the outputs, and return the history of runs like this one."""
-    outputs = outputs_of(progress)
-    publish_files(ObjectStoragePath(key.output_table), key, outputs, progress)
+    outputs, path = outputs_of(progress), ObjectStoragePath(key.output_table)
+    with turn(path.parent / RUNS_FOLDER / _TURNS, path.name, f"{key.run_id} {key.part} {key.provenance}"):
+        if not replace_others and exists(path):
+            _require_own_file(path, key)
+        publish_files(path, key, outputs, progress)
     return record_line(key.history_line(outputs.summary, len(outputs.changes)), key, history)
 
 
 def record_line(line: pa.Table, key: RunKey, history: ObjectStoragePath) -> pd.DataFrame:
     write_rows(history, key, line)
     lines = read_runs(history)
-    return latest_like(lines[(lines["output_table"] != "") == bool(key.output_table)], key)
+    return latest_like(lines[(intended_outputs(lines) != "") == bool(key.output_table)], key)
+
+
+def _require_own_file(path: ObjectStoragePath, key: RunKey) -> None:
+    """A file is replaced whole, so all its rows are those of the last run that wrote it, under any spelling."""
+    lines = read_runs(path.parent / RUNS_FOLDER)
+    owner = next(owners_in(lines.loc[[posixpath.basename(name) == path.name for name in lines["output_table"]]]), None)
+    if owner is not None and not Owner.of(key).shares_source(owner):
+        raise refusal(key, owner, "rows", "give each its own output_table, such as one with the day in its name")

@@ -33,6 +33,7 @@ def repair_group(
     """
     settings: dict[str, Any] = {"default_args": dict(default_args or {})}
     shared = {"artifact_path": artifact_path, **{name: batch[name] for name in LATE_OPTIONS if name in batch}}
+    publishing = {name: batch.pop(name) for name in ("replace_other_sources",) if name in batch}
     if batch.get("reference_runs") is not None and is_file(str(output_table)):
         batch.setdefault("record", "files")
     with TaskGroup(group_id, **settings) as group:
@@ -51,7 +52,7 @@ def repair_group(
             output_table=output_table,
             suite=suite,
             trigger_rule="none_failed_min_one_success",
-            **shared,
+            **shared | publishing,
         )
     gate.follow_if_fault, gate.follow_if_clean = sorted(gate.downstream_task_ids), [write.task_id]
     return group

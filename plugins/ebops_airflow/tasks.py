@@ -24,6 +24,7 @@ from ebops.storage.warehouses.partitions import Partition, in_words
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sources import Source
 from ebops_airflow.connections import warehouse_for
+from ebops_airflow.provenance import noting_parameters, task_name
 
 
 @contextmanager
@@ -59,13 +60,12 @@ def read(
             if sample
             else source.read(session)
         )
-        return noting_tables(rows, session, source)
+        return noting_parameters(noting_tables(rows, session, source), parameters)
 
 
 def folder_of(artifact_path: str, ti: Any) -> Any:
     """The task's own folder, which a retry writes again."""
-    task = ti.task_id if ti.map_index is None or ti.map_index < 0 else f"{ti.task_id}[{ti.map_index}]"
-    return ObjectStoragePath(artifact_path) / _safe(ti.dag_id) / _safe(ti.run_id) / _safe(task)
+    return ObjectStoragePath(artifact_path) / _safe(ti.dag_id) / _safe(ti.run_id) / _safe(task_name(ti))
 
 
 def outputs_of(progress: Progress) -> Outputs:
@@ -74,21 +74,24 @@ def outputs_of(progress: Progress) -> Outputs:
     return as_spelled(outputs, progress)
 
 
-def publish_run(progress: Progress, key: RunKey, conn_id: str | None) -> pd.DataFrame:
+def publish_run(progress: Progress, key: RunKey, conn_id: str | None, *, replace_others: bool) -> pd.DataFrame:
     """Write the outputs to a warehouse, and return the history of runs like this one."""
-    outputs = outputs_of(progress)
-    inputs = [name for rows in progress.inputs.values() for name in noted_tables(rows)]
-    publish(warehouse := warehouse_for(conn_id), key, outputs, inputs)
+    outputs, inputs = outputs_of(progress), _tables_read(progress)
+    publish(warehouse := warehouse_for(conn_id), key, outputs, inputs, replace_others=replace_others)
     return read_history(warehouse, key)
 
 
 def record_run(progress: Progress, key: RunKey, conn_id: str | None) -> pd.DataFrame:
-    record_check(warehouse := warehouse_for(conn_id), key, summarise(progress.run))
+    record_check(warehouse := warehouse_for(conn_id), key, summarise(progress.run), _tables_read(progress))
     return read_history(warehouse, key)
 
 
 def report_of(progress: Progress, key: RunKey, history: pd.DataFrame | None) -> str:
     return render_report(progress.run, f"{in_words(key.source_table, key.partition)} · {key.run_id}", history)
+
+
+def _tables_read(progress: Progress) -> list[str]:
+    return [name for rows in progress.inputs.values() for name in noted_tables(rows)]
 
 
 def _named_columns(options: Options) -> list[str]:

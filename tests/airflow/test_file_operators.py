@@ -4,7 +4,6 @@ import json
 from datetime import timedelta
 from pathlib import Path
 
-import boto3
 import pandas as pd
 import polars as pl
 import pytest
@@ -94,21 +93,9 @@ def test_a_file_is_split_into_buckets(source):
 
 
 @pytest.fixture
-def bucket(server, monkeypatch):
-    """A client of an S3 stand-in on loopback, which the connections `store` and `other` reach too."""
-    connection = server("s3")
-    for name in ("STORE", "OTHER", "AWS_DEFAULT"):
-        monkeypatch.setenv(f"AIRFLOW_CONN_{name}", json.dumps(connection))
-    for name, value in (
-        ("ENDPOINT_URL", connection["extra"]["endpoint_url"]),
-        ("ACCESS_KEY_ID", "testing"),
-        ("SECRET_ACCESS_KEY", "testing"),
-    ):
-        monkeypatch.setenv(f"AWS_{name}", value)
-    client = boto3.client("s3", **connection["extra"])
-    client.create_bucket(Bucket="data")
-    client.put_object(Bucket="data", Key="in.csv", Body=saved(GIVEN).encode())
-    return client
+def bucket(s3):
+    s3.put_object(Bucket="data", Key="in.csv", Body=saved(GIVEN).encode())
+    return s3
 
 
 @pytest.mark.slow

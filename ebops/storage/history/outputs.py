@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ebops.formats.history import HISTORY_VERSION, RUNS
+from ebops.formats.history import HISTORY_VERSION, RUNS, Provenance
 from ebops.options import Options, is_file
 from ebops.results import Result
 from ebops.stages.batch import Batch
@@ -20,6 +21,7 @@ from ebops.stages.run import Run
 from ebops.storage.frames import as_text, ids_as_text, to_arrow
 from ebops.storage.warehouses.partitions import Partition, partition_key
 
+FRAME = "(frame)"  # what the history calls a source that has no name
 _CHECKED_ROLES = ("feature_columns", "label_columns", "swap_columns", "ordered", "bounds")
 
 
@@ -40,6 +42,11 @@ def is_table(source: str) -> bool:
     return not source.startswith("(") and not is_file(source)
 
 
+def intended_outputs(lines: pd.DataFrame) -> pd.Series:
+    """For lines of `ebops_runs`, the output that each run wrote, or would have written had it passed."""
+    return lines["withheld_from"].fillna(lines["output_table"])
+
+
 @dataclass(frozen=True)
 class RunKey:
     """What a retry has in common with the try before it."""
@@ -49,6 +56,8 @@ class RunKey:
     output_table: str  # empty for a run that only checks
     partition: Partition
     checked_columns: str | None = None  # of a run that only checks
+    provenance: Provenance | None = None
+    is_withheld: bool = False  # the run failed its check, so it leaves a verdict and no output
 
     @property
     def part(self) -> str:
@@ -65,7 +74,9 @@ class RunKey:
             "run_id": self.run_id,
             "part": self.part,
             "source_table": self.source_table,
-            "output_table": self.output_table,
+            "output_table": "" if self.is_withheld else self.output_table,
+            "withheld_from": self.output_table if self.is_withheld else None,
+            "provenance": self.provenance and msgspec.json.encode(self.provenance).decode(),
             "checked_columns": self.checked_columns,
             "recorded_at": datetime.now(UTC).isoformat(timespec="microseconds"),
             "outcome": summary.get("outcome"),

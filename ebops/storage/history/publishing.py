@@ -1,6 +1,7 @@
 """Write a run's outputs to a warehouse: all of them or none."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import pandas as pd
 import pyarrow as pa
@@ -8,9 +9,10 @@ import pyarrow as pa
 from ebops.errors import InputError, StorageError
 from ebops.formats.history import APPLIED, PROPOSALS, RUNS
 from ebops.storage.history import displaced
-from ebops.storage.history.outputs import Outputs, RunKey, is_table
+from ebops.storage.history.outputs import Outputs, RunKey, intended_outputs, is_table
 from ebops.storage.history.proposals import with_ticks
 from ebops.storage.history.schemas import conformed, prepare, require_own_history, require_same_source
+from ebops.storage.history.shared_outputs import require_own_rows
 from ebops.storage.history.tables import Tables, delete, runs_table_beside, select
 from ebops.storage.warehouses.dependencies import tables_behind
 from ebops.storage.warehouses.partitions import Partition
@@ -19,10 +21,13 @@ from ebops.storage.warehouses.session import Session, Warehouse
 _RUNS_IN_A_TREND = 60
 
 
-def publish(warehouse: Warehouse, key: RunKey, outputs: Outputs, inputs: Iterable[str] = ()) -> None:
+def publish(
+    warehouse: Warehouse, key: RunKey, outputs: Outputs, inputs: Iterable[str] = (), *, replace_others: bool = False
+) -> None:
     """Replace the partition in the output table, and this run's own rows in the history tables.
 
-    `inputs` are the tables that the run read. None of them is written to.
+    `inputs` are the tables that the run read. None of them is written to. Rows that came from another source stop the
+    run, unless it is to `replace_others`.
     """
     # In a transaction of its own, because some databases commit whatever came before a CREATE or an ALTER.
     with warehouse.transaction() as session:
@@ -31,7 +36,10 @@ def publish(warehouse: Warehouse, key: RunKey, outputs: Outputs, inputs: Iterabl
         _lock_to_prepare(session, tables.output)
         require_own_history(session, tables)
         require_same_source(session, tables, outputs.rows.schema)
-        for table, rows in _contents(session, tables, key, outputs, 1).items():
+        contents = _contents(session, tables, key, outputs, 1)
+        if not replace_others:
+            require_own_rows(session, tables, key, outputs, contents[tables.output])
+        for table, rows in contents.items():
             prepare(session, table, rows)
     with warehouse.transaction() as session:
         session.lock(tables.output)
@@ -39,16 +47,24 @@ def publish(warehouse: Warehouse, key: RunKey, outputs: Outputs, inputs: Iterabl
         # A log that was applied stays, and this try's becomes the next revision.
         revision = 1 + int(max(select(session, tables.applied, APPLIED, own, ["revision"])["revision"], default=0))
         contents = _contents(session, tables, key, outputs, revision)
-        _replace_partition(session, tables, key.partition, outputs, contents.pop(tables.output))
+        displaced.backfill(session, tables, outputs, rows := contents.pop(tables.output))
+        if not replace_others:  # again, since another writer may have had a turn
+            require_own_rows(session, tables, key, outputs, rows)
+        _replace_partition(session, tables, key.partition, outputs, rows)
         delete(session, tables.changes, own | {"revision": {"start": revision}})
         delete(session, tables.leftover, {f"ebops_{name}": value for name, value in own.items()})
         delete(session, tables.proposals, own)
-        delete(session, tables.runs, _line_of(key))
+        for is_withheld in (False, True):
+            delete(session, tables.runs, _line_of(replace(key, is_withheld=is_withheld)))
         for table, rows in contents.items():
             session.insert(table, conformed(session, table, rows))
 
 
-def record_check(warehouse: Warehouse, key: RunKey, summary: dict[str, object]) -> None:
+def record_check(warehouse: Warehouse, key: RunKey, summary: dict[str, object], inputs: Iterable[str] = ()) -> None:
+    """Leave a verdict and no output. An output that could never be written is still an error."""
+    if key.is_withheld:
+        with warehouse.transaction() as session:
+            _refuse_inputs(session, Tables.of(session, key.output_table), [key.source_table, *inputs])
     create(warehouse, {_runs_table(key): RUNS})
     with warehouse.transaction() as session:
         session.lock(_runs_table(key))
@@ -58,10 +74,10 @@ def record_check(warehouse: Warehouse, key: RunKey, summary: dict[str, object]) 
 
 def read_history(warehouse: Warehouse, key: RunKey) -> pd.DataFrame:
     """The latest runs on the same tables, the oldest first."""
-    same = {"source_table": key.source_table, "output_table": key.output_table}
+    same = {"source_table": key.source_table, "output_table": [key.output_table, ""]}
     with warehouse.transaction() as session:
         lines = select(session, _runs_table(key), RUNS, same, [name for name in RUNS.names if name != "summary"])
-    return latest_like(lines, key)
+    return latest_like(lines[intended_outputs(lines) == key.output_table], key)
 
 
 def latest_like(lines: pd.DataFrame, key: RunKey) -> pd.DataFrame:
@@ -112,7 +128,6 @@ def _contents(session: Session, tables: Tables, key: RunKey, outputs: Outputs, r
 def _replace_partition(
     session: Session, tables: Tables, partition: Partition, outputs: Outputs, rows: pa.Table
 ) -> None:
-    displaced.backfill(session, tables, outputs, rows)
     within = displaced.own_rows(session, tables.output, partition, rows, outputs.read_as)
     own = [f" FROM {session.name(tables.output)} WHERE ", *within]
     session.execute(["DELETE", *own])
@@ -129,5 +144,6 @@ def _runs_table(key: RunKey) -> str:
 
 
 def _line_of(key: RunKey) -> Partition:
-    tables = {"source_table": key.source_table, "output_table": key.output_table}
+    written, withheld = ("", key.output_table) if key.is_withheld else (key.output_table, None)
+    tables = {"source_table": key.source_table, "output_table": written, "withheld_from": withheld}
     return {"run_id": key.run_id, "part": key.part, "checked_columns": key.checked_columns, **tables}

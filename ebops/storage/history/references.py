@@ -12,7 +12,7 @@ import pyarrow as pa
 from ebops.errors import InputError
 from ebops.formats.history import RUNS
 from ebops.stages.input_tables import MOST_ROWS
-from ebops.storage.history.outputs import is_table
+from ebops.storage.history.outputs import intended_outputs, is_table
 from ebops.storage.history.tables import runs_table_beside, select
 from ebops.storage.warehouses.partitions import Partition, partition_key, values_of
 from ebops.storage.warehouses.session import Session
@@ -36,7 +36,7 @@ def recorded_runs(session: Session, source_table: str, output_table: str | None)
         return session.identity(name) if is_table(name) else name
 
     places = [name for name in (output_table, source_table) if name and is_table(name)] or [""]
-    names = ["source_table", "output_table", "checked_columns", "part", "recorded_at", "outcome"]
+    names = ["source_table", "output_table", "withheld_from", "checked_columns", "part", "recorded_at", "outcome"]
     lines = pd.concat(select(session, table, RUNS, {}, names) for table in {*map(runs_table_beside, places)})
     stem = source_table.rpartition(".")[2].casefold()
     alike = [name for name in set(lines["source_table"]) if name.casefold().endswith(stem)]
@@ -80,7 +80,8 @@ def _verdicts(lines: pd.DataFrame, like: Partition) -> tuple[list[Partition], li
     A rerun replaces the verdict of the run before it that had the same output, or checked the same columns. Any
     other verdict of a fault counts.
     """
-    latest = lines.dropna(subset="outcome").sort_values("recorded_at", ascending=False)
+    latest = lines.assign(output_table=intended_outputs(lines).to_numpy())
+    latest = latest.dropna(subset="outcome").sort_values("recorded_at", ascending=False)
     latest = latest.fillna({"checked_columns": ""}).drop_duplicates(["part", "output_table", "checked_columns"])
     faulty = dict.fromkeys(latest["part"][latest["outcome"].isin(_FAULTY)])
     passed = dict.fromkeys(part for part in latest["part"][latest["outcome"] == "clean"] if part not in faulty)

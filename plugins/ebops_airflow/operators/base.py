@@ -11,13 +11,13 @@ from airflow.sdk import BaseOperator, Context, ObjectStoragePath
 from ebops.errors import EbopsError, InputError
 from ebops.options import Goal, Options, is_file
 from ebops_airflow.arguments import LATE_OPTIONS, OPTIONS, rendered_option, rendered_partition, taking_options
-from ebops_airflow.lineage import assets, lineage
+from ebops_airflow.lineage import assets, describe_events, lineage, outlets_with
 from ebops_airflow.links import REPORT_XCOM, ReportLink, report_url
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ebops.storage.artifacts import Progress
+    from ebops.storage.artifacts import Origin, Progress
     from ebops.storage.history.outputs import RunKey
 
 
@@ -48,6 +48,15 @@ def run_id_of(context: Context) -> str:
     return f"{context['ti'].dag_id}/{context['ti'].run_id}"
 
 
+def no_rows(source: str, partition: Mapping[str, Any]) -> InputError:
+    from ebops.storage.warehouses.partitions import in_words
+
+    return InputError(
+        f"{in_words(source, partition)}: the batch has no rows, so nothing was written. "
+        "Has the source been loaded, and is the partition right?"
+    )
+
+
 class BatchOperator(EbopsOperator):
     """Read a batch or continue from another task, work on it, and publish it if there is an `output_table`.
 
@@ -66,6 +75,7 @@ class BatchOperator(EbopsOperator):
         reference_table: Trusted rows, all of them unless there is a `reference_partition`.
         reference_runs: In place of `reference_table`, the number of the source's latest partitions that passed.
         output_table: The table whose partition is replaced, or a file.
+        replace_other_sources: Replace rows that came from another source or other `parameters` too, and don't fail.
     """
 
     template_fields: Sequence[str] = (
@@ -103,6 +113,7 @@ class BatchOperator(EbopsOperator):
         reference_partition: Mapping[str, Any] | None = None,
         reference_runs: int | str | None = None,
         output_table: str | None = None,
+        replace_other_sources: bool = False,
         **kwargs: Any,
     ) -> None:
         options = {name: kwargs.pop(name, None) for name in OPTIONS}
@@ -122,9 +133,10 @@ class BatchOperator(EbopsOperator):
         self.reference_partition = reference_partition
         self.reference_runs = reference_runs
         self.output_table = output_table
+        self.replace_other_sources = replace_other_sources
         self._defaults = frozenset(kwargs.get("default_args") or ())
         self.inlets = [*self.inlets, *assets(conn_id, table, labels_table, reference_table)]
-        self.outlets = [*self.outlets, *assets(conn_id, output_table)]
+        self.outlets = outlets_with(self.outlets, conn_id, output_table)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -147,11 +159,16 @@ class BatchOperator(EbopsOperator):
 
         progress = self.read(self.options, sample) if self.upstream is None else self._take_over()
         require_no_input_written(progress.origin, self.output_table and str(self.output_table), self.artifact_path)
+        if not len(progress.run.source):
+            self.on_empty(progress.origin)
         return progress
+
+    def on_empty(self, origin: "Origin") -> None:
+        raise no_rows(origin.source_table, origin.partition)
 
     def read(self, given: Mapping[str, Any], sample: int) -> "Progress":
         from ebops.storage.artifacts import Origin, Progress
-        from ebops.storage.history.outputs import source_name
+        from ebops.storage.history.outputs import FRAME, source_name
         from ebops_airflow.inputs import name_of, read_input
 
         options, partition, conn_id = Options.of(**given), rendered_partition(self.partition), self.conn_id
@@ -176,7 +193,7 @@ class BatchOperator(EbopsOperator):
         tables = {"the source": self.table, "labels_table": self.labels_table, "reference_table": self.reference_table}
         files = {role: name for role, table in tables.items() if (name := name_of(table)) and is_file(name)}
         named = name_of(self.table)
-        name = source_name(named, self.query, self.parameters) if self.query or named else "(frame)"
+        name = source_name(named, self.query, self.parameters) if self.query or named else FRAME
         origin = Origin(self.goal, options, conn_id, name, partition, files)
         if self.reference_runs is not None:
             from ebops_airflow.past_runs import reference_from_history
@@ -184,15 +201,18 @@ class BatchOperator(EbopsOperator):
             inputs |= reference_from_history(self, origin)
         return Progress.start(origin, inputs)
 
-    def store(self, progress: "Progress", context: Context, *, record: bool | str = False) -> dict[str, Any]:
+    def store(
+        self, progress: "Progress", context: Context, *, record: bool | str = False, withhold: bool = False
+    ) -> dict[str, Any]:
+        """Publish, and save the artifact. To `withhold` the output leaves only the verdict and the report."""
         from ebops.report import words
         from ebops.stages.pipeline import summarise
-        from ebops.storage.history.outputs import RunKey, checked_columns
         from ebops_airflow import tasks
+        from ebops_airflow.provenance import key_of
 
         origin, summary, ti = progress.origin, summarise(progress.run), context["ti"]
-        checked = None if self.output_table else checked_columns(origin.options)
-        key = RunKey(run_id_of(context), origin.source_table, str(self.output_table or ""), origin.partition, checked)
+        key = key_of(progress, run_id_of(context), ti, self.conn_id, str(self.output_table or ""))
+        key = replace(key, is_withheld=withhold and bool(key.output_table))
         # Later runs can draw on this one only if its verdict is kept.
         record = record or (self.reference_runs is not None and self.upstream is None and "check" in summary)
         history = self._publish(progress, key, ti, record) if self.output_table or record else None
@@ -203,12 +223,8 @@ class BatchOperator(EbopsOperator):
         if self.reports:
             ti.xcom_push(REPORT_XCOM, str(folder))
             self.log.info("Report: %s", report_url(ti))
-        for outlet in self.outlets:
-            context["outlet_events"][outlet].extra |= {
-                "run_id": key.run_id,
-                "partition": origin.partition,
-                "outcome": summary.get("outcome"),
-            }
+        event = {"run_id": key.run_id, "partition": origin.partition, "outcome": summary.get("outcome")}
+        describe_events(context, () if withhold else self.outlets, event)
         return {"path": str(folder), "run_id": key.run_id, "summary": summary}
 
     def get_openlineage_facets_on_start(self) -> Any:
@@ -220,11 +236,11 @@ class BatchOperator(EbopsOperator):
         from ebops_airflow import file_outputs, tasks
 
         history = file_outputs.history_folder(self.artifact_path, progress.origin, (ti.dag_id, ti.task_id))
-        if is_file(key.output_table):
-            return file_outputs.publish_file(progress, key, history)
-        if key.output_table:
-            return tasks.publish_run(progress, key, self.conn_id)
-        if record == "files" or self.conn_id is None:
+        if key.output_table and not key.is_withheld:
+            if is_file(key.output_table):
+                return file_outputs.publish_file(progress, key, history, replace_others=self.replace_other_sources)
+            return tasks.publish_run(progress, key, self.conn_id, replace_others=self.replace_other_sources)
+        if record == "files" or self.conn_id is None or is_file(key.output_table):
             return file_outputs.record_line(key.history_line(summarise(progress.run), 0), key, history)
         return tasks.record_run(progress, key, self.conn_id)
 

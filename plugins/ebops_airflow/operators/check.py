@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 class CheckBatchOperator(BatchOperator, SkipMixin):
     """Check a batch. After a repair, check it again, and fail if it got worse or still fails `suite`.
 
-    What it returns also holds a `message` for a person, with the report's link.
+    What it returns also holds a `message` for a person, with the report's link. A check that fails publishes nothing.
 
     Args:
         on_fault: "fail" also fails a batch that can't be tested. "warn" only logs. "branch" skips every task directly
             downstream except those in `follow_if_fault` or, without a fault, those in `follow_if_clean`.
+            An empty batch fails, except under "warn" with no `output_table`.
         suite: Your own suite, run as well: an `ExpectationSuite`, a function that returns one, or the path of its JSON.
         record: Add the verdicts to `ebops_runs`. With "files", or with no `conn_id`, that is under `artifact_path`.
     """
@@ -53,19 +54,29 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
     def reports(self) -> bool:
         return True
 
+    def on_empty(self, origin: "Origin") -> None:
+        """It gets its verdict first."""
+
     def work(self, context: Context) -> Any:
+        from ebops.stages.pipeline import summarise
+
         if self.on_fault not in ("fail", "warn", "branch"):
             raise InputError(f"on_fault must be 'fail', 'warn' or 'branch', not {self.on_fault!r}.")
         progress = self.advance(self.begin())
-        output = self.store(progress, context, record=self.record)
-        summary, ti = output["summary"], context["ti"]
+        summary, ti = summarise(progress.run), context["ti"]
+        is_second = "recheck" in summary
+        objects = (
+            summary["recheck"].get("suite", {}).get("status") == "found" if is_second else summary["outcome"] != "clean"
+        )
+        fails = objects and (self.on_fault == "fail" or (is_second and self.on_fault == "branch"))
+        fails |= not summary["rows"] and (self.on_fault != "warn" or bool(self.output_table))
+        output = self.store(progress, context, record=self.record, withhold=fails)
         output["message"] = _message(summary, progress.origin, report_url(ti))
         # Failing and branching both leave by an exception, which would lose the returned value.
         ti.xcom_push("return_value", output)
-        is_second = "recheck" in summary
-        if summary["recheck"].get("suite", {}).get("status") == "found" if is_second else summary["outcome"] != "clean":
-            if self.on_fault == "fail" or (is_second and self.on_fault == "branch"):
-                raise AirflowFailException(output["message"])
+        if fails:
+            raise AirflowFailException(output["message"])
+        if objects:
             self.log.warning(output["message"])
         if self.on_fault == "branch" and not is_second:
             self.skip_all_except(ti, self.follow_if_fault if summary["outcome"] == "faulty" else self.follow_if_clean)

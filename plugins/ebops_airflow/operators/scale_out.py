@@ -8,7 +8,7 @@ from airflow.sdk import Context, ObjectStoragePath
 
 from ebops.errors import InputError
 from ebops_airflow.arguments import rendered_partition
-from ebops_airflow.operators.base import BatchOperator, EbopsOperator
+from ebops_airflow.operators.base import BatchOperator, EbopsOperator, no_rows
 
 if TYPE_CHECKING:
     from ebops.storage.artifacts import Progress
@@ -104,4 +104,7 @@ class SplitGroupsOperator(EbopsOperator):
         from ebops_airflow.inputs import buckets
 
         partition = rendered_partition(self.partition)
-        return buckets(self.conn_id, str(self.table), partition, self.column, int(self.rows_per_bucket))
+        if not (found := buckets(self.conn_id, str(self.table), partition, self.column, int(self.rows_per_bucket))):
+            # Airflow skips a task that is mapped over nothing, and the run is green.
+            raise no_rows(str(self.table), partition)
+        return found
