@@ -1,7 +1,5 @@
 """Watch a list of tables, with no column names. A faulty day is a failed run, and a mail says what is wrong."""
 
-from datetime import UTC, datetime
-
 from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.sdk import DAG
 from airflow.timetables.interval import CronDataIntervalTimetable
@@ -13,12 +11,11 @@ TABLES = {"flights": ("id", "flight_date")}
 # A run that is started by hand may have no logical date.
 DAY = "{{ (dag_run.logical_date or dag_run.run_after) | ds }}"
 
+# No start_date or end_date: a run outside them has no tasks, and is green. Earlier days take a backfill.
 with DAG(
     "monitor_tables",
     schedule=CronDataIntervalTimetable("@daily", "UTC"),
-    start_date=datetime(2013, 10, 1, tzinfo=UTC),
-    end_date=datetime(2013, 10, 10, tzinfo=UTC),
-    catchup=True,
+    catchup=False,
     max_active_runs=1,
 ):
     for table, (id_column, day_column) in TABLES.items():

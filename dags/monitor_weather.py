@@ -1,6 +1,5 @@
 """One DAG only checks and records. When it finds a fault it starts the other through an asset, and fails."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException
@@ -10,7 +9,13 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 from ebops_airflow import CheckBatchOperator, RepairOperator
 
 FAULTS = Asset("weather_faults")
-MONTH = {"observed_at": {"start": "{{ data_interval_start }}", "end": "{{ data_interval_end }}"}}
+# A run that is started by hand may have no data interval, and then takes the last whole month.
+MONTH = {
+    "start": "{{ (dag_run.data_interval_start or dag_run.run_after.replace(day=1) - macros.timedelta(days=1))"
+    ".strftime('%Y-%m-01') }}",
+    "end": "{{ (dag_run.data_interval_end or dag_run.run_after).strftime('%Y-%m-01') }}",
+}
+PARTITION = {"observed_at": MONTH}
 WEATHER: dict[str, Any] = {
     "conn_id": "warehouse",
     "table": "weather",
@@ -22,12 +27,11 @@ WEATHER: dict[str, Any] = {
     "artifact_path": "{{ var.value.ebops_artifact_path }}",
 }
 
+# No start_date or end_date: a run outside them has no tasks, and is green. Earlier months take a backfill.
 with DAG(
     "monitor_weather",
     schedule=CronDataIntervalTimetable("@monthly", "UTC"),
-    start_date=datetime(2013, 1, 1, tzinfo=UTC),
-    end_date=datetime(2013, 12, 31, tzinfo=UTC),
-    catchup=True,
+    catchup=False,
     max_active_runs=2,
 ):
 
@@ -35,21 +39,30 @@ with DAG(
     def announce(partition: dict[str, Any], **context: Any) -> None:
         context["outlet_events"][FAULTS].extra = {"partition": partition}
 
-    @task
+    @task(trigger_rule="none_failed")
     def alarm(found: Any) -> None:
-        """A failed run is red in Airflow's list of runs, so the faulty months stand out."""
-        raise AirflowFailException(found["message"])
+        """A failed run is red in Airflow's list of runs, so the months that are faulty or untestable stand out."""
+        if found["summary"]["outcome"] != "clean":
+            raise AirflowFailException(found["message"])
 
     check = CheckBatchOperator(
-        task_id="check", partition=MONTH, record=True, on_fault="branch", follow_if_fault="announce", **WEATHER
+        task_id="check",
+        partition=PARTITION,
+        record=True,
+        on_fault="branch",
+        follow_if_fault="announce",
+        follow_if_clean="alarm",
+        **WEATHER,
     )
-    check >> announce(MONTH) >> alarm(check.output)
+    check >> announce(PARTITION) >> alarm(check.output)
 
 with DAG("repair_announced_weather", schedule=[FAULTS]):
 
     @task
     def announced(**context: Any) -> list[dict[str, Any]]:
         """One run may stand for several events."""
-        return [event.extra["partition"] for event in context["triggering_asset_events"][FAULTS]]
+        if not (events := context["triggering_asset_events"][FAULTS]):
+            raise AirflowFailException("No fault was announced. To repair a month by hand, trigger repair_weather.")
+        return [event.extra["partition"] for event in events]
 
     RepairOperator.partial(task_id="repair", output_table="weather_repaired", **WEATHER).expand(partition=announced())
