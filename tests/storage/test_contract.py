@@ -148,8 +148,10 @@ def test_each_run_replaces_its_own_partition_and_history(database, run):
         "dag/again": 30,
         "dag/first": 30,
     }
-    for site, rows in ((None, 75), ("a'; DROP TABLE readings; --", 75), ("x' OR '1'='1", 0), ([None, "b"], 75)):
+    for site, rows in ((None, 75), ("a'; DROP TABLE readings; --", 75), ([None, "b"], 75)):
         assert run(partition={"site": site}, **SWAPS)["summary"]["rows"] == rows
+    with pytest.raises(AirflowFailException, match="has no rows"):
+        run(partition={"site": "x' OR '1'='1"}, **SWAPS)
     assert len(database.read("readings")) == len(database.read("repaired")) == 150
 
 
@@ -171,13 +173,14 @@ def test_a_query_a_second_table_and_a_reference(database, run):
     assert len(database.read("repaired_leftover", "id_label")) == 20
 
 
-def test_an_empty_batch_is_untestable_and_a_changed_schema_is_refused(database, run):
+def test_an_empty_batch_and_a_changed_schema_are_refused(database, run):
     database.load("readings", GIVEN)
-    assert run(RepairOperator, partition={"id": -1}, **OPTIONS)["summary"]["outcome"] == "untestable"
+    with pytest.raises(AirflowFailException, match="has no rows"):
+        run(RepairOperator, partition={"id": -1}, **OPTIONS)
     run(RepairOperator, partition={"id": {"start": 30, "end": 40}}, **OPTIONS)
     database.run("ALTER TABLE readings ADD COLUMN extra INTEGER")
     with pytest.raises(AirflowFailException, match="'repaired' has no column 'extra'"):
-        run(RepairOperator, partition={"id": -1}, **OPTIONS)
+        run(RepairOperator, partition={"id": {"start": 30, "end": 40}}, **OPTIONS)
     assert len(database.read("repaired")) == 10
 
 
