@@ -50,6 +50,17 @@ def test_the_same_day_is_published_patched_and_restored(database):
     assert rows_of("readings", "low") == [(9,)] * 3
 
 
+def test_a_run_of_format_2_is_patched_and_restored_on_the_day_that_it_read(duck):
+    """It took a day in Tokyo for the day before."""
+    duck.load("readings", ROWS.assign(id=1))
+    publish_swaps(partition={"day": IN_TOKYO})
+    duck.run("UPDATE repaired_changes SET format_version = 2")
+    apply()
+    assert [low for _, low in rows_of("readings", "day", "low")] == [1, 9, 9]
+    assert len(undo().cells) == 2
+    assert rows_of("readings", "low") == [(9,)] * 3
+
+
 def test_a_midnight_at_the_date_line_must_say_which_day_it_starts(duck):
     duck.load("readings", ROWS)
     with pytest.raises(InputError, match=r"date line.*in_timezone"):

@@ -5,12 +5,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from ebops.errors import InputError, suggestion
-from ebops.formats.history import APPLIED, CHANGES, HISTORY_VERSION, PROPOSALS, RUNS
+from ebops.formats.history import APPLIED, CHANGES, PROPOSALS, RUNS
 from ebops.storage.history.outputs import is_table
 from ebops.storage.history.plans import BY_A_PERSON, BY_EBOPS, GROUP, Plan, plan_apply, plan_undo
 from ebops.storage.history.proposals import over_pseudo_labels, ticked
@@ -102,8 +102,9 @@ class _Job:
         cells = cells[~applied]
         plans, step = [], int(max(journal["step"], default=0))
         for part, wanted in cells.groupby("part"):
-            target, done = self._target(str(part)), journal[journal["part"] == part]
-            snapshot = self._snapshot(target, pd.concat([wanted, done]), done, set(wanted["row_id"] if write else ()))
+            done = journal[journal["part"] == part]
+            target = self._target(str(part), concerned := pd.concat([wanted, done]))
+            snapshot = self._snapshot(target, concerned, done, set(wanted["row_id"] if write else ()))
             snapshot.require_exact()
             snapshot.require_unique(wanted)
             plans.append(plan := plan_apply(snapshot, wanted, self._patch.table, pseudo_labels))
@@ -114,7 +115,8 @@ class _Job:
                 written = plan.cells.assign(
                     step=step + 1 + (plan.cells["chosen_by"] == BY_A_PERSON),
                     patched_table=self._identity,
-                    format_version=HISTORY_VERSION,
+                    # The run's own, so that undo reads the partition as the run did. Format 1 lacks these columns.
+                    format_version=max(target.format_version, 2),
                 )
                 after = snapshot.write(self.tables.output, pd.concat([done, written]))
                 after.require_exact()
@@ -133,7 +135,7 @@ class _Job:
             )
         plans, kept = [], [others]
         for part, cells in journal.sort_values("step", ascending=False).groupby("part", sort=False):
-            snapshot = self._snapshot(self._target(str(part)), cells, cells, set(cells["row_id"]))
+            snapshot = self._snapshot(self._target(str(part), cells), cells, cells, set(cells["row_id"]))
             plans.append(plan := plan_undo(snapshot, cells))
             kept.append(cells.loc[plan.skipped.index])
             snapshot.write(self.tables.output, kept[-1])
@@ -141,8 +143,9 @@ class _Job:
         insert(self._session, self.tables.applied, APPLIED, pd.concat(kept))
         return Plan.joined(plans)
 
-    def _target(self, part: str) -> Target:
-        return Target(self._session, self._patch.table, self._patch.id_columns, part)
+    def _target(self, part: str, cells: pd.DataFrame) -> Target:
+        version = int(cells["format_version"].min())
+        return Target(self._session, self._patch.table, self._patch.id_columns, part, version)
 
     def _snapshot(self, target: Target, cells: pd.DataFrame, journal: pd.DataFrame, held: set[str]) -> Snapshot:
         snapshot = Snapshot(target, sorted(set(cells["column_name"])), journal, held=held)
@@ -169,7 +172,7 @@ class _Job:
         if columns is None or session.identity(self._source) == self._identity:
             return False
         for part, own in cells[cells["column_name"].isin(list(columns))].groupby("part"):
-            target = Target(session, self._source, self._patch.id_columns, str(part))
+            target = replace(self._target(str(part), own), table=self._source)
             if len(Snapshot(target, sorted(set(own["column_name"])), own).obstacles(own, "new_value")) < len(own):
                 return True
         return False

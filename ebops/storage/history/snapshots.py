@@ -18,6 +18,7 @@ from ebops.storage.warehouses.sql import Columns, Sql, all_of, any_of
 from ebops.storage.warehouses.types import require_exact
 
 _MISSING, _AMBIGUOUS = -1, -2
+_FIRST_FORMAT_WITH_LOCAL_DAYS = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Target:
     table: str
     id_columns: Sequence[str]
     part: str
+    format_version: int  # of the run that read it
 
 
 class Snapshot:
@@ -50,7 +52,11 @@ class Snapshot:
         self._loose = [name for name in self._partition if name in self.columns]
         written = journal.sort_values("step", kind="stable").drop_duplicates(["row_id", "column_name"], keep="last")
         moved = {name: written[written["column_name"] == name].set_index("row_id")["new_value"] for name in self._loose}
-        inside = {name: condition(session, columns, {name: wanted}) for name, wanted in self._partition.items()}
+        local_days = target.format_version >= _FIRST_FORMAT_WITH_LOCAL_DAYS
+        inside = {
+            name: condition(session, columns, {name: wanted}, local_days=local_days)
+            for name, wanted in self._partition.items()
+        }
         self._scope = all_of(
             any_of([inside[name], condition(session, columns, {name: list(set(moved.get(name, ())))})])
             for name in inside

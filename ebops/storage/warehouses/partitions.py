@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from ebops.errors import InputError, suggestion
@@ -63,21 +64,27 @@ def where(session: Session, columns: Columns, partition: Partition, *, exact: bo
     return [" WHERE ", *condition(session, columns, partition, exact=exact)] if partition else []
 
 
-def condition(session: Session, columns: Columns, partition: Partition, *, exact: bool = False) -> Sql:
-    """Whether a row is in the partition. Text is compared under the column's collation, unless `exact`."""
-    return all_of(_on_column(session, columns, name, wanted, exact) for name, wanted in partition.items())
+def condition(
+    session: Session, columns: Columns, partition: Partition, *, exact: bool = False, local_days: bool = True
+) -> Sql:
+    """Whether a row is in the partition. Text is compared under the column's collation, unless `exact`.
+
+    Without `local_days`, a time meets a date in UTC and as the database sees fit, as in runs before format 3.
+    """
+    return all_of(_on_column(session, columns, name, wanted, exact, local_days) for name, wanted in partition.items())
 
 
-def _on_column(session: Session, columns: Columns, name: str, wanted: Any, exact: bool) -> Sql:
+def _on_column(session: Session, columns: Columns, name: str, wanted: Any, exact: bool, local_days: bool) -> Sql:
     if name not in columns:
         raise InputError(f"The partition names {name!r}, which is not a column.{suggestion(name, columns)}")
     column, sql_type = columns.quoted[name], columns[name]
     if isinstance(wanted, Mapping):
         if not wanted or not set(wanted) <= set(_BOUNDS) or None in wanted.values():
             raise InputError(f"The range for {name!r} must have a 'start', an 'end' or both, not {dict(wanted)}.")
-        return all_of(_on_bound(session, column, sql_type, _BOUNDS[end], value) for end, value in wanted.items())
+        compare = partial(_on_bound, session) if local_days else session.compare
+        return all_of(compare(column, sql_type, _BOUNDS[end], value) for end, value in wanted.items())
     values = [value for value in values_of(wanted) if value is not None]
-    if family(sql_type) == "date":
+    if local_days and family(sql_type) == "date":
         values = [day_as_written(value) or value for value in values]
     # The plain comparison stays beside the exact one, since only it can use an index.
     sides = dict.fromkeys([column, session.exactly(column) if exact and family(sql_type) == "text" else column])
