@@ -61,6 +61,15 @@ def test_a_run_of_format_2_is_patched_and_restored_on_the_day_that_it_read(duck)
     assert rows_of("readings", "low") == [(9,)] * 3
 
 
+def test_times_in_a_sqlite_column_of_dates_stay_times(connect):
+    connect("sqlite").run(
+        "CREATE TABLE readings (id INT, day DATE)",
+        "INSERT INTO readings VALUES (1, '2024-01-02 09:00:00'), (2, '2024-01-02 16:00:00')",
+    )
+    for wanted in (IN_TOKYO, "2024-01-02 09:00:00"):
+        assert read_source({"day": wanted})["id"].to_pylist() == [1]
+
+
 def test_a_midnight_at_the_date_line_must_say_which_day_it_starts(duck):
     duck.load("readings", ROWS)
     with pytest.raises(InputError, match=r"date line.*in_timezone"):

@@ -100,6 +100,10 @@ class AlchemySession(Session):
         statement: Sql = [f"{self._update} {self.name(table)} SET ", *sets, " WHERE ", *all_of(matches)]
         return self._for_each(statement, [*keys.columns, *values.columns])
 
+    def is_date(self, sql_type: str) -> bool:
+        """Oracle's DATE has a time of day."""
+        return super().is_date(sql_type) and self._connection.dialect.name != "oracle"
+
     def constraints(self, table: str) -> list[Constraint]:
         schema, _, name = table.rpartition(".")
         return gathered(reflected(sa.inspect(self._connection), schema or None, name), self.columns_of(table, ()))

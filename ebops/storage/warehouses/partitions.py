@@ -46,7 +46,7 @@ def values_of(wanted: Any) -> list[Any]:
     return list(wanted) if isinstance(wanted, list | tuple) else [wanted]
 
 
-def require_sound_ranges(partition: Partition, columns: Columns) -> None:
+def require_sound_ranges(session: Session, columns: Columns, partition: Partition) -> None:
     """Refuse a range that would quietly read no rows, or another day's."""
     for name, wanted in partition.items():
         if isinstance(wanted, Mapping) and name in columns:
@@ -55,7 +55,7 @@ def require_sound_ranges(partition: Partition, columns: Columns) -> None:
                     f"The range for {name!r} starts at {wanted['start']}, after its end at {wanted['end']}, so it "
                     "holds no row. Exchange the two."
                 )
-            for bound in wanted.values() if family(columns[name]) == "date" else ():
+            for bound in wanted.values() if session.is_date(columns[name]) else ():
                 require_clear_day(bound, name)
 
 
@@ -84,8 +84,9 @@ def _on_column(session: Session, columns: Columns, name: str, wanted: Any, exact
         compare = partial(_on_bound, session) if local_days else session.compare
         return all_of(compare(column, sql_type, _BOUNDS[end], value) for end, value in wanted.items())
     values = [value for value in values_of(wanted) if value is not None]
-    if local_days and family(sql_type) == "date":
-        values = [day_as_written(value) or value for value in values]
+    if local_days and session.is_date(sql_type):
+        # Where types are not enforced, a column of dates may hold times as well.
+        values = [day_as_written(value) or value for value in values] + ([] if session.enforces_types else values)
     # The plain comparison stays beside the exact one, since only it can use an index.
     sides = dict.fromkeys([column, session.exactly(column) if exact and family(sql_type) == "text" else column])
     choices: list[Sql] = [all_of(session.among(side, sql_type, values) for side in sides)] if values else []
@@ -101,7 +102,7 @@ def _on_bound(session: Session, column: str, sql_type: str, operator: str, bound
         # Here only a value's own form tells a date from a time.
         form = Bound("____-__-__")
         return any_of([[f"{column} LIKE ", form, " AND ", *by_day], [f"{column} NOT LIKE ", form, " AND ", *plain]])
-    return by_day if family(sql_type) == "date" else plain
+    return by_day if session.is_date(sql_type) else plain
 
 
 def _is_reversed(start: Any, end: Any, sql_type: str) -> bool:

@@ -83,6 +83,9 @@ class Session(ABC):
     def value(self, sql_type: str, value: Any) -> Sql:
         return [Bound(typed(value, sql_type))]
 
+    def is_date(self, sql_type: str) -> bool:
+        return family(sql_type) == "date"
+
     def exactly(self, text: str) -> str:
         """A text expression that equals only the very same characters, whatever its collation."""
         return text

@@ -78,7 +78,7 @@ class Rows:
     def __init__(self, session: Session, origin: Sql, columns: Columns, partition: Partition) -> None:
         self.columns, self.partition = columns, partition
         self._session, self._origin, self._compared_as = session, origin, columns.only(columns)
-        require_sound_ranges(partition, self._typed_for(partition))
+        require_sound_ranges(session, self._typed_for(partition), partition)
 
     def within(self, partition: Partition) -> Sql:
         return condition(self._session, self._typed_for(partition), partition)
