@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from ebops.errors import StorageError
-from ebops.formats import version_1
+from ebops.formats import version_1, version_2
 
 FORMAT_VERSION = 2  # of models and artifacts
 
@@ -34,12 +34,20 @@ def decode(kind: str, document: bytes, content_type: Any, *, source: object) -> 
             raise StorageError(f"{source} holds {envelope.format!r}, not 'ebops.{kind}'.")
         if envelope.version > FORMAT_VERSION:
             raise StorageError(f"{source} has format version {envelope.version}. Upgrade ebops to read it.")
+        if kind == "manifest":  # its structs are frozen themselves, and its fingerprint covers it as it was written
+            return msgspec.json.decode(envelope.content, type=content_type)
         content = envelope.content
-        if envelope.version == 1 and kind != "manifest":
+        if envelope.version == 1:
             content = msgspec.Raw(msgspec.json.encode(version_1.upgrade(kind, content)))
-        return msgspec.json.decode(content, type=content_type, dec_hook=_decode_array)
+        return as_live(kind, content, content_type)
     except msgspec.DecodeError as error:
         raise StorageError(f"{source} is damaged, or is no ebops {kind}: {error}.") from None
+
+
+def as_live(kind: str, content: msgspec.Raw, live_type: Any) -> Any:
+    """Stored content in today's classes. It passes through the frozen structs, so that its meaning can't drift."""
+    frozen = version_2.read(kind, content)
+    return msgspec.json.decode(msgspec.json.encode(frozen), type=live_type, dec_hook=_decode_array)
 
 
 def _encode_array(value: np.ndarray | np.generic) -> Any:
