@@ -18,6 +18,7 @@ from ebops.stages.swap_stretches import Stretch, add_stretches
 from ebops.swaps.learning import FEWEST_ROWS, Learner, Scores
 from ebops.swaps.permutations import is_slide, repairs
 from ebops.swaps.rows import Cells, Rows
+from ebops.swaps.strays import settle_strays
 from ebops.swaps.verdicts import Served, Verdicts, verdicts_of, weigh_rows
 from ebops.swaps.weighing import Weighed
 
@@ -150,6 +151,7 @@ def _examine(batch: Batch, fit: ScoreFit, rows: Rows) -> Examined:
     mends_rules = len(sure) and breaks_a_rule(options, batch.table.take(sure)).mean() > _MENDED_SHARE
     needed = -np.log(max(options.false_alarm_rate, _RATE_PAST_A_RULE if mends_rules else 0))
     verdicts = verdicts_of(weighed, needed, served, rows, learner.sources)
+    settle_strays(rows.cells, learner.sources, verdicts)
     stretches = add_stretches(batch, rows, learner, verdicts)
     permutations = learner.sources[~is_slide(learner.sources)]
     for group, scores in judged:

@@ -11,10 +11,10 @@ from ebops.numerics.threads import map_blocks
 from ebops.swaps.floor import LEVELS, level_of
 from ebops.swaps.margins import IMPOSSIBLE, changed_by, is_possible
 from ebops.swaps.permutations import damage_of, is_slide, moved_by
+from ebops.swaps.rivals import against_excluded, identified_shares
 from ebops.swaps.rows import Rows
 from ebops.swaps.rules import Orderings, count_broken
 from ebops.swaps.score import Score
-from ebops.swaps.shares import class_weights, prior_counts
 
 _SAMPLE_CELLS = 300_000  # rows × repairs
 _BLOCK_CELLS = 400_000
@@ -57,7 +57,7 @@ def compare(
     sample = positions[sample_rows(len(positions), size, rng)]
     sampled = rows[sample]
     margins = _margins(score, sampled, sources, declared)
-    shares = class_weights(margins, len(sources), prior_counts(sources))
+    shares = identified_shares(_without_excluded(score, margins), sources)
 
     def candidates(block: slice) -> Pairs:
         part = rows[positions[block]]
@@ -121,12 +121,17 @@ def _margins(score: Score, rows: Rows, sources: Ints, declared: Orderings) -> Fl
     """(m, n), with no margin for a repair that changes nothing, can't apply or would spoil the row."""
     allowed = changed_by(rows.cells, sources) & is_possible(rows.cells, sources)
     allowed &= count_broken(rows, declared, sources) == 0
-    allowed[score.excluded], allowed[0] = False, True
+    allowed[0] = True
     barred = score.vacates(rows, sources)
     return np.where(allowed & ~barred, score.margins(rows, sources, barred), IMPOSSIBLE)
 
 
-def _best_repairs(score: Score, rows: Rows, positions: Ints, margins: Floats, sources: Ints, shares: Floats) -> Pairs:
+def _without_excluded(score: Score, margins: Floats) -> Floats:
+    return np.where(np.isin(np.arange(len(margins)), score.excluded)[:, None], IMPOSSIBLE, margins)
+
+
+def _best_repairs(score: Score, rows: Rows, positions: Ints, every: Floats, sources: Ints, shares: Floats) -> Pairs:
+    margins = _without_excluded(score, every) if score.excluded else every
     hopeful = np.flatnonzero(margins[1:].max(axis=0, initial=IMPOSSIBLE) > _HOPELESS)
     if not len(hopeful):
         return Pairs(positions[:0], positions[:0], np.empty(0), np.empty(0))
@@ -139,6 +144,8 @@ def _best_repairs(score: Score, rows: Rows, positions: Ints, margins: Floats, so
     other, row = other[other + 1 != best[row]], row[other + 1 != best[row]]
     same = (rows.cells[row].arranged(sources[other + 1]).hashes() == repaired.cells[row].hashes()).all(axis=1)
     chance += np.bincount(row, same * chances[other, row], len(rows))
+    if score.excluded:
+        chance *= against_excluded(rows.cells, every[:, hopeful], sources, shares, best, score.excluded)
     # A repair that leaves the row wild explains nothing, however much it improves it.
     margin = margins[best, each]
     doubted = np.flatnonzero(margin > _HOPELESS / 2)

@@ -78,6 +78,13 @@ def is_exchange(sources: Ints) -> Bools:
     return np.asarray(moved_by(sources).sum(axis=-1) == 2)
 
 
+def is_parallel(sources: Ints) -> Bools:
+    """The repairs (m,) in which several pairs change places, all equally far apart."""
+    distances, moved = np.abs(sources - np.arange(sources.shape[1])), moved_by(sources)
+    alike = ((distances == distances.max(axis=1, keepdims=True)) | ~moved).all(axis=1)
+    return np.asarray(alike & (moved.sum(axis=1) > 2) & ~is_slide(sources))
+
+
 def moved_by(sources: Ints) -> Bools:
     """The columns that each repair touches, in the shape of `sources`."""
     return sources != np.arange(sources.shape[-1])

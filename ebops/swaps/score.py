@@ -17,7 +17,7 @@ from ebops.swaps.rows import Rows
 from ebops.swaps.rules import Orderings, keeps_rules, learn_orderings
 from ebops.swaps.stacking import Stacking
 
-_MOST_CONFUSION = 0.3  # the mean probability that a sound row gives to its scrambled self, at even odds
+MOST_CONFUSION = 0.3  # the mean probability that a sound row gives to its scrambled self, at even odds
 _MOST_RIVALRY = 0.7  # a scramble nearly as common as the identity leaves open which of the two is right
 _WILD_DISTANCE = 3.0  # times the distance that nine in ten sound rows stay within
 _LEAST_USUAL_DISTANCE = 2.0  # for that distance, where most rows are equal
@@ -44,7 +44,7 @@ class Score(msgspec.Struct, frozen=True, eq=False):
         fit, changes = stacking.solve(keeps_rules(rows, declared)), stacking.changes
         usual = np.quantile(fit.experts.distances(given), 0.9, axis=1, weights=fit.trust, method="inverted_cdf")
         confusion = (expit(fit.margins) * changes) @ fit.trust / (changes @ fit.trust + 1e-300)
-        alike, excluded = _indistinct(sources, (confusion > _MOST_CONFUSION) | ~changes.any(axis=1), fit.shares)
+        alike, excluded = _indistinct(sources, (confusion > MOST_CONFUSION) | ~changes.any(axis=1), fit.shares)
         reach = _WILD_DISTANCE * np.maximum(usual, _LEAST_USUAL_DISTANCE)
         required = np.flatnonzero(np.average(given.coded.vacant, axis=0, weights=fit.trust) < _RARELY_VACANT)
         return cls(coding, design, fit.experts, fit.weights, reach, excluded, alike, required.tolist())

@@ -89,6 +89,37 @@ def test_fields_behind_a_stray_value_slide_back_and_the_lost_cell_stays_empty():
     assert set(result.changes.query("column_name == 'tonnes'")["old_value"]) == {"Quay 4"}
 
 
+def pushed_right(truth, strays):
+    given = truth.astype(object)
+    given.iloc[: len(strays), 2:], given.iloc[: len(strays), 1] = truth.iloc[: len(strays), 1:-1].to_numpy(), strays
+    return through_csv(given)
+
+
+@pytest.mark.parametrize(
+    ("last", "strays"),
+    [
+        (["MT", "PA", "LR"], ["JR"] * 20),
+        (["MT", "PA", "LR"], [f"X{letter}" for letter in "ABCDEFGHIJKLMNOPQRST"]),
+        (["late", "broken", None, None], ["junior"] * 20),
+        (range(100, 200), list(range(110, 690, 29))),
+    ],
+    ids=["one word", "many words", "a sparse column", "numbers"],
+)
+def test_a_stray_that_resembles_the_last_column_is_not_written_there(last, strays):
+    truth = shipments().assign(flag=np.random.default_rng(1).choice(np.array(last, object), 500))
+    result = ebops.unscramble(pushed_right(truth, strays), swap_columns=list(truth))
+    moved = result.table[result.table["ebops_swap_status"] == "unscrambled"]
+    assert len(moved) >= 12
+    assert moved["flag"].isna().all()
+    assert (moved["crew"].astype(float) == truth["crew"][moved.index]).all()
+
+
+def test_the_last_columns_own_values_are_rotated_back_into_it():
+    truth = shipments()
+    result = ebops.unscramble(pushed_right(truth, truth["flag"][:20].tolist()), swap_columns=list(truth))
+    assert (result.table["flag"] == truth["flag"]).sum() >= 498
+
+
 def test_fields_behind_a_missing_one_slide_back():
     truth = shipments()
     truth.loc[:11, "tonnes"] = np.nan

@@ -50,10 +50,29 @@ def test_clean_overlapping_columns_are_left_alone(shape):
 
 
 def test_alike_columns_are_reported_and_do_not_block_the_others():
-    truth = pd.DataFrame(np.random.default_rng(0).normal([0, 0, 20], 1, (600, 3)), columns=["a", "b", "c"])
-    result = ebops.unscramble(scrambled(truth, ["c", "a"], slice(0, 30)), swap_columns=list(truth))
+    truth = pd.DataFrame(np.random.default_rng(0).normal([0, 0, 20, 40], 1, (600, 4)), columns=list("abcd"))
+    result = ebops.unscramble(scrambled(truth, ["d", "c"], slice(0, 30)), swap_columns=list(truth))
     assert same_rows(result.table[truth.columns], truth).all()
     assert result.summary["warnings"] == ["a and b can't be told apart, so their values were not exchanged."]
+
+
+@pytest.mark.parametrize("listed", [None, [("c", "b", "a"), ("c", "a", "b")]], ids=["any order", "both listed"])
+@pytest.mark.parametrize("seed", range(3))
+def test_of_two_equally_good_arrangements_neither_is_written(listed, seed):
+    truth = pd.DataFrame(np.random.default_rng(seed).normal([0, 0, 20], 1, (2000, 3)), columns=list("abc"))
+    given = scrambled(scrambled(truth, ["c", "a"], slice(0, 60)), ["c", "a", "b"], slice(60, 120))
+    result = ebops.unscramble(given, swap_columns=list(truth), permutations=listed)
+    assert result.changes.empty
+    assert statuses(result, slice(0, 120)) == {"ambiguous"}
+    assert result.proposals["row_id"].nunique() == 120
+    assert result.proposals["probability"].between(0.4, 0.8).all()
+
+
+def test_a_listed_permutation_settles_which_of_two_alike_columns_a_value_came_from():
+    truth = pd.DataFrame(np.random.default_rng(0).normal([0, 0, 20], 1, (600, 3)), columns=list("abc"))
+    given = scrambled(truth, ["c", "a"], slice(0, 30))
+    result = ebops.unscramble(given, swap_columns=list(truth), permutations=[("c", "b", "a")])
+    assert same_rows(result.table[truth.columns], truth).all()
 
 
 def test_many_columns_are_searched_for_swaps_and_short_cycles():
