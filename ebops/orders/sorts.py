@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import fft
 from scipy.special import ndtri_exp
 
 from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.orders.fit import Scores, chance_wrong
 from ebops.orders.scores import Directions
 from ebops.orders.series import SAMPLED_ROWS, Matrix, Series, spread_rows
 
@@ -34,6 +36,7 @@ class Judges(NamedTuple):
     # Knows nothing of position. A stable sort leaves equal keys in that order, so any label that rises among them fits.
     of_ties: Judge
     refit: bool  # to the pairs that they score
+    scores_under: Callable[[Ints, Ints], Scores]  # the relation that suits these pairs, for any others
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,7 @@ class Sort:
     order: Order
     probability: Floats  # for each row, that the order gives it the right label
     rival: Order | None = None  # an order that fits nearly as well, and differs for most rows
+    misfits: int = 0  # the rows that it is expected to get wrong, if those are too many to apply it
 
 
 def orders_by(key: str, values: Floats, group: Ints | None = None, *, of_rows: bool = False) -> Iterator[Order]:
@@ -169,20 +173,32 @@ def dependence(x: Matrix, y: Matrix) -> float:
     return float((np.square(x.T @ y).sum() - x_sizes @ y_sizes) / (spread + 1e-12))
 
 
+def fitted_scores(features: Series, labels: Series, rows: Ints, partners: Ints) -> Scores:
+    """Scores out of fold, under the relation of these pairs."""
+    return partial(Directions.fit(features, labels, rows, partners).scores, features, labels)
+
+
 def refitting_judge(features: Series, labels: Series) -> Judge:
-    """Scores pairs out of fold, under a relation that is fitted to those very pairs."""
-
-    def judge(rows: Ints, partners: Ints) -> Floats:
-        directions = Directions.fit(features, labels, rows, partners)
-        return np.nan_to_num(directions.scores(features, labels, rows, partners[:, None])[:, 0])
-
-    return judge
+    """Scores pairs under a relation that is fitted to those very pairs."""
+    return lambda rows, partners: judge_of(fitted_scores(features, labels, rows, partners))(rows, partners)
 
 
-def trusting_judge(features: Series, labels: Series, trusted: Ints) -> Judge:
-    """Scores pairs under the relation of the `trusted` rows of the two series."""
-    directions = Directions.fit(features, labels, trusted, trusted)
-    return lambda rows, partners: np.nan_to_num(directions.scores(features, labels, rows, partners[:, None])[:, 0])
+def judge_of(scores: Scores) -> Judge:
+    return lambda rows, partners: np.nan_to_num(scores(rows, partners[:, None])[:, 0])
+
+
+def where_it_fits(sort: Sort, judges: Judges, max_error_rate: float) -> Sort:
+    """The sort with its probabilities lowered where the rows don't fit. If many don't, it is not the true order."""
+    rows, labels = sort.order.pairs(np.arange(len(sort.probability)))
+    if not (claimed := sort.probability[rows] > _EVEN_ODDS).any():
+        return sort
+    sample, wrong = spread_rows(len(rows)), np.empty(len(rows))
+    scores = judges.scores_under(rows[sample], labels[sample])
+    wrong[rows] = chance_wrong(scores, rows, labels, sort.order.ties, claimed)
+    probability, wrong = np.minimum(sort.probability, 1 - wrong), wrong[rows[claimed]]
+    if wrong.mean() <= max_error_rate:
+        return replace(sort, probability=probability)
+    return replace(sort, probability=np.minimum(probability, _EVEN_ODDS), misfits=int(np.ceil(wrong.sum())))
 
 
 def prove_sort(orders: list[Order], judges: Judges, needed: float, contents: Ints, period: int) -> Sort | None:

@@ -52,7 +52,8 @@ def sort_words(lineup: Lineup, sort: Sort) -> str:
     """Such as "balance and grade are in the order of price"."""
     order, columns = sort.order, moved_columns(lineup)
     subject = f"The column {columns[0]} is" if len(columns) == 1 else f"The columns {listed(columns)} are"
-    words = f"{'The table is' if order.of_rows else subject} in {_order_name(order)}{_within(lineup)}"
+    how = "in something like" if sort.misfits else "in"
+    words = f"{'The table is' if order.of_rows else subject} {how} {_order_name(order)}{_within(lineup)}"
     if sort.rival and sort.rival.of_rows == order.of_rows and _order_name(sort.rival) != _order_name(order):
         return f"{words}, or else in {_order_name(sort.rival)}"
     return words

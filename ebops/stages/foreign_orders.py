@@ -1,18 +1,23 @@
 """Whether a lineup's labels were sorted apart from their rows."""
 
+from functools import partial
+
 import numpy as np
 
 from ebops.orders.alignment import Alignment
+from ebops.orders.fit import Scores
 from ebops.orders.series import Series, spread_rows
 from ebops.orders.sorts import (
     Judge,
     Judges,
     Sort,
+    fitted_scores,
+    judge_of,
     period_of,
     prove_sort,
     refitting_judge,
     shortlist,
-    trusting_judge,
+    where_it_fits,
     with_further_keys,
 )
 from ebops.stages.lineups import Lineup, classes_of
@@ -33,15 +38,17 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
     places, orders = np.arange(count), lineup.orders()
     if alignment.is_in_place:
         orders = (order for order in orders if (order.rows == places).mean() > _KEPT_SHARE)
-    if count < _FEWEST_TO_LEARN_FROM and (judge := _reference_judge(lineup)):
-        judges = Judges(judge, judge, refit=False)
+    if count < _FEWEST_TO_LEARN_FROM and (trusted := _reference_scores(lineup)):
+        judge = judge_of(trusted)
+        judges = Judges(judge, judge, refit=False, scores_under=lambda *_: trusted)
         every = [order for order in orders if (order.rows != places).any()]
         scores = [judge(*order.pairs(places)).sum() for order in every]
         finalists, tried = [every[index] for index in np.argsort(np.negative(scores), kind="stable")[:3]], len(every)
     else:
         finalists, tried = shortlist(lineup.feature_series, lineup.label_series, orders)
-        judge = refitting_judge(lineup.feature_series[0], lineup.label_series[0])
-        judges = Judges(judge, lambda *pairs: _judge_without_position(lineup)(*pairs), refit=True)
+        levels = lineup.feature_series[0], lineup.label_series[0]
+        judge, under = refitting_judge(*levels), partial(fitted_scores, *levels)
+        judges = Judges(judge, lambda *pairs: _judge_without_position(lineup)(*pairs), refit=True, scores_under=under)
         if finalists:
             best = max(finalists, key=lambda order: judge(*order.pairs(spread_rows(count))).sum())
             longer, choices = with_further_keys(lineup.feature_series, lineup.label_series, best, lineup.orders, judge)
@@ -49,7 +56,9 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
     if not finalists:
         return None
     sort = prove_sort(finalists, judges, np.log(tried / rate), lineup.contents, period_of(lineup.label_series[1]))
-    return None if sort and alignment.stretches and _shifts_fit_better(sort, alignment, judge) else sort
+    if not sort or (alignment.stretches and _shifts_fit_better(sort, alignment, judge)):
+        return None
+    return where_it_fits(sort, judges, lineup.batch.options.max_error_rate)
 
 
 def _shifts_fit_better(sort: Sort, alignment: Alignment, judge: Judge) -> bool:
@@ -110,7 +119,7 @@ def _judge_without_position(lineup: Lineup) -> Judge:
     return refitting_judge(features.select(unsorted), lineup.label_series[0])
 
 
-def _reference_judge(lineup: Lineup) -> Judge | None:
+def _reference_scores(lineup: Lineup) -> Scores | None:
     batch, trusted = lineup.batch, lineup.trusted
     if trusted is None or len(trusted.rows) < _FEWEST_TRUSTED:
         return None
@@ -118,4 +127,5 @@ def _reference_judge(lineup: Lineup) -> Judge | None:
     features = np.vstack([lineup.feature_values, trusted.feature_values[sample]])
     labels = np.vstack([lineup.label_values, trusted.label_values[sample]])
     series = Series.of(features, classes_of(batch.feature_kinds)), Series.of(labels, classes_of(batch.label_kinds))
-    return trusting_judge(*series, np.arange(len(lineup.rows), len(features)))
+    rows = np.arange(len(lineup.rows), len(features))
+    return fitted_scores(*series, rows, rows)

@@ -137,6 +137,8 @@ def _unsort(lineup: Lineup, sort: Sort) -> _Fault:
     rows = np.flatnonzero(joins | (partner != np.arange(len(partner))) | (sort.probability < LEAST_PROBABILITY))
     moves = within_budget(sort.probability[rows], lineup.batch.options.max_error_rate)
     remark = f"The exact order of {(~moves).sum():,} rows can't be told." * (not moves.all())
+    if sort.misfits:
+        remark = f"Undoing that order would leave about {sort.misfits:,} rows wrong, so nothing was moved."
     # The rows that stay lose the labels that others fetch, which is worth it only if most are restored.
     moves &= joins or moves.mean() > 0.5
     pattern, words = "reversed" if sort.order.kind == "reversed" else "reordered", causes.sort_words(lineup, sort)

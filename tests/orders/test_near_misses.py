@@ -1,0 +1,63 @@
+"""Orders that resemble a sort, and are none. They are reported, and nothing moves."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ebops
+from ebops.orders.fit import _WRONG_STRETCHES, _smooth
+from tests.support.tables import loans, pasted
+
+LABELS = ["balance", "grade"]
+
+
+def with_branches(rows=1500, noise=0.3):
+    """The branches first appear in the order b, a, c, d, so a sort by them is right for c and d."""
+    branch = np.random.default_rng(3).choice(list("abcd"), rows, p=[0.2, 0.15, 0.35, 0.3])
+    branch[:4] = list("bacd")
+    return loans(rows, noise).drop(columns="note").assign(branch=branch)
+
+
+def first_appearance(table):
+    return np.argsort(pd.factorize(table["branch"])[0], kind="stable")
+
+
+def one_class_backwards(table):
+    return np.lexsort((np.where(table["branch"] == "a", -table.index, table.index), table["branch"]))
+
+
+def a_stretch_mixed_up(table):
+    rows = np.r_[:1300, np.random.default_rng(0).permutation(np.arange(1300, 1500))]
+    return rows[table["branch"].argsort(kind="stable")]
+
+
+def a_near_copy_of_the_key(table):
+    return (table["income"].rank() + np.random.default_rng(0).normal(0, 0.6, len(table))).argsort()
+
+
+@pytest.mark.parametrize("named", [{}, {"label_columns": LABELS}], ids=["no names", "named"])
+@pytest.mark.parametrize("order", [first_appearance, one_class_backwards, a_stretch_mixed_up, a_near_copy_of_the_key])
+def test_an_order_that_is_only_partly_right_moves_nothing(order, named):
+    truth = with_branches()
+    result = ebops.repair(pasted(truth, LABELS, order(truth)), id_column="id", **named)
+    assert "in something like the order of" in result.summary["check"]["shuffled"]["message"]
+    assert result.changes.empty
+    assert result.summary["outcome"] == "partial"
+
+
+def test_the_true_sort_by_the_same_key_is_undone():
+    truth = with_branches()
+    result = ebops.repair(pasted(truth, LABELS, truth["branch"].argsort(kind="stable")), id_column="id")
+    pd.testing.assert_frame_equal(result.table[truth.columns], truth)
+
+
+def test_the_smoother_agrees_with_a_sum_over_all_paths():
+    rng = np.random.default_rng(0)
+    ratio, change = rng.lognormal(0, 2, 8), rng.uniform(0.05, 0.5, 8)
+    paths = np.array(list(itertools.product([False, True], repeat=8)))
+    before = np.column_stack([np.zeros(len(paths), bool), paths[:, :-1]])
+    wrong_next = np.where(before, 1 - change, _WRONG_STRETCHES * change)
+    weights = np.where(paths, wrong_next, (1 - wrong_next) * ratio).prod(axis=1)
+    np.testing.assert_allclose(_smooth(ratio, change), weights @ paths / weights.sum())
