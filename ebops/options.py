@@ -118,8 +118,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
             if value is None:
                 continue
             plain = _plain(value)
-            if isinstance(plain, str) and get_args(types[name])[0] in (_Names, _Names | None):
-                plain = [plain]
+            if get_args(types[name])[0] in (_Names, _Names | None):
+                names = [plain] if isinstance(plain, str) or type(plain) is int else plain
+                # A frame's columns may be named by whole numbers, such as years.
+                plain = [str(one) if type(one) is int else one for one in names] if isinstance(names, list) else names
             if isinstance(plain, int | float) and name == "noise_covariance":
                 plain = [[plain]]
             try:

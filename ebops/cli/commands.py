@@ -2,11 +2,12 @@
 
 import json
 import logging
-import shlex
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,22 +15,23 @@ from upath import UPath
 
 from ebops import api
 from ebops.cli.advice import ADVICE
-from ebops.cli.flags import as_command
+from ebops.cli.printing import command, print_result
 from ebops.cli.progress import progress
 from ebops.cli.proposals import Ticks, fingerprints_of, to_tick
 from ebops.errors import InputError
 from ebops.options import Options
-from ebops.report import words
 from ebops.results import CheckResult, Result
+from ebops.stages.lost_values import lost_values
+from ebops.stages.outcome import reasons_to_hold_back
+from ebops.stages.proposals import with_every_proposal
 from ebops.storage.files.spelling import Spelling
 from ebops.storage.files.tables import FileTable, Reading, kind_of, read_file
 from ebops.storage.files.writing import FileOutput
-from ebops.storage.paths import is_local, require_apart, write_bytes
+from ebops.storage.paths import exists, is_local, require_apart, write_bytes
 
 _LOG = logging.getLogger(__name__)
 _INPUTS = ("table", "labels", "reference")
 _OUTPUTS = ("output", "changes", "proposals", "leftover", "report")
-_READING = ("reference", "decimal", "delimiter", "date_format", "encoding", "sheet")
 
 
 def run_command(arguments: Namespace) -> int:
@@ -46,22 +48,25 @@ def run_command(arguments: Namespace) -> int:
         frames = {name: file.frame for name, file in files.items()}
         _LOG.info("Examining %s rows", f"{len(frames['table']):,}")
         advise = ADVICE.get(arguments.command)
-        advice = advise(frames, settings, partial(_command, "check", given), as_json=arguments.json) if advise else None
+        advice = advise(frames, settings, partial(command, "check", given), as_json=arguments.json) if advise else None
         if advice is None:
             forced = {"force": True} if given.get("force") else {}
             result = _warned(getattr(api, arguments.command)(**frames, **settings, **forced), files)
             if {"accept", "proposals"} & set(paths):
                 result = _settled(result, ticks, files, paths, options)
             _LOG.info("Writing")
+            if "output" in paths and result.summary.get("lost_values"):
+                paths["lost values"] = _write_lost(result, files["table"], paths, options)
             _write(result, files, paths, options)
     if advice is not None:
         print(advice)
         return 0
+    reasons = reasons_to_hold_back(result.summary) if arguments.command == "repair" else []
     if arguments.json:
         print(json.dumps(result.summary, indent=2, ensure_ascii=False))
     else:
-        _print(result, given, paths)
-    return int(isinstance(result, CheckResult) and not result.ok)
+        print_result(result, given, paths, reasons)
+    return int(not result.ok if isinstance(result, CheckResult) else bool(reasons))
 
 
 def _checked_paths(given: Mapping[str, Any]) -> dict[str, UPath]:
@@ -98,8 +103,8 @@ def _settled(
     accepted = ticks.groups(fingerprints) if ticks else []
     if "proposals" in paths:
         before, after = (
-            FileOutput.repaired(one.table, files["table"], files.get("labels"))
-            for one in (result, result.accept(fingerprints.index))
+            FileOutput.repaired(table, files["table"], files.get("labels"))
+            for table in (result.table, with_every_proposal(result._run).as_given())
         )
         sheet = to_tick(_as_spelled(result.proposals, before, after, options), fingerprints, accepted)
         FileOutput(sheet, files["table"], None, {}).write(paths["proposals"])
@@ -127,6 +132,21 @@ def _write(
         write_bytes(result.report(title=paths["table"].name).encode(), paths["report"])
 
 
+def _write_lost(result: Result, table: FileTable, paths: Mapping[str, UPath], options: Options) -> UPath:
+    """The values that the output lacks go beside it, under a name that no file has, for their owner's eyes only."""
+    stem, _, kind = paths["output"].name.partition(".")
+    names = (f"{stem}_lost{f'_{number}' * (number > 1)}.{kind}" for number in count(1))
+    path = next(
+        path for path in map(paths["output"].with_name, names) if not exists(path) and path not in paths.values()
+    )
+    if is_local(path):
+        Path(path.path).touch(0o600)
+    lost, given = lost_values(result._run), FileOutput.as_read(table)
+    spelled = _as_spelled(lost, given, given, options).drop(columns="new_value")
+    FileOutput(spelled, table, None, {}).write(path)
+    return path
+
+
 def _as_spelled(log: pd.DataFrame, before: FileOutput, after: FileOutput, options: Options) -> pd.DataFrame:
     """The change log with its values as the tables `before` and `after` spell them."""
     frame, names = after.table.frame, log["column_name"].to_numpy(object)
@@ -143,24 +163,3 @@ def _as_spelled(log: pd.DataFrame, before: FileOutput, after: FileOutput, option
     if len(options.id_column) > 1:
         spelled["row_id"] = [json.dumps(parts, default=str, ensure_ascii=False) for parts in log["row_id"]]
     return log.assign(**spelled)
-
-
-def _command(name: str, given: Mapping[str, Any], options: Mapping[str, Any]) -> str:
-    """A command with these options, which reads the same files in the same way."""
-    reading = {key: given[key] for key in _READING if given.get(key, "utf-8") != "utf-8"}
-    markers = [shlex.quote(f"--missing={marker}") for marker in given["missing"]]
-    return " ".join([as_command(name, given["table"], {**options, **reading}), *markers])
-
-
-def _print(result: Result | CheckResult, given: Mapping[str, Any], paths: Mapping[str, UPath]) -> None:
-    stem, _, kind = paths["table"].name.partition(".")
-    commands = {
-        fault["call"]: _command("repair", given, fault["options"] | {"output": f"{stem}_fixed.{kind or 'parquet'}"})
-        for fault in result.summary.get("discovered", {}).get("faults", ())
-    }
-    lines = [(heading, commands.get(line, line)) for heading, line in words.details(result.summary)]
-    lines += [(f"Wrote {name}", str(paths[name])) for name in _OUTPUTS if name in paths]
-    if isinstance(result, Result) and "output" not in paths:
-        lines.append(("Note", "Give --output to save the repaired table."))
-    width = max((len(heading) for heading, _ in lines), default=0)
-    print(words.verdict(result.summary)[0], *(f"  {heading:<{width}}  {line}" for heading, line in lines), sep="\n")

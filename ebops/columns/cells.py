@@ -9,6 +9,7 @@ import pandas as pd
 
 from ebops.numerics.arrays import Bools, Ints
 
+_NESTED = (np.ndarray, list, tuple, dict)
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?!([\d.,eE+\- ]*|inf)$)")
 
 
@@ -27,11 +28,23 @@ def differs(before: pd.Series, after: pd.Series) -> Bools:
     if both.any():
         kind = None if before.dtype == after.dtype and before.dtype.kind in "iufb" else object
         old, new = before[both].to_numpy(kind), after[both].to_numpy(kind)
-        if isinstance(old[0], np.ndarray):
-            changed[both] = [not np.array_equal(one, other) for one, other in zip(old, new, strict=True)]
+        if isinstance(old[0], _NESTED):
+            changed[both] = [not _is_same(one, other) for one, other in zip(old, new, strict=True)]
         else:
             changed[both] = (old != new) & ((old == old) | (new == new))
     return changed
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """For cells that may hold lists and records, at any depth."""
+    nested = [isinstance(part, _NESTED) for part in (one, other)]
+    if not any(nested):
+        empty = [pd.isna(part) for part in (one, other)]
+        return all(empty) if any(empty) else bool(one == other)
+    if not all(nested):
+        return False
+    one, other = (list(part.items()) if isinstance(part, dict) else part for part in (one, other))
+    return len(one) == len(other) and all(map(_is_same, one, other))
 
 
 def status_column(codes: Ints, names: Sequence[str]) -> pd.Series:

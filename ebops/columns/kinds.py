@@ -69,13 +69,13 @@ def encode(columns: Sequence[Column], frame: pd.DataFrame) -> Floats:
     return values
 
 
-def usable_columns(frame: pd.DataFrame, without: Iterable[str | None] = ()) -> list[str]:
-    """The columns that can serve as evidence: not empty, not nested, and not ebops' own."""
+def usable_columns(frame: pd.DataFrame, without: Iterable[str | None] = (), *, nested: bool = False) -> list[str]:
+    """The columns that can serve as evidence: not empty, not ebops' own, and not `nested` unless that is wanted."""
     left_out = set(without)
     return [
         name
         for name, column in frame.items()
-        if isinstance(name, str) and name not in left_out and not is_own(name) and _has_plain_values(column)
+        if name not in left_out and not is_own(name) and (column.notna().any() if nested else _has_plain_values(column))
     ]
 
 

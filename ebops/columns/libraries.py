@@ -1,6 +1,7 @@
 """Tables of Polars, Arrow and DuckDB as pandas frames, and frames back in the library that they came from."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
@@ -48,9 +49,15 @@ def plainly_typed(table: pa.Table, *, keep_categories: bool = False) -> pa.Table
 
 
 def as_pandas(table: Any, name: str) -> Any:
-    """Every value and type stays as it is. None stays None."""
-    if table is None or isinstance(table, pd.DataFrame):
-        return table
+    """Every value and type stays as it is, and every column is named by text. None stays None."""
+    if table is None:
+        return None
+    if isinstance(table, pd.DataFrame):
+        return (
+            table.set_axis(list(map(str, table.columns)), axis=1).rename_axis(columns=table.columns.name)
+            if _other_names(table)
+            else table
+        )
     rows = plainly_typed(as_arrow(table, name), keep_categories=True)
     return rows.to_pandas(types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind))
 
@@ -61,18 +68,19 @@ class Library:
 
     name: str = "pandas"
     schema: Any = None
+    names: Mapping[str, Hashable] = field(default_factory=dict)  # those that were no text, such as years
 
     @classmethod
-    def of(cls, table: Any) -> "Library":
+    def of(cls, table: Any, labels: Any = None) -> "Library":
         if isinstance(table, pd.DataFrame):
-            return cls()
+            return cls(names=_other_names(labels) | _other_names(table))
         name = "polars" if type(table).__module__.partition(".")[0] == "polars" else "arrow"
         return cls(name, table.schema if name == "polars" or isinstance(table, pa.Table) else None)
 
     def give(self, frame: pd.DataFrame, *, index: str | None = None) -> Any:
         """`frame` in this library. Only pandas has an index: elsewhere it is a column named `index`, or dropped."""
         if self.name == "pandas":
-            return frame
+            return frame.rename(columns=self.names) if self.names else frame
         if index and not set(frame.index.names) <= set(frame.columns):
             frame = frame.reset_index(names=[name or index for name in frame.index.names])
         rows = pa.table({str(name): _as_array(column) for name, column in frame.items()})
@@ -81,17 +89,24 @@ class Library:
             given = polars.from_arrow(rows)
             kept = (polars.Enum, polars.Categorical)
             return given.cast({name: kind for name, kind in self.schema.items() if name in given and kind in kept})
-        for field in self.schema or ():
-            place = rows.schema.get_field_index(field.name)
-            if place >= 0 and (field.type != _without_views(field.type) or pa.types.is_dictionary(field.type)):
-                rows = rows.set_column(place, field.name, rows[place].cast(field.type))
+        for given_field in self.schema or ():
+            place = rows.schema.get_field_index(given_field.name)
+            if place >= 0 and (
+                given_field.type != _without_views(given_field.type) or pa.types.is_dictionary(given_field.type)
+            ):
+                rows = rows.set_column(place, given_field.name, rows[place].cast(given_field.type))
         return rows
+
+
+def _other_names(table: Any) -> dict[str, Hashable]:
+    names = table.columns if isinstance(table, pd.DataFrame) else ()
+    return {str(name): name for name in names if not isinstance(name, str)}
 
 
 def _without_views(kind: pa.DataType) -> pa.DataType:
     """At any depth of lists and structs."""
     fields = [kind.field(place) for place in range(kind.num_fields)]
-    plain = [field.with_type(_without_views(field.type)) for field in fields]
+    plain = [one.with_type(_without_views(one.type)) for one in fields]
     if plain == fields:
         return _WITHOUT_VIEWS.get(kind, kind)
     if pa.types.is_struct(kind):

@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from ebops.discovery.graph import best_cut, information, innovations_of, levels_of, windows
 from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.orders.candidates import Order
 from ebops.orders.series import SAMPLED_ROWS, Series, spread_rows
-from ebops.orders.sorts import Order
 
 _LEAST_GAIN = 10.0  # log odds, for a lead to be worth a test
 _MOST_SURPRISE = 8.0  # the log odds that its empty last rows give a column
@@ -18,11 +18,13 @@ _LEAST_SURPRISE = 2.0
 _TAILS, _FINALISTS = 3, 4
 _LONGEST_TAIL = 0.5  # of the rows
 _LONGER_TAIL_WEIGHT = 0.5  # a column that ends in more empty cells may have some of its own, or be a fault apart
+_FEWEST_IN_A_TAIL, _RARE_CHANGE = 10, 0.05
 _LAST_ROWS = 800
 _SCREENED_ROWS = 1500
 _CHANCE_SQUARE = 16.0  # of a standardised product of two features: four standard deviations
 _PARTS, _OFFSETS = 4, (1, 2, 3)
 _CLEARLY_CLOSER = 1.02
+_STILL_RISING = 0.7  # of a key's steps; half of them rise in a random order
 _MANY_ROWS = 50_000
 _FEWEST_TELLING_TIES = 7  # each is in order by chance half the time
 
@@ -33,7 +35,12 @@ class Lead:
     is_blamed: bool  # whether something says that this side moved, and not the other
     allowed: Bools  # the columns that could be in the block at all
     bonus: Floats | None = None  # what speaks for each of them besides its relations
-    is_sort: bool = False  # and not a shift
+    sort: str = ""  # the kind of its order, if it is no shift
+    key_rises: bool = False  # from most rows to the next, as if the table had once been in that order
+
+    @property
+    def is_sort(self) -> bool:
+        return bool(self.sort)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +152,8 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
             # A reversal is its own inverse, so it can't tell either.
             is_blamed = order.kind != "reversed" and own > _CLEARLY_CLOSER * rival
             allowed = columns.movable & (np.array(names) != order.key)
-            yield Lead(block, is_blamed and not _has_mirror(columns, block, order), allowed, is_sort=True)
+            is_blamed = is_blamed and not _has_mirror(columns, block, order)
+            yield Lead(block, is_blamed, allowed, sort=order.kind, key_rises=_still_rises(columns, order))
 
 
 def _sorted_block(columns: Columns, rows: Ints, labels: Ints, allowed: Bools) -> tuple[Bools, float]:
@@ -180,6 +188,11 @@ def _has_mirror(columns: Columns, block: Bools, order: Order) -> bool:
             telling = np.count_nonzero((np.diff(runs) == 0) & (np.diff(values) > 0))
             return not (_rises(back) and telling >= _FEWEST_TELLING_TIES)
     return False
+
+
+def _still_rises(columns: Columns, order: Order) -> bool:
+    steps = np.diff(order.runs[columns.sample])
+    return order.kind == "column" and bool((steps > 0).sum() > _STILL_RISING * np.count_nonzero(steps))
 
 
 def _rises(values: Floats) -> bool:
@@ -218,6 +231,26 @@ def unrelated(columns: Columns) -> Bools:
     """The columns that depend on no other, so that no test could see them move."""
     series, places = levels_of(columns.values[columns.sample], columns.classes), np.arange(len(columns.sample))
     return ~information(series, places, series, places, columns.width).any(axis=0) & columns.movable
+
+
+def unexplained_tails(columns: Columns) -> Ints:
+    """For each column, how many empty cells it ends in, if nothing accounts for them or vouches for its other cells.
+
+    A sort by the column does, or a change in another column at that very row.
+    """
+    empty, lengths = np.isnan(columns.values), np.zeros(columns.width, np.intp)
+    tails = empty[::-1].argmin(axis=0)
+    for length in np.unique(tails[(tails >= _FEWEST_IN_A_TAIL) & (tails < _LONGEST_TAIL * len(empty))]):
+        filled, block = columns.values[:-length], tails == length
+        changes = np.nan_to_num(np.diff(filled[windows(len(filled))], axis=0)) != 0
+        before, after = np.nan_to_num(columns.values[-length - 1 : -length + 1], nan=np.inf)
+        if ((before != after) & ~block & (changes.mean(axis=0) < _RARE_CHANGE)).any():
+            continue
+        series = levels_of(filled[-SAMPLED_ROWS:], columns.classes)
+        places = np.arange(len(series))
+        if not (information(series, places, series, places, columns.width)[~block][:, block] > _LEAST_GAIN).any():
+            lengths[block & (empty[:-length].mean(axis=0) < _RARE_CHANGE)] = length
+    return lengths
 
 
 def _all_connected(columns: Columns) -> bool:

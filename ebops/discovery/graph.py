@@ -31,10 +31,11 @@ def innovations_of(values: Floats, classes: Sequence[bool]) -> Series:
     return levels_of(values, classes).innovations(values)
 
 
-def information(one: Series, rows: Ints, other: Series, partners: Ints, width: int) -> Floats:
+def information(one: Series, rows: Ints, other: Series, partners: Ints, width: int, *, own: bool = False) -> Floats:
     """For each column a of `one` and b of `other`, (width, width), the log odds that they depend on each other.
 
-    That is ‖Σ xᵢ yᵢᵀ‖² / 2n over their features, less its diagonal terms and less what chance can give.
+    That is ‖Σ xᵢ yᵢᵀ‖² / 2n over their features, less its diagonal terms and less what chance can give. A
+    column is compared with itself only if `own`.
     """
     x, y = one.take(rows), other.take(partners)
     x, y = x - x.mean(axis=0), y - y.mean(axis=0)
@@ -43,7 +44,8 @@ def information(one: Series, rows: Ints, other: Series, partners: Ints, width: i
     excess = (of_x.T @ np.square(x.T @ y) @ of_y - x_sizes.T @ y_sizes).astype(float) / (2 * len(x))
     noise = np.sqrt(np.outer(x_sizes.mean(axis=0), y_sizes.mean(axis=0)) / 2)
     odds = np.maximum(excess - _NOISE_Z * noise - np.log(width), 0)
-    np.fill_diagonal(odds, 0)
+    if not own:
+        np.fill_diagonal(odds, 0)
     return odds
 
 

@@ -81,7 +81,7 @@ def _exchanged_share(gains: Floats) -> float:
 
 @kernel
 def _smooth(ratio: Floats, change: Floats) -> Floats:
-    """The posterior of "wrong", by the forward–backward algorithm. A stretch ends before row i at the rate change[i]."""
+    """The posterior of "wrong", by the forward–backward algorithm. A wrong stretch ends before i at `change[i]`."""
     wrong, before = np.empty(len(ratio)), 0.0
     for row in range(len(ratio)):
         prior = before * (1 - change[row]) + (1 - before) * _WRONG_STRETCHES * change[row]

@@ -9,7 +9,7 @@ import pandas as pd
 from ebops.columns.names import marker_of
 from ebops.report.faults import Fault
 from ebops.report.spelling import counted
-from ebops.report.words import fault_remains, has_repaired
+from ebops.report.words import fault_remains, has_repaired, open_faults
 from ebops.stages.causes import listed
 from ebops.stages.changes import ACCEPTED
 from ebops.stages.run import Run
@@ -91,6 +91,8 @@ def _after_a_repair(summary: Mapping[str, Any], logs: Mapping[str, pd.DataFrame]
     if fault_remains(summary):
         yield Step("Don't take the output as sound: a fault is still in it. A fresh export is the surest cure.")
         yield from _named_repairs(summary)
+    if undecided := summary.get("undecided_columns"):
+        yield Step(f"Find out whether {listed(undecided)} went through the same step as the columns at fault.")
     if doubtful := summary.get("doubtful_rows"):
         yield Step(f"Compare the {counted(doubtful)} in doubt with the source.", "doubts")
     if groups := logs["proposals"]["change_group"].nunique():
@@ -105,5 +107,5 @@ def _after_a_repair(summary: Mapping[str, Any], logs: Mapping[str, pd.DataFrame]
 
 def _named_repairs(summary: Mapping[str, Any]) -> Iterator[Step]:
     """A run with no column names repairs only what it can prove. Naming the columns repairs the rest."""
-    for fault in summary.get("discovered", {}).get("faults", ()):
+    for fault in open_faults(summary):
         yield Step("If these are the columns at fault, repair them by name.", how=fault["call"])

@@ -29,20 +29,39 @@ def fault_remains(summary: Mapping[str, Any]) -> bool:
     return bool(summary.get("discovered", {}).get("faults")) and not summary.get("changed_rows")
 
 
+def open_faults(summary: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The faults that a search for columns found, and that this run's moves did not go to."""
+    discovered = summary.get("discovered", {})
+    moved = {"label_columns": ("link_status", "linked"), "swap_columns": ("swap_status", "unscrambled")}
+    done = {
+        name: discovered.get("options", {}).get(name)
+        for name, (kind, status) in moved.items()
+        if summary.get(kind, {}).get(status)
+    }
+    return [
+        fault
+        for fault in discovered.get("faults", ())
+        if all(fault["options"].get(name) != names for name, names in done.items())
+    ]
+
+
 def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     """A heading and a line for each thing that the run found or did."""
     lines = list(_tests("Check", summary.get("check", {})))
     discovered = summary.get("discovered", {})
-    all_undone = summary.get("changed_rows") and not fault_remains(summary)
     for fault in discovered.get("faults", ()):
-        lines += [("Found", fault["message"])] * all(fault["message"] != line for _, line in lines)
-        if not all_undone:
-            lines.append(("To repair it", fault["call"]))
+        lines += [("Found", fault["message"])] * (not any(fault["message"].startswith(line) for _, line in lines))
+        if fault in open_faults(summary):
+            lines.append(("To repair it" if fault.get("is_blamed", True) else "If this side moved", fault["call"]))
     lines += [("Not tested", line) for line in discovered.get("untested", ())]
     for name, title in _STATUS_TITLES.items():
         if name in summary:
             counts = [f"{count:,} {status.replace('_', ' ')}" for status, count in summary[name].items() if count]
             lines.append((title, ", ".join(counts) or "no rows"))
+    if lost := summary.get("lost_values"):
+        lines.append(
+            ("Left out", f"{counted(lost, 'value')} that belonged to no row or column. The change log has them.")
+        )
     if accepted := summary.get("accepted_groups"):
         lines.append(("Accepted", f"{counted(accepted, 'proposal')}, chosen by a person"))
     if held_out := summary.get("held_out"):
@@ -83,6 +102,8 @@ def _of_a_repair(summary: Mapping[str, Any]) -> tuple[str, str]:
         sentence += f" ({both:,} {'is' if both == 1 else 'are'} both)" * bool(both)
     if fault_remains(summary):
         return f"{sentence}. A fault remains.", "mixed" if changed else "bad"
+    if summary.get("undecided_columns"):
+        return f"{sentence}. Some columns may still be out of step.", "mixed"
     if "invalid" in _with_status(summary.get("check", {}), "found"):
         return f"{sentence}. Some rows break a declared rule.", "mixed"
     return f"{sentence}.", "mixed" if doubtful or summary.get("outcome") in ("partial", "untestable") else "good"

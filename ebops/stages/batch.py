@@ -56,7 +56,7 @@ class Batch:
         reference: pd.DataFrame | None = None,
     ) -> "Batch":
         input_tables.require_work(goal, options, labels is not None)
-        given = table
+        given = table, labels
         table, labels, reference = (
             as_pandas(table, "table"),
             as_pandas(labels, "labels"),
@@ -88,7 +88,7 @@ class Batch:
             require_columns(input_tables.require_frame(reference, "reference"), named, "reference")
             reference = input_tables.sorted_by_content(reference, named)
         parts = (table, ids, arrival, index, label_columns, labels, label_ids, reference)
-        return cls(goal, options, *parts, chose_features=chose_features, library=Library.of(given))
+        return cls(goal, options, *parts, chose_features=chose_features, library=Library.of(*given))
 
     def __len__(self) -> int:
         return len(self.table)

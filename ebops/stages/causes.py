@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from ebops.orders.alignment import Stretch, steps_of
-from ebops.orders.sorts import Order, Sort
+from ebops.orders.candidates import Order
+from ebops.orders.offsets import Segment
+from ebops.orders.sorts import Sort
 from ebops.stages.lineups import Lineup
 
 _NAMED_COLUMNS = 5
@@ -46,6 +48,16 @@ def shift_words(lineup: Lineup, stretch: Stretch, normal: int) -> str:
             )
             events.append(f"{_rows(total, 'a')} {_event(total)}, at {listed(places, _NAMED_PLACES)}")
     return f"{subject} {'is' if len(columns) == 1 else 'are'} out of step: {'; '.join(events)}"
+
+
+def lost_rows_words(lineup: Lineup, segment: Segment) -> str:
+    columns, within = moved_columns(lineup), lineup.batch.within(lineup.group_at(segment.start))
+    tail = "an empty row" if segment.surplus == -1 else f"{-segment.surplus:,} empty rows"
+    ends, stops, its = ("ends", "stops", "its") if len(columns) == 1 else ("end", "stop", "their")
+    return (
+        f"The column{'s' * (len(columns) > 1)} {listed(columns)}{within} {ends} in {tail} and {stops} "
+        f"fitting {its} rows before that, as if rows were dropped before a join by position"
+    )
 
 
 def sort_words(lineup: Lineup, sort: Sort) -> str:

@@ -25,7 +25,7 @@ def change_log(run: Run) -> pd.DataFrame:
     batches = [run.source, *(edit.batch for edit in edits)]
     # One line for each column, so that the cells come out row by row.
     changed = np.zeros((count, len(columns)), bool)
-    stage, group = np.zeros(changed.shape, np.int8), np.full(changed.shape, -1)
+    stage, group = np.zeros(changed.shape, np.int16), np.full(changed.shape, -1)
     probability, proposal = np.full(changed.shape, np.nan), np.full(changed.shape, -1)
     accepted = [_accepted_groups(run, name) for name in run.edits]
     joined = [np.empty((2, 0), np.intp)]

@@ -17,6 +17,7 @@ from ebops.stages.discoveries import conclusions, scan_scrambled, scan_shuffled
 from ebops.stages.run import Artifact, Run, Stage
 from ebops.stages.sides import require_sound_noise
 from ebops.stages.swap_faults import find_invalid, find_scrambled
+from ebops.stages.tally import has_status
 from ebops.stages.unlabeled import find_unlabeled
 
 _TESTS = {"unlabeled": find_unlabeled, "shuffled": find_shuffled, "scrambled": find_scrambled, "invalid": find_invalid}
@@ -64,13 +65,12 @@ class Examination:
     verdicts: dict[str, Verdict]
     positions: dict[str, Ints]  # of the suspect rows of each kind of fault
     suspicion: Floats  # for each row, the chance that its label, or else its swap columns, are wrong
-    handed_on: dict[str, Artifact]  # the output of later stages, which the tests made on their way
-    summary: dict[str, Any] = field(default_factory=dict)  # of a batch with no column names
+    made: Artifact  # what the tests made on their way: the output of later stages, and what a search for columns found
 
     @property
     def artifact(self) -> Artifact:
-        gate = gate_artifact(self.verdicts, self.positions)
-        return replace(gate, summary={**gate.summary, **self.summary}, handed_on=self.handed_on)
+        gate, made = gate_artifact(self.verdicts, self.positions), self.made
+        return replace(made, tables={**gate.tables, **made.tables}, summary={**gate.summary, **made.summary})
 
     @property
     def findings(self) -> dict[str, Finding]:
@@ -129,13 +129,14 @@ def examine(batch: Batch, faults: Sequence[str] = FAULTS) -> Examination:
             positions[fault] = np.unique(np.concatenate([part.rows for part in (seen, *seen.others)]))
             findings += [Finding.of(fault, part, batch.ids) for part in (seen, *seen.others)]
     if batch.options.names_no_columns:
-        summary, handed_on = conclusions(alone)
-        return Examination(findings, verdicts, positions, suspicion, handed_on, summary)
+        return Examination(findings, verdicts, positions, suspicion, conclusions(alone))
     suspicion = alone.by_products.pop("suspicion", suspicion)
     # A relation must be fitted again if there is a second table, or once values have moved into its columns.
     evidence = {*batch.options.feature_columns, *batch.label_columns}
     is_stale = batch.labels is not None or ("scrambled" in positions and evidence & set(batch.options.swap_columns))
-    return Examination(findings, verdicts, positions, suspicion, {} if is_stale else alone.by_products)
+    return Examination(
+        findings, verdicts, positions, suspicion, Artifact(handed_on={} if is_stale else alone.by_products)
+    )
 
 
 def gate_artifact(verdicts: Mapping[str, Verdict], positions: Mapping[str, Ints]) -> Artifact:
@@ -159,11 +160,11 @@ def _scan(run: Run) -> Artifact:
     sought = {"link": ["shuffled"], "unscramble": ["scrambled"]}.get(run.source.goal, list(RECHECKED))
     seen = examine(run.batch, sought)
     warnings = [verdict["message"] for verdict in seen.verdicts.values() if verdict["status"] == "untested"]
-    return Artifact(summary={**seen.summary, "warnings": warnings}, handed_on=seen.handed_on)
+    return replace(seen.made, summary={**seen.made.summary, "warnings": warnings})
 
 
 def recheck_artifact(run: Run, verdicts: Mapping[str, Verdict]) -> Artifact:
-    before = _verdicts(run, "check")
+    before = verdicts_of(run, "check")
     found = [fault for fault in RECHECKED if fault in verdicts and verdicts[fault]["status"] == "found"]
     if found and "check" not in run.artifacts:
         before = examine(run.source, found).verdicts
@@ -173,41 +174,33 @@ def recheck_artifact(run: Run, verdicts: Mapping[str, Verdict]) -> Artifact:
             raise WorseAfterRepairError(
                 f"The repair made the batch worse. Before: {before[fault]['message']} After: {after['message']}"
             )
-    return Artifact(summary={"recheck": dict(verdicts)})
+    return Artifact(
+        summary={"recheck": {fault: _unless_in_doubt(run, fault, seen) for fault, seen in verdicts.items()}}
+    )
+
+
+def _unless_in_doubt(run: Run, fault: str, verdict: Verdict) -> Verdict:
+    """Where most rows have no settled values, a pass only shows that the test is blind there."""
+    status = {"shuffled": "link_status", "scrambled": "swap_status"}.get(fault)
+    if (
+        verdict["status"] != "passed"
+        or not status
+        or 2 * (doubts := has_status(run, status, "ambiguous")).sum() <= len(doubts)
+    ):
+        return verdict
+    return plain_verdict("untested", f"{doubts.sum():,} of {len(doubts):,} rows are still ambiguous, which is no pass.")
 
 
 def needs_repair(run: Run) -> bool:
-    return "check" not in run.artifacts or "found" in _statuses(run, "check")
+    return "check" not in run.artifacts or "found" in statuses(run, "check")
 
 
-def outcome(run: Run) -> str:
-    """A repair is "partial" if a fault or a doubt is left. A check alone that finds a fault is "faulty"."""
-    if not run.edits and "recheck" not in run.artifacts and "found" in _statuses(run, "check"):
-        return "faulty"
-    if not needs_repair(run):
-        return "untestable" if "untested" in _statuses(run, "check") else "clean"
-    counts: dict[str, Any] = {
-        name: value for artifact in run.artifacts.values() for name, value in artifact.summary.items()
-    }
-    left = [counts.get(name, {}).get(status, 0) for name, status in _UNRESOLVED]
-    is_invalid = "check" in run.artifacts and "invalid" in run.artifacts["check"].tables
-    if "found" in _statuses(run, "recheck") or any(left) or is_invalid:
-        return "partial"
-    if "check" not in run.artifacts and not any(counts.get(name, {}).get(status, 0) for name, status in _RESOLVED):
-        return "untestable" if "untested" in _statuses(run, "recheck") else "clean"
-    return "repaired"
-
-
-_UNRESOLVED = (("link_status", "ambiguous"), ("swap_status", "ambiguous"), ("fill_status", "unfillable"))
-_RESOLVED = (("link_status", "linked"), ("swap_status", "unscrambled"), ("fill_status", "filled"))
-
-
-def _verdicts(run: Run, stage: str) -> Mapping[str, Verdict]:
+def verdicts_of(run: Run, stage: str) -> Mapping[str, Verdict]:
     return run.artifacts[stage].summary[stage] if stage in run.artifacts else {}
 
 
-def _statuses(run: Run, stage: str) -> set[str]:
-    return {verdict["status"] for verdict in _verdicts(run, stage).values()}
+def statuses(run: Run, stage: str) -> set[str]:
+    return {verdict["status"] for verdict in verdicts_of(run, stage).values()}
 
 
 GATE = Stage("check", _gate)

@@ -13,6 +13,7 @@ from ebops.discovery.swapped import find_swapped
 from ebops.options import Options
 from ebops.stages.batch import Batch
 from ebops.stages.causes import listed
+from ebops.stages.offers import offers_for
 from ebops.stages.run import DISCOVERED, Artifact, stacked
 from ebops.stages.scan import FEWEST_ROWS, TOO_SMALL, Discovery, scan_blocks, scanned_columns
 from ebops.stages.swap_faults import find_scrambled
@@ -60,15 +61,15 @@ def _evidence(batch: Batch, found: list[Discovery], passed: str) -> Evidence:
     batch.by_products.setdefault(_FOUND, []).extend(found)
     if not found:
         return Evidence(False, 0.0, 0.0, 1.0, np.empty(0, np.intp), passed, suspicion=np.zeros(len(batch)))
-    first, *others = (seen.evidence for seen in found)
+    first, *others = (replace(part, others=()) for seen in found for part in (seen.evidence, *seen.evidence.others))
     suspicion = np.zeros(len(batch))
     for seen in (first, *others):
         suspicion[seen.rows] = np.fmax(suspicion[seen.rows], 1 if seen.suspicion is None else seen.suspicion[seen.rows])
     return replace(first, others=tuple(others), suspicion=suspicion)
 
 
-def conclusions(batch: Batch) -> tuple[dict[str, Any], dict[str, Artifact]]:
-    """What the tests left with the batch: their summary, and the moves that they proved, as the matching stage's input.
+def conclusions(batch: Batch) -> Artifact:
+    """What the tests left with the batch. The moves that they proved are handed on, as the matching stage's input.
 
     The summary's `options` name the largest repairable fault of each kind, and hold for the rest of the run.
     """
@@ -78,7 +79,9 @@ def conclusions(batch: Batch) -> tuple[dict[str, Any], dict[str, Artifact]]:
         if seen.is_repairable and not seen.options.keys() & options.keys():
             options |= seen.options
             if seen.shifts:
-                features = [name for name in scanned_columns(batch) if name not in seen.options["label_columns"]]
+                features = [
+                    name for name in scanned_columns(batch, nested=True) if name not in seen.options["label_columns"]
+                ]
                 tables = {"pairs": stacked([], "weight"), "movable": pd.DataFrame({"row": np.empty(0, np.intp)})}
                 options["feature_columns"] = features
                 handed_on["covariance"] = Artifact({}, tables | seen.shifts.tables, {"warnings": seen.shifts.warnings})
@@ -86,10 +89,18 @@ def conclusions(batch: Batch) -> tuple[dict[str, Any], dict[str, Artifact]]:
     repairing = {"pseudo_labels": False} | ({} if budget == Options().max_error_rate else {"max_error_rate": budget})
     for seen in found:
         named = seen.options | repeated_options(batch) | repairing
-        faults.append({"message": seen.evidence.message, "options": named, "call": _call(batch, named)})
-    return {
-        DISCOVERED: {"options": options, "faults": faults, "untested": batch.by_products.get(_UNTESTED, [])}
-    }, handed_on
+        more = f" Further stretches out of step: {len(seen.evidence.others):,}." * bool(seen.evidence.others)
+        fault = {"message": seen.evidence.message + more, "options": named, "call": _call(batch, named)}
+        faults.append(fault | {"is_blamed": seen.is_repairable})
+    offers, orders = offers_for(found)
+    discovered = {
+        "options": options,
+        "faults": faults,
+        "untested": batch.by_products.get(_UNTESTED, []),
+        "undecided": list(dict.fromkeys(name for seen in found for part in seen.undecided for name in part)),
+        "offers": offers,
+    }
+    return Artifact(None, orders, {DISCOVERED: discovered}, handed_on)
 
 
 def repeated_options(batch: Batch) -> dict[str, Any]:

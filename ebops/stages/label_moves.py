@@ -54,16 +54,22 @@ def chains(takes: Bools, label: Ints) -> Ints:
 
 def leftover(run: Run) -> pd.DataFrame:
     """The labels that ended on no row, indexed by the id of the row that they came from."""
-    batch = run.before("match")
+    batch, left = run.before("match"), is_left_over(run)
     origin, ids = _origin(batch), batch.label_ids if batch.joins_two_tables else batch.ids
-    left = np.full(len(origin), batch.joins_two_tables)
+    columns = origin.columns if batch.joins_two_tables else list(moved_with_labels(batch))
+    return origin.loc[left, columns].set_axis(ids[left])
+
+
+def is_left_over(run: Run) -> Bools:
+    batch = run.before("match")
+    left = np.full(len(_origin(batch)), batch.joins_two_tables)
     if "match" in run.artifacts:
         links = run.artifacts["match"].tables["links"]
         source = _sources(batch, links["status"].to_numpy(), links["best_0"].to_numpy())
-        left |= batch.joins_two_tables or has_any(batch.standing_labels)
+        carried = batch.table[[name for name in batch.options.carry_columns if name in batch.table]]
+        left |= batch.joins_two_tables or has_any(batch.standing_labels) | carried.notna().to_numpy(bool).any(axis=1)
         left[source[source >= 0]] = False
-    columns = origin.columns if batch.joins_two_tables else list(moved_with_labels(batch))
-    return origin.loc[left, columns].set_axis(ids[left])
+    return left
 
 
 def _origin(batch: Batch) -> pd.DataFrame:

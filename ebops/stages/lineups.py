@@ -10,9 +10,9 @@ import pandas as pd
 from ebops.columns.kinds import Column, usable_columns
 from ebops.numerics.arrays import Floats, Ints, has_any
 from ebops.orders.alignment import segment_of
+from ebops.orders.candidates import Order, backwards, orders_by, text_order
 from ebops.orders.offsets import Segment
 from ebops.orders.series import Series
-from ebops.orders.sorts import Order, backwards, orders_by, text_order
 from ebops.stages.batch import Batch
 from ebops.stages.groups import Group
 from ebops.stages.sides import in_order

@@ -5,6 +5,9 @@ from typing import Any
 from ebops import stage_order
 from ebops.numerics.threads import serial_blas
 from ebops.stages import check, covariance, match, mix, pseudo_labels, scores, unscramble
+from ebops.stages.lost_values import count_lost
+from ebops.stages.offers import undecided_columns, undecided_warnings
+from ebops.stages.outcome import outcome
 from ebops.stages.run import Run
 from ebops.stages.tally import row_counts
 
@@ -58,11 +61,13 @@ def summarise(run: Run) -> dict[str, Any]:
     for artifact in run.artifacts.values():
         for name, value in artifact.summary.items():
             summary[name] = summary[name] + value if name in ("expected_wrong_changes", "warnings") else value
-    summary["warnings"] = list(dict.fromkeys(summary["warnings"]))
-    if run.edits:
-        summary |= row_counts(run)
+    summary["warnings"] = list(dict.fromkeys(summary["warnings"] + undecided_warnings(run)))
+    if run.edits or run.source.goal != "check":
+        summary |= row_counts(run) | {"lost_values": count_lost(run)}
+    if run.source.asked:
+        summary["undecided_columns"] = undecided_columns(run)
     if run.source.goal in ("check", "repair"):
-        summary["outcome"] = check.outcome(run)
+        summary["outcome"] = outcome(run)
     return summary
 
 

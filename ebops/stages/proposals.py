@@ -18,10 +18,11 @@ from ebops.stages import pipeline, unscramble
 from ebops.stages.batch import Batch
 from ebops.stages.changes import ACCEPT, cells_between, change_log
 from ebops.stages.doubtful_moves import doubtful_links, doubtful_swaps
+from ebops.stages.offers import offered_moves, require_one_side, with_offer_made
 from ebops.stages.run import Artifact, Run
 from ebops.stages.tally import STATUS_OF_STAGE
 
-Moves = Mapping[str, pd.DataFrame]  # the tables of `doubtful_moves`, by the stage that would make the moves
+Moves = Mapping[str, pd.DataFrame]  # the tables of `doubtful_moves` and `offers`, by the edit that would make them
 _GROUPS_IN_A_MESSAGE = 5
 
 
@@ -29,22 +30,28 @@ def proposal_log(run: Run) -> pd.DataFrame:
     """One row for each cell that a proposal would change, shaped like the change log, the likeliest group first.
 
     `old_value` is what the run's output holds. No two groups share a cell or a label, so any of them can be made
-    without the others, and none has a number that the change log uses.
+    without the others, and none has a number that the change log uses. Only the two sides of one fault exclude each
+    other.
     """
-    moves = {stage: table[~table["accepted"]] for stage, table in _numbered_moves(run).items()}
-    after, parts = _carried_out(run, moves).batch, [change_log(Run(run.source))]
+    moves = _open_moves(run)
+    proposed, parts = _carried_out(run, moves), [change_log(Run(run.source))]
     for stage, table in moves.items():
-        columns = list(run.edits[stage].columns)
+        after, columns = proposed.batch, list(proposed.edits[stage].columns)
         changed = _changed_cells(run.batch, after, columns, table)
         of_cell = table.set_index("row").loc[np.nonzero(changed)[0]]
         cells = cells_between(run.batch, after, columns, changed).assign(
             probability=of_cell["probability"].to_numpy(),
-            stage=pd.array([run.edits[stage].stage] * len(of_cell), "string"),
+            stage=pd.array([proposed.edits[stage].stage] * len(of_cell), "string"),
             change_group=of_cell["group"].to_numpy(),
         )
         parts.append(cells)
     log = pd.concat([part for part in parts if len(part)] or parts[:1])
     return log.sort_values("change_group", kind="stable", ignore_index=True)
+
+
+def with_every_proposal(run: Run) -> Batch:
+    """The batch with all the proposed values in their cells, which shows them and is no repair."""
+    return _carried_out(run, _open_moves(run)).batch
 
 
 def accept(run: Run, change_groups: Iterable[int]) -> Run:
@@ -61,8 +68,14 @@ def accept(run: Run, change_groups: Iterable[int]) -> Run:
         stage: table.assign(accepted=table["accepted"] | table["group"].isin(chosen)) for stage, table in moves.items()
     }
     count = sum(table["group"][table["accepted"]].nunique() for table in tables.values())
+    require_one_side(run, [stage for stage, table in tables.items() if table["accepted"].any()])
     run = _carried_out(run, fresh)
     return replace(run, artifacts={**run.artifacts, ACCEPT: Artifact(None, tables, {"accepted_groups": count})})
+
+
+def _open_moves(run: Run) -> Moves:
+    moves = {stage: table[~table["accepted"]] for stage, table in _numbered_moves(run).items()}
+    return {stage: table for stage, table in moves.items() if len(table)}
 
 
 def _numbered_moves(run: Run) -> Moves:
@@ -70,13 +83,13 @@ def _numbered_moves(run: Run) -> Moves:
     if ACCEPT in run.artifacts:
         return run.artifacts[ACCEPT].tables
     links = doubtful_links(run)
-    found = {"unscramble": doubtful_swaps(run, links), "match": links}
+    found = {"unscramble": doubtful_swaps(run, links), "match": links, **offered_moves(run)}
     moves = {stage: table for stage, table in found.items() if len(table)}
     if not moves:
         return {}
-    after = _carried_out(run, moves).batch
+    proposed = _carried_out(run, moves)
     for stage, table in moves.items():
-        changes = _changed_cells(run.batch, after, list(run.edits[stage].columns), table)[table["row"]]
+        changes = _changed_cells(run.batch, proposed.batch, list(proposed.edits[stage].columns), table)[table["row"]]
         moves[stage] = table[table["group"].isin(table["group"][changes.any(axis=1)])]
     chance = pd.concat({stage: table.groupby("group")["probability"].mean() for stage, table in moves.items()})
     first = change_log(run)["change_group"].to_numpy().max(initial=-1) + 1
@@ -112,8 +125,11 @@ def _carried_out(run: Run, moves: Moves) -> Run:
         estimates = estimates[~estimates["row"].isin(moves["match"]["row"])]
         artifacts["pseudo_labels"] = _with_table(artifacts["pseudo_labels"], "estimates", estimates)
     redone = replace(run, edits={})
-    for stage in run.edits:
+    for stage in (stage for stage in run.edits if stage in pipeline.STAGES):
         redone = redone.after(pipeline.STAGES[stage], artifacts.get(stage))
+    for name, table in offered_moves(run).items():
+        if name in run.edits or len(moves.get(name, ())):
+            redone = with_offer_made(redone, name, table)
     for stage, name in STATUS_OF_STAGE.items():
         if stage in artifacts:
             summary, seen = artifacts[stage].summary, redone.batch.table[f"ebops_{name}"].value_counts()

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ebops.detection.evidence import Evidence, Untestable, share_interval
 from ebops.discovery import blocks
 from ebops.discovery.blocks import Columns, Lead
 from ebops.discovery.loose import find_loose_block, follows_position
+from ebops.discovery.sides import sides_of
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.stages.batch import Batch
 from ebops.stages.causes import listed
@@ -20,9 +21,11 @@ from ebops.stages.shifts import Shifts, find_shifts
 
 _LOG = logging.getLogger(__name__)
 FEWEST_ROWS = 30
-TOO_SMALL = f"With no column names, it takes at least {FEWEST_ROWS} rows, and two columns that are named by text."
+TOO_SMALL = f"With no column names, it takes at least {FEWEST_ROWS} rows, and two columns."
 _MOST_TESTS = 8  # of leads, in each lineup. The false alarm rate is shared among them
 _UNBLAMED = "Nothing shows which side moved, so these columns stay until they are named."
+
+Names = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Discovery:
     options: dict[str, Any]
     is_repairable: bool = True  # without the user's word on which side is to move
     shifts: Shifts | None = None
+    undecided: Sequence[Names] = ()  # sets of columns that may be out of step with it, for all that is known
+    other_side: Names = ()  # the columns to move in its place, if nothing says which side slipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,46 +46,103 @@ class BlockScan:
     unrelated: list[str] = field(default_factory=list)
 
 
-def scanned_columns(batch: Batch) -> list[str]:
+def scanned_columns(batch: Batch, *, nested: bool = False) -> list[str]:
     """The columns whose values could be at fault: all that are usable, but for those that place or group the rows."""
     options = batch.asked or batch.options
     fixed = [*options.id_column, *options.group_by, options.order_by]
-    return usable_columns(batch.table, [*fixed, *(options.context_columns or ())])
+    return usable_columns(batch.table, [*fixed, *(options.context_columns or ())], nested=nested)
 
 
 def scan_blocks(batch: Batch, rate: float) -> BlockScan:
-    """Blocks of columns that are out of step with the rest, or have come loose from it."""
-    names = scanned_columns(batch)
+    """Blocks of columns that are out of step with the rest, or have come loose from it.
+
+    A block that is out of step makes its partners look so too. So a further fault must show without the earlier ones.
+    """
+    names = scanned_columns(batch, nested=True)
     if len(batch) < FEWEST_ROWS or len(names) < 2:
         raise Untestable(TOO_SMALL)
     _LOG.info("Looking for columns that are out of step")
-    lineups = [part for part in lineups_of(batch.narrowed(feature_columns=names)) if len(part.rows) >= FEWEST_ROWS]
-    found, unrelated, tested = list[Discovery](), set(names), set[tuple[Any, ...]]()
-    for lineup in lineups:
-        columns, share = _columns_of(lineup), rate / (len(lineups) * (_MOST_TESTS + 1))
-        trusted = lineup.trusted if lineup.trusted and len(lineup.trusted.rows) >= FEWEST_ROWS else None
-        reference = _positioned(trusted.feature_values) if trusted else None
-        unrelated &= set(_named(names, blocks.unrelated(columns)))
-        for lead in _leads(lineup, columns, reference):
-            block = _named(names, lead.block)
-            is_new = (block, lead.is_sort) not in tested and not _is_explained(block, names, found)
-            if is_new and 0 < len(block) < len(names):
-                tested.add((block, lead.is_sort))
-                found += _follow(batch, lineup, columns, lead, share)
-        if not found and reference is not None:
-            found += _loose(lineup, columns, reference, share)
+    views, found, left = _views(batch, names), list[Discovery](), names
+    while seen := _first_block(batch, _views(batch, left) if found else views, rate):
+        found.append(seen)
+        if len(left := [name for name in left if name not in seen.evidence.columns]) < 2:
+            break
+    if not found:
+        found = [seen for view in views for seen in _loose(view, _share(rate, views))][:1]
+    unrelated = set(names).intersection(*(_named(names, blocks.unrelated(view.columns)) for view in views))
     if not found and len(unrelated) == len(names):
         raise Untestable("No column depends on another, so nothing could show that rows are out of step.")
-    found.sort(key=lambda seen: (not seen.is_repairable, -seen.evidence.share))
+    for view in () if found else views:
+        _require_explained_tails(view)
     at_fault = {name for seen in found for name in seen.evidence.columns}
+    found = [replace(seen, undecided=[part for part in seen.undecided if at_fault.isdisjoint(part)]) for seen in found]
+    found.sort(key=lambda seen: (not seen.is_repairable, -seen.evidence.share))
     return BlockScan(found, [name for name in names if name in unrelated - at_fault])
+
+
+class _View(NamedTuple):
+    """A lineup as the screens see it."""
+
+    lineup: Lineup
+    columns: Columns
+    reference: Floats | None
+
+    @property
+    def names(self) -> Names:
+        return tuple(self.lineup.batch.options.feature_columns)
+
+
+def _views(batch: Batch, names: Sequence[str]) -> list[_View]:
+    views = []
+    for lineup in lineups_of(batch.narrowed(feature_columns=names)):
+        if len(lineup.rows) >= FEWEST_ROWS:
+            trusted = lineup.trusted if lineup.trusted and len(lineup.trusted.rows) >= FEWEST_ROWS else None
+            views.append(_View(lineup, _columns_of(lineup), _positioned(trusted.feature_values) if trusted else None))
+    return views
+
+
+def _share(rate: float, views: Sequence[_View]) -> float:
+    return rate / (len(views) * (_MOST_TESTS + 1))
+
+
+def _first_block(batch: Batch, views: Sequence[_View], rate: float) -> Discovery | None:
+    """The first whose order is found. That a block lost rows is less to know, and may be the trace of another fault."""
+    tested, vague = set[tuple[Names, bool]](), None
+    for view in views:
+        for lead in _leads(*view):
+            block = _named(view.names, lead.block)
+            if (block, lead.is_sort) not in tested and 0 < len(block) < len(view.names):
+                tested.add((block, lead.is_sort))
+                seen = _follow(batch, view, lead, _share(rate, views))
+                if seen and seen.shifts and (lead.is_sort or len(seen.shifts.best_guess)):
+                    return seen
+                vague = vague or seen
+    return vague
+
+
+def _require_explained_tails(view: _View) -> None:
+    """A column that lost many rows fits nothing any more, and so looks just like one that never did."""
+    if (tails := blocks.unexplained_tails(view.columns)).any():
+        names = _named(view.names, tails == tails.max())
+        ends, goes, it = ("ends", "goes", "it") if len(names) == 1 else ("end", "go", "they")
+        raise Untestable(
+            f"{listed(names)} {ends} in {tails.max():,} empty rows and {goes} with no other column, so nothing shows "
+            f"whether {it} lost rows before a join. No other block of columns is out of step."
+        )
 
 
 def _leads(lineup: Lineup, columns: Columns, reference: Floats | None) -> Iterator[Lead]:
     names = lineup.batch.options.feature_columns
     yield from blocks.with_empty_ends(columns, _stops(lineup))
     strayed = () if reference is None else _named(names, follows_position(reference))
-    orders = (order for order in lineup.orders() if order.key not in strayed)
+    keys = {
+        "",
+        *names,
+        *lineup.batch.options.id_column,
+        lineup.batch.options.order_by,
+        *(lineup.batch.options.context_columns or ()),
+    } - set(strayed)
+    orders = (order for order in lineup.orders() if order.key in keys)
     yield from blocks.in_foreign_order(columns, orders, ["", *names])
     yield from blocks.offset_in_one_part(columns)
 
@@ -102,32 +164,53 @@ def _named(names: Sequence[str], block: Bools) -> tuple[str, ...]:
     return tuple(name for name, inside in zip(names, block[1:], strict=True) if inside)
 
 
-def _is_explained(block: Sequence[str], names: Sequence[str], found: Sequence[Discovery]) -> bool:
-    """A block that shares columns with a fault, or is most of what that fault left, only shows it again."""
-    at_fault = {name for seen in found for name in seen.evidence.columns}
-    return bool(found) and (bool(at_fault & set(block)) or 2 * len(block) > len(names) - len(at_fault))
+def _follow(batch: Batch, view: _View, lead: Lead, rate: float) -> Discovery | None:
+    """Test the lead's block, and again with the columns that the order which was found speaks for."""
+    names, block, undecided, is_blamed = view.names, lead.block, list[Bools](), lead.is_blamed
+    shifts = _test(batch, names, _named(names, block), rate)
+    if not _of_its_kind(lead, shifts):
+        return None
+    rows, labels = _pairs(view.lineup, shifts)
+    if len(rows) >= FEWEST_ROWS and (lead.is_sort or lead.bonus is not None):
+        block = blocks.refined(view.columns, lead, rows, labels)
+    if len(rows):
+        sides = sides_of(view.columns, lead, block, rows, labels)
+        is_blamed &= not sides.is_mirrored
+        if sides.moved.any():
+            block, undecided = sides.moved, sides.undecided
+        else:
+            is_blamed &= block.sum() == 1
+            undecided = [part for part in sides.undecided if not (part & block).any()]
+    if (block != lead.block).any():
+        again = _test(batch, names, _named(names, block), rate) if block.sum() < len(names) else None
+        if again and _of_its_kind(lead, again):
+            shifts = again
+        else:
+            block, undecided, is_blamed = lead.block, [], is_blamed and not (lead.block & ~block).any()
+    first, *others = _of_its_kind(lead, shifts)
+    # Empty last rows blame a side only if the shift runs on to fill them. A reversal blames none.
+    ends = view.lineup.rows[_stops(view.lineup) - 1]
+    is_blamed &= (
+        first.pattern != "reversed" if lead.is_sort else any(np.isin(ends, seen.rows).any() for seen in shifts.found)
+    )
+    evidence = replace(
+        first, message=first.message if is_blamed else f"{first.message} {_UNBLAMED}", others=tuple(others)
+    )
+    other_side = () if is_blamed else _named(names, ~np.any([block, *undecided], axis=0))
+    options = {"label_columns": list(_named(names, block))}
+    return Discovery(evidence, options, is_blamed, shifts, [_named(names, part) for part in undecided], other_side)
 
 
-def _follow(batch: Batch, lineup: Lineup, columns: Columns, lead: Lead, rate: float) -> Iterator[Discovery]:
-    names = lineup.batch.options.feature_columns
-    block = _named(names, lead.block)
-    shifts = _test(batch, names, block, rate)
-    if (lead.is_sort or lead.bonus is not None) and len(shifts.shifted) >= FEWEST_ROWS:
-        place = np.full(len(batch), -1)
-        place[lineup.rows] = np.arange(len(lineup.rows))
-        rows, labels = (place[shifts.shifted[name]] for name in ("row", "label"))
-        if (rows >= 0).sum() >= FEWEST_ROWS:
-            better = _named(names, blocks.refined(columns, lead, rows[rows >= 0], labels[rows >= 0]))
-            if better != block and len(better) < len(names) and (again := _test(batch, names, better, rate)).found:
-                block, shifts = better, again
-    # Empty last rows blame a side only if the shift runs on to fill them.
-    reaches_end = any(np.isin(lineup.rows[_stops(lineup) - 1], table["row"]).any() for table in shifts.tables.values())
-    for seen in shifts.found:
-        # A lead in a falling order may prove to be a reversal, which blames no side.
-        is_blamed = lead.is_blamed and (lead.is_sort or reaches_end) and seen.pattern != "reversed"
-        if lead.is_sort == (seen.pattern != "shift"):
-            evidence = seen if is_blamed else replace(seen, message=f"{seen.message} {_UNBLAMED}")
-            yield Discovery(evidence, {"label_columns": list(block)}, is_blamed, shifts)
+def _of_its_kind(lead: Lead, shifts: Shifts) -> list[Evidence]:
+    return [seen for seen in shifts.found if lead.is_sort == (seen.pattern != "shift")]
+
+
+def _pairs(lineup: Lineup, shifts: Shifts) -> tuple[Ints, Ints]:
+    """The lineup's rows that are out of step, and where the best guess at each one's label stands."""
+    place = np.full(len(lineup.batch), -1)
+    place[lineup.rows] = np.arange(len(lineup.rows))
+    rows, labels = (place[shifts.best_guess[name]] for name in ("row", "label"))
+    return rows[rows >= 0], labels[rows >= 0]
 
 
 def _test(batch: Batch, names: Sequence[str], block: Sequence[str], rate: float) -> Shifts:
@@ -135,9 +218,9 @@ def _test(batch: Batch, names: Sequence[str], block: Sequence[str], rate: float)
     return find_shifts(batch.narrowed(feature_columns=features, label_columns=block, false_alarm_rate=rate), None)
 
 
-def _loose(lineup: Lineup, columns: Columns, reference: Floats, rate: float) -> Iterator[Discovery]:
-    batch, names = lineup.batch, lineup.batch.options.feature_columns
-    if loose := find_loose_block(columns, reference, rate):
+def _loose(view: _View, rate: float) -> Iterator[Discovery]:
+    lineup, batch, names = view.lineup, view.lineup.batch, view.names
+    if view.reference is not None and (loose := find_loose_block(view.columns, view.reference, rate)):
         block, partners = _named(names, loose.block), _named(names, loose.partners)
         within = batch.within(lineup.groups[0]) if len(lineup.groups) == 1 else ""
         message = (

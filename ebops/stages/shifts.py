@@ -1,6 +1,6 @@
 """A batch's faults of order, judged against what is normal for its source."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,16 +8,14 @@ import pandas as pd
 
 from ebops.detection.evidence import Evidence, share_interval
 from ebops.matching.sides import Sides
-from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
-from ebops.numerics.budget import LEAST_PROBABILITY, within_budget
 from ebops.orders.alignment import Alignment, Search, Stretch, find_alignment
-from ebops.orders.sorts import Sort
 from ebops.relations.base import Relation
 from ebops.stages import causes
 from ebops.stages.batch import Batch
 from ebops.stages.foreign_orders import find_sort, self_sorted_column, sorted_label
 from ebops.stages.groups import Group, fit_for
 from ebops.stages.lineups import Lineup, lineups_of
+from ebops.stages.order_faults import OrderFault, if_within_the_tail, lost_rows, undo_sort, undo_stretch
 from ebops.stages.run import stacked
 from ebops.stages.sides import sides_of
 
@@ -27,7 +25,6 @@ _MOST_FINDINGS = 20
 _LAGGING_SHARE = 0.5  # of a source's rows, for an offset to be its nature
 _RARE_SHARE = 0.25  # of the rows of several groups: with no more out of step, the rest show the normal lag
 _USUAL_STRENGTH = 1 / 3  # of the batch's relation, which a reference must show as it stands to prove that it has no lag
-_STRONG, _MISFIT = 1.5, -1.0  # log ratios: under a relation that strong, a pair that bad may be an exception to a rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +43,12 @@ class Shifts:
         """What the matching stage needs."""
         return {"shifted": self.shifted, "doubtful": self.doubtful}
 
+    @property
+    def best_guess(self) -> pd.DataFrame:
+        """The sure moves, and the doubtful ones that don't clash with them."""
+        pairs = pd.concat([self.shifted, self.doubtful], ignore_index=True)
+        return pairs.drop_duplicates("row").drop_duplicates("label")
+
     def undone(self, batch: Batch, group: Group) -> Sides:
         """The group's sides, with the shifted labels back on their rows, and none on the doubtful rows."""
         sides = sides_of(batch, group)
@@ -58,22 +61,9 @@ class Shifts:
         return replace(sides, own=np.where(unknown, -1, own))
 
 
-@dataclass(frozen=True, eq=False)
-class _Fault:
-    """Positions are in a lineup."""
-
-    pattern: str
-    words: str
-    rows: Ints
-    partner: Ints  # −1 for none
-    probability: Floats
-    moves: Bools
-    remark: str = ""  # why nothing, or not everything, moves
-
-
 @dataclass
 class _Outcome:
-    faults: list[_Fault] = field(default_factory=list)
+    faults: list[OrderFault] = field(default_factory=list)
     lag: int = 0
     warnings: list[str] = field(default_factory=list)
 
@@ -115,34 +105,23 @@ def _search(lineup: Lineup, normal: int | None, rate: float) -> _Outcome:
     alignment = _align(lineup, normal or 0, rate)
     sort = None if normal else find_sort(lineup, alignment, rate)
     if column := self_sorted_column(lineup, alignment, sort, rate):
-        words, rows = causes.self_sorted_words(lineup, column), np.arange(count)
-        return _Outcome([_Fault("sorted", words, rows, np.full(count, -1), np.zeros(count), np.zeros(count, bool))])
+        return _Outcome([OrderFault.unmoved("sorted", causes.self_sorted_words(lineup, column), np.arange(count))])
     if sort:
-        return _Outcome([_unsort(lineup, sort)])
+        return _Outcome([undo_sort(lineup, sort)])
     if normal is None and alignment.stretches and lineup.trusted and not lineup.batch.joins_two_tables:
         normal = _usual_lag(lineup, alignment, rate)
         alignment = _align(lineup, normal, rate) if normal else alignment
     outcome = _Outcome(lag=normal or 0)
     for stretch in alignment.stretches:
         if normal is not None or stretch.has_anchor or (len(lineup.groups) > 1 and _is_rare(lineup, alignment)):
-            outcome.faults += _undo(lineup, stretch, normal or 0, alignment.strength)
+            outcome.faults += undo_stretch(lineup, stretch, normal or 0, alignment.strength)
         else:
             _leave_lagging(lineup, stretch, outcome)
+    outcome.faults = [if_within_the_tail(lineup, fault, alignment) for fault in outcome.faults]
+    if not lineup.batch.joins_two_tables and not normal:
+        outcome.faults += lost_rows(lineup, outcome.faults)
     outcome.lag = _lag_of(lineup, alignment) if normal is None and not _any_moves(outcome) else outcome.lag
     return _without_double_claims(outcome, len(lineup.labels))
-
-
-def _unsort(lineup: Lineup, sort: Sort) -> _Fault:
-    partner, joins = sort.order.partner, lineup.batch.joins_two_tables
-    rows = np.flatnonzero(joins | (partner != np.arange(len(partner))) | (sort.probability < LEAST_PROBABILITY))
-    moves = within_budget(sort.probability[rows], lineup.batch.options.max_error_rate)
-    remark = f"The exact order of {(~moves).sum():,} rows can't be told." * (not moves.all())
-    if sort.misfits:
-        remark = f"Undoing that order would leave about {sort.misfits:,} rows wrong, so nothing was moved."
-    # The rows that stay lose the labels that others fetch, which is worth it only if most are restored.
-    moves &= joins or moves.mean() > 0.5
-    pattern, words = "reversed" if sort.order.kind == "reversed" else "reordered", causes.sort_words(lineup, sort)
-    return _Fault(pattern, words, rows, partner[rows], sort.probability[rows], moves, remark)
 
 
 def _align(lineup: Lineup, normal: int, rate: float) -> Alignment:
@@ -184,40 +163,9 @@ def _leave_lagging(lineup: Lineup, stretch: Stretch, outcome: _Outcome) -> None:
     if lineup.batch.asked:
         return  # among columns that nobody named, lagged copies are ordinary
     if lineup.batch.options.order_by or stretch.explains_the_end:
-        nowhere = np.full(count, -1), np.zeros(count), np.zeros(count, bool)
-        outcome.faults.append(_Fault("shift", words, np.arange(stretch.start, stretch.stop), *nowhere, remark))
+        outcome.faults.append(OrderFault.unmoved("shift", words, np.arange(stretch.start, stretch.stop), remark))
     elif stretch.is_sharp and count > _LAGGING_SHARE * len(lineup.rows):
         outcome.warnings.append(f"{words}. {remark}")
-
-
-def _undo(lineup: Lineup, stretch: Stretch, normal: int, strength: float) -> Iterator[_Fault]:
-    rows, segment, joins = np.arange(stretch.start, stretch.stop), stretch.segment, lineup.batch.joins_two_tables
-    partner = stretch.partner - normal
-    partner[(stretch.partner < 0) | (partner < segment.start) | (partner >= segment.label_stop)] = -1
-    probability = stretch.probability if stretch.is_sharp else np.minimum(stretch.probability, 0.5)
-    # Rows that would get the values which they have are no change, and must not dilute the budget for errors.
-    changes = (partner >= 0) & (joins or lineup.contents[partner] != lineup.contents[rows])
-    sure = within_budget(np.where(changes, probability, 0), lineup.batch.options.max_error_rate)
-    unsure = (partner >= 0) & (probability < probability[sure].min(initial=1))
-    unsure &= changes | ~stretch.is_placed | ~sure.any()
-    # A row that moves takes its neighbour's label. Around a doubtful boundary, all stay, or many would be emptied.
-    for start, stop in () if joins else runs_of(~stretch.is_placed):
-        if len(inside := np.flatnonzero(unsure[start:stop])):
-            unsure[start + inside[0] : start + inside[-1]] = True
-    moves = (partner >= 0) & ~unsure & ~(joins & (strength > _STRONG) & (stretch.score < _MISFIT))
-    remark = (
-        "" if stretch.is_sharp or joins else "The offsets next to that one fit nearly as well, so nothing was moved."
-    )
-    beside = stretch.unsure[: 0 if joins else None]
-    yield _Fault(
-        "shift",
-        causes.shift_words(lineup, stretch, normal),
-        np.append(rows, beside),
-        np.append(partner, beside),
-        np.append(probability, np.full(len(beside), 0.5)),
-        np.append(moves, np.zeros(len(beside), bool)),
-        remark,
-    )
 
 
 def _without_double_claims(outcome: _Outcome, count: int) -> _Outcome:
@@ -229,11 +177,12 @@ def _without_double_claims(outcome: _Outcome, count: int) -> _Outcome:
     )
 
 
-def _evidence(lineup: Lineup, fault: _Fault) -> Evidence:
+def _evidence(lineup: Lineup, fault: OrderFault) -> Evidence:
     count, total = len(fault.rows), len(lineup.batch)
     message = f"{fault.words}. {fault.remark}".strip()
-    interval, columns = share_interval(count, total), causes.moved_columns(lineup)
-    return Evidence(True, count / total, *interval, np.sort(lineup.rows[fault.rows]), message, fault.pattern, columns)
+    low, high = share_interval(count, total)
+    low, rows = low if fault.least is None else fault.least / total, np.sort(lineup.rows[fault.rows])
+    return Evidence(True, count / total, low, high, rows, message, fault.pattern, causes.moved_columns(lineup))
 
 
 def _merged(faults: list[Evidence], total: int) -> Evidence:

@@ -13,7 +13,7 @@ from ebops.stages.scan import scanned_columns
 
 
 def suggestions(batch: Batch) -> list[dict[str, Any]]:
-    faults = [fault["options"] for fault in examine(batch, RECHECKED).summary[DISCOVERED]["faults"]]
+    faults = [fault["options"] for fault in examine(batch, RECHECKED).made.summary[DISCOVERED]["faults"]]
     found = [{name: value for name, value in options.items() if name != "pseudo_labels"} for options in faults]
     source = batch.table if batch.reference is None else batch.reference
     kinds = batch.kinds([name for name in scanned_columns(batch) if name in source.columns])

@@ -17,7 +17,7 @@ _CLEAR_MARGIN = 3.0  # in nats
 
 
 def identified_shares(margins: Floats, sources: Ints) -> Floats:
-    """EM's shares of the repairs. Between rivals it follows noise, so none falls below the prior's part of another's."""
+    """EM's shares of the repairs. Between rivals it follows noise, so none falls below its prior part of another's."""
     prior, permutes = prior_counts(sources), ~is_slide(sources)
     learnt = class_weights(margins, len(sources), prior)
     margins = margins[:, margins.max(axis=0) > _CLEAR_MARGIN]

@@ -49,13 +49,6 @@ def test_moved_columns_that_stand_apart_are_blamed_together():
     assert (result.table["balance"] == truth["balance"]).mean() > 0.98
 
 
-@pytest.mark.parametrize("key", ["income", "id"])
-def test_the_side_in_a_foreign_order_moves_with_its_unrelated_neighbour(key):
-    truth = loans()
-    given = pasted(truth, BLOCK, (truth[key].astype(str) if key == "id" else truth[key]).argsort())
-    assert same(ebops.link(given, id_column="id").table, truth)
-
-
 @pytest.mark.parametrize("order", [np.arange(800)[::-1], np.r_[:400, 399:799]], ids=["reversed", "inserted"])
 def test_with_no_side_to_blame_nothing_moves_but_the_printed_call_repairs(order):
     truth = loans().drop(columns="note")

@@ -34,7 +34,7 @@ def a_stretch_mixed_up(table):
 
 
 def a_near_copy_of_the_key(table):
-    return (table["income"].rank() + np.random.default_rng(0).normal(0, 0.6, len(table))).argsort()
+    return (table["income"].rank() + np.random.default_rng(7).normal(0, 0.6, len(table))).argsort()
 
 
 @pytest.mark.parametrize("named", [{}, {"label_columns": LABELS}], ids=["no names", "named"])

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from ebops.orders import offsets
+from ebops.orders.candidates import orders_by, text_order
 from ebops.orders.series import Series
-from ebops.orders.sorts import dependence, orders_by, text_order
+from ebops.orders.sorts import dependence
 
 
 def test_the_smoother_agrees_with_a_sum_over_all_paths():

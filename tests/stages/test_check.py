@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import ebops
 from ebops.matching.decisions import LINKED
 from ebops.stages import matchers
+from ebops.stages.check import plain_verdict, recheck_artifact
 from tests.support.tables import faulty_batch, frame, labels_of, sensors, shuffled, sides, unlabeled, with_labels_from
 
 
@@ -112,3 +114,13 @@ def test_a_repair_that_makes_the_batch_worse_fails(monkeypatch):
     monkeypatch.setattr(matchers, "decide", careless)
     with pytest.raises(ebops.WorseAfterRepairError, match="Before: No shuffle shows"):
         ebops.repair(table, **sides(table))
+
+
+def test_a_second_check_that_leaves_most_rows_ambiguous_is_no_pass():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"u": rng.normal(size=400)})
+    labels = pd.DataFrame({"v": (table["u"] + rng.normal(0, 0.05, 400)).sample(frac=1, random_state=0).to_numpy()})
+    run = ebops.repair(table, labels, feature_columns=["u"], label_columns=["v"], noise_covariance=0.0025)._run
+    assert run.artifacts["match"].summary["link_status"]["ambiguous"] > 200
+    verdict = recheck_artifact(run, {"shuffled": plain_verdict("passed", "")}).summary["recheck"]["shuffled"]
+    assert verdict["status"] == "untested"

@@ -1,0 +1,52 @@
+"""What a command says of its result, with the commands that would go on from there."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from upath import UPath
+
+from ebops.cli.flags import as_command
+from ebops.report import words
+from ebops.results import CheckResult, Result
+
+OUTPUTS = ("output", "changes", "proposals", "leftover", "report", "lost values")
+_READING = ("reference", "decimal", "delimiter", "date_format", "encoding", "sheet")
+
+
+def command(name: str, given: Mapping[str, Any], options: Mapping[str, Any]) -> str:
+    """A command with these options, which reads the same files in the same way."""
+    reading = {key: given[key] for key in _READING if given.get(key, "utf-8") != "utf-8"}
+    markers = [shlex.quote(f"--missing={marker}") for marker in given["missing"]]
+    return " ".join([as_command(name, given["table"], {**options, **reading}), *markers])
+
+
+def print_result(
+    result: Result | CheckResult, given: Mapping[str, Any], paths: Mapping[str, UPath], reasons: list[str]
+) -> None:
+    """`reasons` are those for which a repair fails."""
+    commands = dict(_repairs(result.summary, given))
+    lines = [(heading, commands.get(line, line)) for heading, line in words.details(result.summary)]
+    lines += [(f"Wrote {name}", str(paths[name])) for name in OUTPUTS if name in paths]
+    if isinstance(result, Result) and "output" not in paths:
+        lines.append(("Note", "Give --output to save the repaired table."))
+    if reasons:
+        lines.append(("Not sound", f"Don't use the output as it is: {', and '.join(reasons)}."))
+    width = max((len(heading) for heading, _ in lines), default=0)
+    print(words.verdict(result.summary)[0], *(f"  {heading:<{width}}  {line}" for heading, line in lines), sep="\n")
+
+
+def _repairs(summary: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each open fault's call and its command. A command reads what the one before wrote, and replaces no file."""
+    source = given.get("output", given["table"]) if summary.get("changed_rows") else given["table"]
+    stem, _, kind = UPath(source).name.partition(".")
+    names = (
+        f"{stem.removesuffix('_fixed')}_fixed{f'_{number}' * (number > 1)}.{kind or 'parquet'}" for number in count(1)
+    )
+    free = (name for name in names if not Path(name).exists())
+    for fault in words.open_faults(summary):
+        output = next(free)
+        yield fault["call"], command("repair", {**given, "table": source}, fault["options"] | {"output": output})
+        source = output

@@ -1,0 +1,88 @@
+"""Which columns went with a block that is out of step, which stayed, and of which nothing is known.
+
+The cut that finds a block favours neighbours, which is a good guess and no evidence. Here a column takes a side only
+for a reason of its own, or because it goes with a column that has one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ebops.discovery.blocks import Columns, Lead
+from ebops.discovery.graph import information, innovations_of, levels_of, windows
+from ebops.numerics.arrays import Bools, Floats, Ints
+
+_EVIDENT = 4.0  # log odds
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    moved: Bools
+    undecided: list[Bools]  # sets of columns that go with each other, and with neither side
+    is_mirrored: bool  # the other side may as well be the one that moved
+
+
+def sides_of(columns: Columns, lead: Lead, block: Bools, rows: Ints, labels: Ints) -> Sides:
+    """The `block`'s cells on `labels` belong on `rows`."""
+    restored, rows, labels = labels[np.argsort(rows)], rows[np.argsort(labels)], np.sort(labels)
+    gain, sample = columns.gain(rows, labels), columns.values[labels[windows(len(labels))]]
+    moved, opposite = gain[~block].sum(axis=0), (gain[:, block].sum(axis=1) > _EVIDENT) | ~lead.allowed
+    stayed = opposite
+    if lead.bonus is not None:
+        # However short the table, a column that is empty nowhere else shares the block's tail.
+        moved += lead.bonus + _EVIDENT * ((lead.bonus > 0) & ~np.isnan(sample).any(axis=0))
+    if lead.is_sort:
+        smoother = _likeness_of_neighbours(columns, restored) - _likeness_of_neighbours(columns, labels)
+        moved += np.maximum(smoother, 0)
+        # A column that merely follows the key is smooth as it stands too, so it takes runs or a strict order.
+        stayed = stayed | ((smoother < -_EVIDENT) & _is_ordered(sample))
+    series, places = innovations_of(sample, columns.classes), np.arange(len(sample))
+    together = information(series, places, series, places, columns.width) > _EVIDENT
+    count, cluster = connected_components(together & (block == block[:, None]), directed=False)
+    decided = np.isin(cluster, cluster[np.where(block, moved > _EVIDENT, stayed)])
+    undecided = [
+        part for index in range(count) if not decided[part := cluster == index].any() and _varies(sample[:, part])
+    ]
+    partners = np.isin(cluster, cluster[opposite & ~block]) & columns.movable
+    blamed = block & decided if (block & decided).any() else block
+    is_mirrored = lead.sort == "column" and _key_may_have_moved(lead, columns.values[:, blamed][restored], partners)
+    return Sides(block & decided, undecided, is_mirrored)
+
+
+def _key_may_have_moved(lead: Lead, restored: Floats, partners: Bools) -> bool:
+    """Whether the table may have been in the key's order, and the key's side have left it in some unknown way.
+
+    The rows can't tell that from a sort of the block, whose `restored` values are given. It is as good a story if most
+    columns are in the key's order. So it is if the key still mostly rises, and either has few `partners` that would
+    have gone with it, or was plainly grouped by a column of the block.
+    """
+    width = restored.shape[1]
+    if 2 * width > len(partners) - 1:
+        return True
+    return lead.key_rises and (partners.sum() <= 2 * width or any(map(_is_grouped, restored.T)))
+
+
+def _likeness_of_neighbours(columns: Columns, order: Ints) -> Floats:
+    """For each column, the log odds that each of its cells in this order depends on the one before."""
+    series = levels_of(columns.values[order[windows(len(order))]], columns.classes)
+    places = np.arange(1, len(series))
+    return information(series, places, series, places - 1, columns.width, own=True).diagonal()
+
+
+def _is_ordered(values: Floats) -> Bools:
+    """The columns that are sorted, or whose cells mostly repeat the one before."""
+    steps = np.nan_to_num(np.diff(values, axis=0))
+    return np.asarray(~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0) | ((steps == 0).mean(axis=0) > 0.5))
+
+
+def _is_grouped(column: Floats) -> bool:
+    """Whether its values repeat, and each has just one run."""
+    known = column[~np.isnan(column)]
+    runs = np.count_nonzero(np.diff(known)) + 1
+    return bool(1 < runs < len(known) / 2 and runs == len(np.unique(known)))
+
+
+def _varies(values: Floats) -> bool:
+    """A column with one value is the same in any order."""
+    return bool(((values != values[0]) & ~(np.isnan(values) & np.isnan(values[0]))).any())

@@ -1,0 +1,116 @@
+"""With no column names, a column moves only on evidence about itself."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import ebops
+from tests.support.tables import loans, pasted, without_rows
+
+RELATED = ["balance", "grade"]
+
+
+def assert_holds(table, truth):
+    one, other = (part[truth.columns].astype(object).map(str, na_action="ignore").fillna("") for part in (table, truth))
+    pd.testing.assert_frame_equal(one, other)
+
+
+@pytest.mark.parametrize("key", ["income", "id"])
+@pytest.mark.parametrize("went_along", [True, False])
+def test_a_column_with_no_evidence_stays_and_its_move_is_a_proposal(key, went_along):
+    truth = loans()
+    order = (truth[key].astype(str) if key == "id" else truth[key]).argsort()
+    given = pasted(truth, [*RELATED, *["note"] * went_along], order)
+    result = ebops.repair(given, id_column="id")
+    assert_holds(result.table, truth.assign(note=given["note"]))
+    assert (result.summary["outcome"], result.summary["undecided_columns"]) == ("partial", ["note"])
+    assert result.summary["warnings"][0].startswith("note may still be out of step")
+    assert set(result.proposals["column_name"]) == {"note"}
+    accepted = result.accept(result.proposals["change_group"].unique())
+    assert (accepted.summary["outcome"], accepted.summary["warnings"]) == ("repaired", [])
+    assert set(accepted.changes.query("column_name == 'note'")["stage"]) == {"accepted"}
+    assert (accepted.table["note"] == truth["note"]).all() == went_along
+
+
+def test_columns_that_vouch_only_for_each_other_stay_and_are_one_proposal():
+    fee = np.random.default_rng(5).gamma(3, size=800).round(2)
+    truth = loans().drop(columns="note").assign(fee=fee, tax=(fee * 0.2).round(2))
+    result = ebops.repair(pasted(truth, RELATED, truth["income"].argsort()), id_column="id")
+    assert_holds(result.table, truth)
+    assert result.proposals.groupby("change_group")["column_name"].agg(frozenset).tolist() == [{"fee", "tax"}]
+
+
+def test_a_column_whose_own_runs_return_is_evidence_enough():
+    truth = loans().drop(columns="note").assign(shift=np.arange(800) // 10 % 7)
+    result = ebops.repair(pasted(truth, [*RELATED, "shift"], truth["id"].astype(str).argsort()), id_column="id")
+    assert_holds(result.table, truth)
+    assert result.summary["outcome"] == "repaired"
+
+
+def test_a_sparse_neighbour_whose_last_cell_is_empty_by_chance_stays():
+    coupon = pd.Series(np.random.default_rng(5).integers(10**6, size=800)).mask(lambda codes: codes.index % 3 == 1)
+    given, truth = without_rows(loans().drop(columns="note").assign(coupon=coupon), RELATED, [250])
+    result = ebops.repair(given, id_column="id")
+    assert_holds(result.table, truth)
+    assert result.summary["undecided_columns"] == ["coupon"]
+
+
+def test_with_no_side_to_blame_each_is_offered_and_only_one_can_be_taken():
+    truth = loans().drop(columns="note")
+    result = ebops.repair(pasted(truth, RELATED, np.arange(800)[::-1]), id_column="id")
+    sides = result.proposals.groupby("change_group")["column_name"].agg(frozenset)
+    assert set(sides) == {frozenset(RELATED), frozenset(["amount", "term", "income"])}
+    for group, columns in sides.items():
+        records = truth if "balance" in columns else truth[::-1].reset_index(drop=True).drop(columns="id")
+        assert_holds(result.accept(group).table, records)
+    with pytest.raises(ebops.InputError, match="accept only one"):
+        result.accept(sides.index)
+
+
+@pytest.mark.parametrize("order", [np.r_[400:800, :400], np.argsort(np.arange(800) % 3, kind="stable")])
+def test_a_key_that_left_its_own_order_does_not_put_the_blame_on_the_other_side(order):
+    truth = loans()[["id", "amount", "income", "balance"]].assign(serial=np.arange(800) + 5000)
+    result = ebops.repair(pasted(truth, ["balance", "serial"], order), id_column="id")
+    assert result.summary["check"]["shuffled"]["status"] == "found"
+    assert_holds(result.table, truth[["amount", "income"]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_fault_is_listed_once_though_its_other_side_looks_out_of_step_too(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.normal(size=800)
+    table = pd.DataFrame({name: (size + rng.normal(0, 0.3, 800)).round(2) for name in "abc"}).assign(
+        **{name: rng.integers(100, size=800) for name in "vwxyz"}
+    )
+    given, truth = without_rows(table, ["a"], [250, 500])
+    result = ebops.repair(given)
+    assert [fault["options"]["label_columns"] for fault in result.summary["discovered"]["faults"]] == [["a"]]
+    assert (result.table["a"] == truth["a"]).mean() > 0.98
+
+
+@pytest.mark.parametrize("nested", [lambda a, b: [str(a), b], lambda a, b: {"sum": a, "tags": [b, b]}])
+@pytest.mark.parametrize("library", [pd.DataFrame, pa.table])
+def test_a_nested_column_moves_with_its_block(nested, library):
+    table = loans().drop(columns="note").assign(tags=lambda t: list(map(nested, t["balance"], t["grade"])))
+    given, truth = without_rows(table, [*RELATED, "tags"], [250])
+    result = ebops.repair(library(given), id_column="id")
+    tags = pa.table(result.table)["tags"].to_pylist()
+    assert tags == [None if row == 250 else cell for row, cell in enumerate(truth["tags"])]
+    assert "tags" in pa.array(result.changes["column_name"]).to_pylist()
+    assert "tags" in result.report()
+
+
+def test_columns_that_are_named_by_numbers_are_searched_and_keep_their_names():
+    table = loans().drop(columns="note").rename(columns={"grade": 2026, "amount": 1.5})
+    given, truth = without_rows(table, ["balance", 2026], [250])
+    for options in ({}, {"label_columns": ["balance", 2026], "pseudo_labels": False}):
+        result = ebops.repair(given, id_column="id", **options)
+        assert list(result.table.columns[:6]) == list(given.columns)
+        assert_holds(result.table, truth)
+    with pytest.raises(ebops.InputError, match="Two columns of the table are named '2026'"):
+        ebops.check(given.assign(**{"2026": 1}))
+
+
+def test_a_clean_run_counts_its_changed_rows():
+    assert ebops.repair(loans(), id_column="id").summary["changed_rows"] == 0

@@ -1,0 +1,50 @@
+"""Columns that end in many empty cells."""
+
+import numpy as np
+import pytest
+
+import ebops
+from tests.support.tables import loans, without_rows
+
+
+def table_of(noise=0.6):
+    return loans(3000, noise).drop(columns=["grade", "note"])
+
+
+@pytest.mark.parametrize(("first", "noise"), [(300, 0.9), (0, 0.3)], ids=["after a sound start", "from the first row"])
+def test_a_column_that_lost_many_rows_is_a_fault_and_is_not_called_repaired(first, noise):
+    lost = np.random.default_rng(1).choice(np.arange(first, 3000), 450, replace=False)
+    given, truth = without_rows(table_of(noise), ["balance"], lost)
+    finding = ebops.check(given, id_column="id").findings["shuffled"]
+    assert (finding.pattern, finding.columns) == ("shift", ("balance",))
+    result = ebops.repair(given, id_column="id", label_columns=["balance"], pseudo_labels=False)
+    assert result.summary["check"]["shuffled"]["status"] == "found"
+    assert result.summary["outcome"] == "partial"
+    written = result.table["balance"].notna() & (result.table["balance"] != given["balance"])
+    assert (written & (result.table["balance"] != truth["balance"])).sum() <= 10
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        lambda table: table.assign(balance=table["balance"].mask(table.index >= 2500)),
+        lambda table: table.assign(balance=table["balance"].mask(table.index % 7 == 0)).sort_values("balance"),
+        lambda table: table.assign(later=table["balance"].shift(-30)),
+    ],
+    ids=["not yet known", "sorted", "a lagged copy"],
+)
+def test_empty_last_rows_alone_are_no_fault(sound):
+    assert not ebops.check(sound(table_of()).assign(id=range(3000)), id_column="id").findings
+
+
+def test_an_empty_tail_that_nothing_vouches_for_is_no_pass_unless_another_column_explains_it():
+    table = table_of().assign(code=np.random.default_rng(4).integers(10**6, size=3000))
+    table["code"] = table["code"].mask(table.index >= 2600)
+    assert "code ends in 400 empty rows" in ebops.check(table, id_column="id").untested["shuffled"]
+    assert ebops.check(table.assign(source=np.where(table.index < 2600, "old", "new")), id_column="id").ok
+
+
+def test_empty_labels_that_stay_empty_are_not_called_repaired():
+    table = table_of(0.02).assign(balance=lambda table: table["balance"].mask(table.index % 9 == 0))
+    result = ebops.repair(table[:600], id_column="id", label_columns=["balance"], pseudo_labels=False)
+    assert (result.summary["outcome"], result.summary["changed_rows"]) == ("partial", 0)
