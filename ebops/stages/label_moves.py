@@ -1,6 +1,7 @@
 """Carry out the links: labels move, with whatever belongs to them."""
 
 import json
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ebops.columns.cells import status_column, take
-from ebops.columns.names import companions_of
+from ebops.columns.names import companions_of, is_marked
 from ebops.matching.decisions import KEPT, LINKED, NO_PARTNER, STATUSES, UNLABELED
 from ebops.numerics.arrays import Bools, Ints, has_any
 from ebops.stages.batch import Batch
@@ -57,7 +58,15 @@ def leftover(run: Run) -> pd.DataFrame:
     batch, left = run.before("match"), is_left_over(run)
     origin, ids = _origin(batch), batch.label_ids if batch.joins_two_tables else batch.ids
     columns = origin.columns if batch.joins_two_tables else list(moved_with_labels(batch))
-    return origin.loc[left, columns].set_axis(ids[left])
+    table = origin.loc[left, columns]
+    if not batch.joins_two_tables and (estimates := are_estimates(origin, columns)[left]).any():
+        table = table.mask(estimates)
+    return table.set_axis(ids[left])
+
+
+def are_estimates(table: pd.DataFrame, columns: Iterable[str]) -> Bools:
+    """The cells that hold pseudo-labels, which count as empty."""
+    return np.column_stack([is_marked(table, name) for name in columns])
 
 
 def is_left_over(run: Run) -> Bools:

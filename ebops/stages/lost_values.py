@@ -1,11 +1,14 @@
 """The values of a table that its repair leaves in no cell: labels that no row took, and the strays of a slide."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from ebops.numerics.arrays import Bools
+from ebops.stages.batch import Batch
 from ebops.stages.changes import cells_between
-from ebops.stages.label_moves import is_left_over, moved_with_labels
+from ebops.stages.label_moves import are_estimates, is_left_over, moved_with_labels
 from ebops.stages.offers import offered_moves
 from ebops.stages.run import Run
 from ebops.swaps.permutations import is_slide
@@ -14,18 +17,20 @@ from ebops.swaps.permutations import is_slide
 def lost_values(run: Run) -> pd.DataFrame:
     """A line for each, by the `row_id` and `column_name` where it stood, with its `old_value` and the `reason`."""
     parts = [
-        cells_between(batch, batch, columns, lost & batch.table[columns].notna().to_numpy()).assign(reason=reason)
-        for stage, reason, columns, lost in _losses(run)
-        for batch in [run.before(stage)]
+        cells_between(batch, batch, columns, lost).assign(reason=reason) for batch, reason, columns, lost in _lost(run)
     ]
     empty = pd.DataFrame(columns=["row_id", "column_name", "old_value", "new_value", "reason"])
     return pd.concat([part for part in parts if len(part)] or [empty], ignore_index=True).drop(columns="new_value")
 
 
 def count_lost(run: Run) -> int:
-    return sum(
-        int((lost & run.before(stage).table[names].notna().to_numpy()).sum()) for stage, _, names, lost in _losses(run)
-    )
+    return sum(int(lost.sum()) for *_, lost in _lost(run))
+
+
+def _lost(run: Run) -> Iterator[tuple[Batch, str, list[str], Bools]]:
+    for stage, reason, columns, cells in _losses(run):
+        table = (batch := run.before(stage)).table
+        yield batch, reason, columns, cells & table[columns].notna().to_numpy() & ~are_estimates(table, columns)
 
 
 def _losses(run: Run) -> list[tuple[str, str, list[str], Bools]]:

@@ -41,7 +41,7 @@ def test_probabilities_are_calibrated_where_the_columns_say_little():
 def test_the_rates_of_errors_are_recovered_and_survive_storage():
     found, sides = fitted(*exports(people(1800), typos=0.2, changes=0.1, blanks=0))
     assert np.cumsum(found.comparisons[1].weights)[[1, -2]] == pytest.approx(0.9, abs=0.04)
-    again, rows = decode("model", encode("model", found), StoredRelation, source="test"), np.arange(500)
+    again, rows = decode("relation", encode("relation", found), StoredRelation, source="test"), np.arange(500)
     assert again.likelihood(sides).log_ratio(rows, rows) == pytest.approx(found.likelihood(sides).log_ratio(rows, rows))
 
 
