@@ -25,10 +25,11 @@ class Output:
     def __init__(self, database, folder, name):
         self.database, self.folder, self.name = database, folder, name
 
-    def publish(self, run_id="first", task_id="task", kind=provider.UnscrambleColumnsOperator, **arguments):
+    def publish(self, run_id="first", task_id="task", kind=provider.UnscrambleColumnsOperator, index=-1, **arguments):
         settings = {"conn_id": "warehouse", "id_column": "id", "swap_columns": ["low", "high"]}
         settings = {"output_table": self.name, **({} if "upstream" in arguments else settings), **arguments}
-        return execute(kind(task_id=task_id, artifact_path=str(self.folder / "artifacts"), **settings), run_id)
+        operator = kind(task_id=task_id, artifact_path=str(self.folder / "artifacts"), **settings)
+        return execute(operator, run_id, map_index=index)
 
     def everything(self):
         """The output and its history."""
@@ -87,6 +88,24 @@ def test_an_edited_query_is_the_same_source_and_another_tasks_query_is_not(outpu
     output.publish("third", query="SELECT * FROM days WHERE day = 1 AND id + 1000 IN (SELECT id FROM other)")
     with output.refusing(r"of task 'task'.* of task 'second_day'"):
         output.publish("third", "second_day", query="SELECT * FROM days WHERE day = 2")
+
+
+def test_a_mapped_task_may_edit_its_query_wherever_a_partition_now_stands_in_its_list(output):
+    edited = {"query": "SELECT * FROM days WHERE id < 250", "partition": {"day": 2}}
+    output.publish(index=1, query="SELECT * FROM days", partition={"day": 2})
+    with output.refusing(r"task\[1\].*task\[0\]"):
+        output.publish(index=0, **edited)
+    output.publish("second", index=0, **edited)
+    assert output.ids() == list(range(200, 250))
+
+
+def test_a_query_whose_parameters_were_not_recorded_says_so(duck, tmp_path):
+    duck.load("days", DAYS)
+    (output := Output(duck, tmp_path, "out")).publish(query=BY_DAY, parameters={"day": 1})
+    duck.run("UPDATE ebops_runs SET provenance = NULL, format_version = 2")
+    with output.refusing("as after an edit of that query, whose parameters were not recorded"):
+        output.publish("second", query=BY_DAY + " AND id < 150", parameters={"day": 1})
+    output.publish("second", query=BY_DAY, parameters={"day": 1})
 
 
 def test_files_are_told_apart_by_place_and_frames_by_task(output, tmp_path):

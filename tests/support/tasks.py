@@ -12,15 +12,15 @@ from ebops.storage.warehouses.sources import Source
 from ebops_airflow.connections import warehouse_for
 
 
-def execute(operator, run_id="first", xcoms=None, tries=(1, 0)):
+def execute(operator, run_id="first", xcoms=None, tries=(1, 0), map_index=-1, **context):
     """`tries` are the task instance's `try_number` and `max_tries`."""
     pushed = {} if xcoms is None else xcoms
     ti = SimpleNamespace(
-        dag_id="dag", run_id=run_id, task_id=operator.task_id, map_index=-1, xcom_push=pushed.__setitem__
+        dag_id="dag", run_id=run_id, task_id=operator.task_id, map_index=map_index, xcom_push=pushed.__setitem__
     )
     ti.try_number, ti.max_tries = tries
     events = defaultdict(lambda: SimpleNamespace(extra={}))
-    return operator.execute({"ti": ti, "outlet_events": events})
+    return operator.execute({"ti": ti, "outlet_events": events, **context})
 
 
 class Database:

@@ -16,6 +16,7 @@ from ebops.errors import StorageError
 from ebops.formats.history import Provenance
 from ebops.options import is_file
 from ebops.storage.history.outputs import FRAME, RunKey, is_table
+from ebops.storage.warehouses.partitions import partition_key
 
 OWNER_COLUMNS = ("run_id", "part", "source_table", "output_table", "provenance", "recorded_at")
 
@@ -69,7 +70,13 @@ class Owner:
     def _shares_task(self, other: "Owner") -> bool:
         """Where the task was not recorded, the DAG stands for it."""
         same_dag = self.run_id.partition("/")[0] == other.run_id.partition("/")[0]
-        return same_dag and not (self.provenance and other.provenance and self.provenance.task != other.provenance.task)
+        if not (self.provenance and other.provenance):
+            return same_dag
+        tasks = {self.provenance.task, other.provenance.task}
+        if self.run_id != other.run_id and self.part == other.part != partition_key({}):
+            # A task that is mapped over partitions may meet one at another index in each run.
+            tasks = {task.partition("[")[0] for task in tasks}
+        return same_dag and len(tasks) == 1
 
     @property
     def _tables(self) -> list[str]:
@@ -86,10 +93,12 @@ def owners_in(lines: pd.DataFrame) -> Iterator[Owner]:
 
 
 def refusal(key: RunKey, owner: Owner, rows: str, way_out: str) -> StorageError:
+    may_be_an_edit = owner.provenance is None and owner.source.startswith("(query") and key.source_table.startswith("(")
+    when = ", as after an edit of that query, whose parameters were not recorded" * may_be_an_edit
     return StorageError(
         f"{key.output_table!r} holds {rows} from {owner}, published by run {owner.run_id!r}. This run reads "
         f"{Owner.of(key)}, and would delete them, so nothing was written. To keep both, {way_out}. "
-        "To replace them, give replace_other_sources=True."
+        f"To replace them{when}, give replace_other_sources=True."
     )
 
 
