@@ -3,7 +3,7 @@
 import ast
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -34,13 +34,14 @@ def rendered_option(name: str, value: Any) -> Any:
     return _as_names(value) if _names_columns(name) else value
 
 
-def rendered_partition(partition: Any) -> dict[str, Any]:
+def rendered_partition(partition: Any, context: Mapping[str, Any]) -> dict[str, Any]:
     """The same partition whether or not templates are rendered natively, and so with times as text.
 
     Raises:
         InputError: A range is empty, as a data interval is under a plain cron schedule.
     """
     from ebops.storage.warehouses.partitions import partition_key, partition_of
+    from ebops_airflow.schedule_zones import with_zones
 
     given = partition_of(partition)
     texts = json.loads(partition_key(given))
@@ -52,7 +53,7 @@ def rendered_partition(partition: Any) -> dict[str, Any]:
                 "In Airflow 3, a schedule such as '@daily' has an empty data interval: "
                 "use CronDataIntervalTimetable('@daily', 'UTC')."
             )
-    return plain
+    return with_zones(plain, context)
 
 
 def _names_columns(option: str) -> bool:

@@ -30,7 +30,7 @@ def repair_batch(table: Any = None, *, artifact_path: str, **arguments: Any) -> 
     operator = _ReportingRepair(task_id="repair", table=table, artifact_path=artifact_path, **arguments)
     operator.outlets = []  # Only the running task's own can have events.
     with failing_at_once():
-        progress = operator.advance(operator.begin())
+        progress = operator.advance(operator.begin(context))
         operator.store(progress, context)
     run, library = progress.run, Library.of(table) if hasattr(table, "__arrow_c_stream__") else Library()
     return Result.of(replace(run, source=replace(run.source, library=library)))

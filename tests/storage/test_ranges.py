@@ -72,8 +72,23 @@ def test_times_in_a_sqlite_column_of_dates_stay_times(connect):
 
 def test_a_midnight_at_the_date_line_must_say_which_day_it_starts(duck):
     duck.load("readings", ROWS)
-    with pytest.raises(InputError, match=r"date line.*in_timezone"):
-        read_source({"day": second_of_january("Pacific/Auckland")[1]})
+    with pytest.raises(InputError, match=r"date line.*'zone'"):
+        read_source({"day": (day := second_of_january("Pacific/Auckland")[1])})
+    assert read_source({"day": day | {"zone": "Pacific/Auckland"}})["id"].to_pylist() == [2]
+    with pytest.raises(InputError, match="not 'Auckland'"):
+        read_source({"day": day | {"zone": "Auckland"}})
+
+
+@quick_on("sqlite")
+def test_a_range_with_a_zone_is_published_patched_and_restored_on_its_day_there(database):
+    database.load("readings", ROWS.assign(id=1))
+    afternoons = {"start": "2024-01-02 14:00:00+00:00", "end": "2024-01-03 14:00:00+00:00", "zone": "UTC"}
+    for _ in range(2):
+        publish_swaps(partition={"day": afternoons})
+    assert rows_of("repaired", "spelled") == [("2024-01-02",)]
+    apply()
+    assert [low for _, low in rows_of("readings", "spelled", "low")] == [9, 1, 9]
+    assert len(undo().cells) == 2
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ Such an output gets a column `ebops_<name>_source`, with the value that the sour
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,7 @@ from ebops.storage.frames import from_text, ids_from_text
 from ebops.storage.history.outputs import Outputs
 from ebops.storage.history.tables import Tables, select
 from ebops.storage.warehouses.days import day_of_bound
-from ebops.storage.warehouses.partitions import Partition, condition, values_of
+from ebops.storage.warehouses.partitions import ZONE, Partition, bounds_of, condition, values_of
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sql import Columns, Sql
 from ebops.storage.warehouses.types import family, moment_of
@@ -44,7 +45,7 @@ def own_rows(session: Session, table: str, partition: Partition, rows: pa.Table,
         if not isinstance(partition[name], Mapping):
             # Text is compared exactly, so the spellings that the source's collation took for the same are added.
             wanted[name] = list(dict.fromkeys([*values_of(partition[name]), *held]))
-        elif name in read_as.names and (key := _order_of(read_as.field(name).type)):
+        elif name in read_as.names and (key := _order_of(read_as.field(name).type, partition[name].get(ZONE))):
             # A CSV file's numbers and times are published as it spells them, and text has another order.
             texts = session.read([f"SELECT DISTINCT {columns.quoted[name]} FROM {session.name(table)}"])[0].to_pylist()
             wanted[name] = list(
@@ -90,17 +91,17 @@ def _source_of(column: str) -> str:
     return f"ebops_{column}_source"
 
 
-def _order_of(arrow: pa.DataType) -> Callable[[Any], Any] | None:
+def _order_of(arrow: pa.DataType, zone: str | None) -> Callable[[Any], Any] | None:
     if pa.types.is_integer(arrow) or pa.types.is_floating(arrow) or pa.types.is_decimal(arrow):
         return lambda value: Decimal(str(value))
     if pa.types.is_date(arrow):
-        return day_of_bound
+        return partial(day_of_bound, zone=zone)
     return moment_of if pa.types.is_temporal(arrow) else None
 
 
-def _in_range(text: str | None, bounds: Mapping[str, Any], key: Callable[[Any], Any]) -> bool:
+def _in_range(text: str | None, wanted: Mapping[str, Any], key: Callable[[Any], Any]) -> bool:
     try:
-        return all((key(text) >= key(bound)) == (end == "start") for end, bound in bounds.items())
+        return all((key(text) >= key(bound)) == (end == "start") for end, bound in bounds_of(wanted).items())
     except (ArithmeticError, TypeError):
         return False
 

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import date
 from decimal import Decimal
-from functools import partial
 from typing import Any
 
 from ebops.errors import InputError, suggestion
@@ -14,8 +14,10 @@ from ebops.storage.warehouses.sql import Bound, Columns, Sql, all_of, any_of
 from ebops.storage.warehouses.types import family, moment_of
 
 # For each column: a value, None for NULL, a list of either, or {"start": ..., "end": ...} without its end.
+# A range may also have a "zone", in which its bounds are read as dates.
 Partition = Mapping[str, Any]
 
+ZONE = "zone"
 _BOUNDS = {"start": ">=", "end": "<"}
 
 
@@ -46,6 +48,10 @@ def values_of(wanted: Any) -> list[Any]:
     return list(wanted) if isinstance(wanted, list | tuple) else [wanted]
 
 
+def bounds_of(wanted: Mapping[str, Any]) -> dict[str, Any]:
+    return {end: bound for end, bound in wanted.items() if end != ZONE}
+
+
 def require_sound_ranges(session: Session, columns: Columns, partition: Partition) -> None:
     """Refuse a range that would quietly read no rows, or another day's."""
     for name, wanted in partition.items():
@@ -55,7 +61,7 @@ def require_sound_ranges(session: Session, columns: Columns, partition: Partitio
                     f"The range for {name!r} starts at {wanted['start']}, after its end at {wanted['end']}, so it "
                     "holds no row. Exchange the two."
                 )
-            for bound in wanted.values() if session.is_date(columns[name]) else ():
+            for bound in wanted.values() if session.is_date(columns[name]) and ZONE not in wanted else ():
                 require_clear_day(bound, name)
 
 
@@ -79,10 +85,14 @@ def _on_column(session: Session, columns: Columns, name: str, wanted: Any, exact
         raise InputError(f"The partition names {name!r}, which is not a column.{suggestion(name, columns)}")
     column, sql_type = columns.quoted[name], columns[name]
     if isinstance(wanted, Mapping):
-        if not wanted or not set(wanted) <= set(_BOUNDS) or None in wanted.values():
+        if not (bounds := bounds_of(wanted)) or not set(bounds) <= set(_BOUNDS) or None in wanted.values():
             raise InputError(f"The range for {name!r} must have a 'start', an 'end' or both, not {dict(wanted)}.")
-        compare = partial(_on_bound, session) if local_days else session.compare
-        return all_of(compare(column, sql_type, _BOUNDS[end], value) for end, value in wanted.items())
+        return all_of(
+            _on_bound(session, column, sql_type, _BOUNDS[end], bound, day_of_bound(bound, wanted.get(ZONE)))
+            if local_days
+            else session.compare(column, sql_type, _BOUNDS[end], bound)
+            for end, bound in bounds.items()
+        )
     values = [value for value in values_of(wanted) if value is not None]
     if local_days and session.is_date(sql_type):
         # Where types are not enforced, a column of dates may hold times as well.
@@ -93,8 +103,8 @@ def _on_column(session: Session, columns: Columns, name: str, wanted: Any, exact
     return any_of([*choices, [f"{column} IS NULL"]] if None in values_of(wanted) else choices)
 
 
-def _on_bound(session: Session, column: str, sql_type: str, operator: str, bound: Any) -> Sql:
-    plain, day = session.compare(column, sql_type, operator, bound), day_of_bound(bound)
+def _on_bound(session: Session, column: str, sql_type: str, operator: str, bound: Any, day: date | None) -> Sql:
+    plain = session.compare(column, sql_type, operator, bound)
     if day is None or str(day) == str(bound):
         return plain
     by_day = session.compare(column, sql_type, operator, str(day))

@@ -149,15 +149,15 @@ class BatchOperator(EbopsOperator):
         return self.output_table is not None
 
     def work(self, context: Context) -> Any:
-        return self.store(self.advance(self.begin()), context)
+        return self.store(self.advance(self.begin(context)), context)
 
     def advance(self, progress: "Progress") -> "Progress":
         raise NotImplementedError
 
-    def begin(self, sample: int = 0) -> "Progress":
+    def begin(self, context: Context, sample: int = 0) -> "Progress":
         from ebops_airflow.file_outputs import require_no_input_written
 
-        progress = self.read(self.options, sample) if self.upstream is None else self._take_over()
+        progress = self.read(self.options, context, sample) if self.upstream is None else self._take_over()
         require_no_input_written(progress.origin, self.output_table and str(self.output_table), self.artifact_path)
         if not len(progress.run.source):
             self.on_empty(progress.origin)
@@ -166,12 +166,13 @@ class BatchOperator(EbopsOperator):
     def on_empty(self, origin: "Origin") -> None:
         raise no_rows(origin.source_table, origin.partition)
 
-    def read(self, given: Mapping[str, Any], sample: int) -> "Progress":
+    def read(self, given: Mapping[str, Any], context: Context, sample: int) -> "Progress":
         from ebops.storage.artifacts import Origin, Progress
         from ebops.storage.history.outputs import FRAME, source_name
         from ebops_airflow.inputs import name_of, read_input
+        from ebops_airflow.schedule_zones import without_idle_zones
 
-        options, partition, conn_id = Options.of(**given), rendered_partition(self.partition), self.conn_id
+        options, partition, conn_id = Options.of(**given), rendered_partition(self.partition, context), self.conn_id
         inputs = read_input(
             "table",
             conn_id,
@@ -185,16 +186,16 @@ class BatchOperator(EbopsOperator):
         if not options.id_column or (self.labels_table is not None and not options.label_id_column):
             raise InputError("A warehouse's rows have no order: give id_column, and label_id_column with labels_table.")
         if self.labels_table is not None:
-            rows = partition if self.labels_partition is None else rendered_partition(self.labels_partition)
+            rows = partition if self.labels_partition is None else rendered_partition(self.labels_partition, context)
             inputs |= read_input("labels", conn_id, self.labels_table, rows, options)
         if self.reference_table is not None:
-            rows = rendered_partition(self.reference_partition)
+            rows = rendered_partition(self.reference_partition, context)
             inputs |= read_input("reference", conn_id, self.reference_table, rows, options)
         tables = {"the source": self.table, "labels_table": self.labels_table, "reference_table": self.reference_table}
         files = {role: name for role, table in tables.items() if (name := name_of(table)) and is_file(name)}
         named = name_of(self.table)
         name = source_name(named, self.query, self.parameters) if self.query or named else FRAME
-        origin = Origin(self.goal, options, conn_id, name, partition, files)
+        origin = Origin(self.goal, options, conn_id, name, without_idle_zones(partition, inputs["table"].schema), files)
         if self.reference_runs is not None:
             from ebops_airflow.past_runs import reference_from_history
 

@@ -62,7 +62,7 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
 
         if self.on_fault not in ("fail", "warn", "branch"):
             raise InputError(f"on_fault must be 'fail', 'warn' or 'branch', not {self.on_fault!r}.")
-        progress = self.advance(self.begin())
+        progress = self.advance(self.begin(context))
         summary, ti = summarise(progress.run), context["ti"]
         is_second = "recheck" in summary
         objects = (

@@ -32,17 +32,17 @@ class RepairOperator(BatchOperator):
         self.force = force
         self.fitted = fitted
 
-    def read(self, given: Mapping[str, Any], sample: int) -> "Progress":
+    def read(self, given: Mapping[str, Any], context: Context, sample: int) -> "Progress":
         import msgspec
 
         from ebops.results import Model
         from ebops.storage.artifacts import read_artifact
 
         if self.fitted is None:
-            return super().read(given, sample)
+            return super().read(given, context, sample)
         folder = ObjectStoragePath(self.fitted["path"])
         model = Model.from_json(read_artifact(folder, _MODEL), folder)
-        progress = super().read({**msgspec.structs.asdict(model.options), **given}, sample)
+        progress = super().read({**msgspec.structs.asdict(model.options), **given}, context, sample)
         return replace(progress, run=replace(progress.run, fitted=model.fits))
 
     def advance(self, progress: "Progress") -> "Progress":
@@ -71,7 +71,7 @@ class FitModelOperator(BatchOperator):
                 "FitModelOperator takes no labels_table, whose partners a sample would lose, and no output_table."
             )
         run, folder = (
-            pipeline.advance(self.begin(self.sample_size).run, through="mix"),
+            pipeline.advance(self.begin(context, self.sample_size).run, through="mix"),
             folder_of(self.artifact_path, context["ti"]),
         )
         save_files(folder, {_MODEL: Model.of(run).to_json()})
@@ -103,7 +103,7 @@ class SplitGroupsOperator(EbopsOperator):
     def work(self, context: Context) -> Any:
         from ebops_airflow.inputs import buckets
 
-        partition = rendered_partition(self.partition)
+        partition = rendered_partition(self.partition, context)
         if not (found := buckets(self.conn_id, str(self.table), partition, self.column, int(self.rows_per_bucket))):
             # Airflow skips a task that is mapped over nothing, and the run is green.
             raise no_rows(str(self.table), partition)
