@@ -127,15 +127,19 @@ def _undressed(texts: pa.Array) -> tuple[pa.Array, np.ndarray, Bools]:
     if (is_bare | ~matches(texts, _ONE_RUN_OF_DIGITS)).all():  # which is far quicker to tell than the rest
         return texts, np.full(len(texts), ""), np.zeros(len(texts), bool)
     digits, dresses, codes = dresses_of(without(texts, is_bare))
-    has_marks = bool(matches(pc.if_else(is_bare, texts, digits), ".*[.,].*").any())
+    figures = pc.if_else(is_bare, texts, digits)
+    has_marks = bool(matches(figures, ".*[.,].*").any())
+    has_cents = has_marks and not matches(figures, r".*[.,]\d").any()
+    has_one_unit = len({dress.unit for dress in dresses} - {""}) == 1
     has_positives = any(not dress.is_negative for dress in dresses) or bool(matches(texts, r"\d[\d.,' ]*").any())
 
     def is_amount(dress: Dress) -> bool:
         if dress.signs not in ("", "+", "-", "()") or (PERCENT in dress.unit and dress.unit != PERCENT):
             return False
-        if dress.unit:  # R12 and PEN-7 are codes
+        if dress.unit:  # R12, R10.1 and PEN-7 are codes, and so is CAD 101 beside PHP 101
             is_spaced = bool(re.search(r"\s", dress.before + dress.after)) and len(dress.unit) > 1
-            return has_marks or is_spaced or not (dress.unit.isascii() and dress.unit.isalpha())
+            is_a_word = dress.unit.isascii() and dress.unit.isalpha()
+            return not is_a_word or has_cents or (is_spaced and (has_marks or has_one_unit))
         # 2- is a grade, and a whole column in brackets holds notes or standard errors.
         return has_positives if dress.signs == "()" else has_marks or not dress.signs
 

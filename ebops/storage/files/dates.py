@@ -128,6 +128,7 @@ def _order_of(date_format: str | None) -> bool | None:
 
 
 def _in_order(texts: pa.Array, *, day_first: bool) -> pd.Series:
+    texts = pc.replace_substring_regex(texts, r"(?i)\b(sep)t\b", r"\1")  # as British exports shorten it
     cells, shapes = texts.to_pandas(), pc.replace_substring_regex(texts, r"\d", "1").to_pandas()
     formats = shapes.map({shape: format_of(shape, day_first=day_first) for shape in shapes.dropna().unique()})
     parts = [_parsed(alike, str(form)) for form, alike in cells.groupby(formats)]

@@ -24,8 +24,11 @@ _SUM = re.compile(
     r"|i alt|összesen|итого|всего)\b|^all$|合计|合計|总计|総計|합계|[Σ∑]",
     re.IGNORECASE,
 )
-_MEAN = re.compile(r"\b(average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|media|gemiddelde)\b", re.IGNORECASE)
-_OTHER_FIGURE = re.compile(r"\b(count|min(imum)?|max(imum)?|median|tax|vat|net|gross)\b", re.IGNORECASE)
+_ONLY_A_MEAN = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde"
+_MEAN = re.compile(rf"\b({_ONLY_A_MEAN}|media)\b", re.IGNORECASE)
+_OTHER_FIGURE = re.compile(
+    r"\b(count|min(imum)?|max(imum)?|median|tax|vat|net|gross|discount|shipping|freight)\b", re.IGNORECASE
+)
 _LONGEST_FOOTER = 6
 _LEAST_ROWS = 3
 _ROWS_PROBED = 1000
@@ -117,6 +120,10 @@ class _Cell:
 
     @property
     def is_mean(self) -> bool:
+        return bool(np.isclose(self.number, self._values.mean(), rtol=_ROUNDING, atol=0))
+
+    @property
+    def is_near_mean(self) -> bool:
         return bool(abs(self.number - self._values.mean()) <= self._values.std() / 10)
 
     @cached_property
@@ -172,7 +179,9 @@ def _sums_up(cells: list[_Cell]) -> bool:
     if sums or means:
         if sums and any(cell.is_sum for cell in figures):
             return True
-        fits = (cell.is_near_sum if sums else cell.is_mean for cell in figures)
+        # Many a row lies near the mean, and a company may be called Vox Media or Mean Green.
+        is_bare = any(re.fullmatch(rf"\W*({_ONLY_A_MEAN})\W*", cell.text, re.IGNORECASE) for cell in means)
+        fits = (cell.is_near_sum if sums else cell.is_near_mean if is_bare else cell.is_mean for cell in figures)
         is_misplaced = bool(figures) and any(cell.is_misplaced_word for cell in (*sums, *means))
         # An export that numbers its lines gives the totals the next number.
         return not any(cell.is_ordinary for cell in cells if not cell.is_figure) and (is_misplaced or any(fits))
