@@ -16,7 +16,7 @@ from ebops.formats.history import HISTORY_VERSION, RUNS, Provenance
 from ebops.options import Options, is_file
 from ebops.results import Result
 from ebops.stages.batch import Batch
-from ebops.stages.proposals import accept
+from ebops.stages.proposals import with_every_proposal
 from ebops.stages.run import Run
 from ebops.storage.frames import as_text, ids_as_text, to_arrow
 from ebops.storage.warehouses.partitions import Partition, partition_key
@@ -117,7 +117,7 @@ class Outputs:
             left = result.leftover
             leftover = to_arrow(left.reset_index(drop=not id_columns), origin)
         changed = [name for name in result.changes["column_name"].unique() if name in batch.table.columns]
-        proposed = accept(run, result.proposals["change_group"].unique().tolist()) if len(result.proposals) else run
+        proposed = with_every_proposal(run) if len(result.proposals) else run.batch
         return cls(
             to_arrow(run.batch.table, fields),
             _as_log(result.changes, batch, run.batch),
@@ -125,7 +125,7 @@ class Outputs:
             result.summary,
             batch.options.id_column,
             to_arrow(batch.table[changed]),
-            _as_log(result.proposals, run.batch, proposed.batch),
+            _as_log(result.proposals, run.batch, proposed),
             table,
         )
 

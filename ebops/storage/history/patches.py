@@ -13,7 +13,7 @@ from ebops.errors import InputError, suggestion
 from ebops.formats.history import APPLIED, CHANGES, PROPOSALS, RUNS
 from ebops.storage.history.outputs import is_table
 from ebops.storage.history.plans import BY_A_PERSON, BY_EBOPS, GROUP, Plan, plan_apply, plan_undo
-from ebops.storage.history.proposals import over_pseudo_labels, ticked
+from ebops.storage.history.proposals import over_pseudo_labels, require_one_side, ticked
 from ebops.storage.history.reversibility import rehearse_undo, require_reversible
 from ebops.storage.history.schemas import prepare
 from ebops.storage.history.snapshots import Snapshot, Target
@@ -96,8 +96,10 @@ class _Job:
         own = {"run_id": self._run_id}
         log = select(self._session, self.tables.changes, CHANGES, own).assign(chosen_by=BY_EBOPS)
         log = log[log["revision"] == log.groupby("part")["revision"].transform("max")]
-        chosen = ticked(select(self._session, self.tables.proposals, PROPOSALS, own)).assign(chosen_by=BY_A_PERSON)
-        cells, journal = pd.concat([log, over_pseudo_labels(chosen, log)], ignore_index=True), self._journal()[0]
+        proposals, journal = select(self._session, self.tables.proposals, PROPOSALS, own), self._journal()[0]
+        require_one_side(proposals, journal, self.tables.proposals)
+        chosen = ticked(proposals).assign(chosen_by=BY_A_PERSON)
+        cells = pd.concat([log, over_pseudo_labels(chosen, log)], ignore_index=True)
         applied = pd.MultiIndex.from_frame(cells[GROUP]).isin(pd.MultiIndex.from_frame(journal[GROUP]))
         cells = cells[~applied]
         plans, step = [], int(max(journal["step"], default=0))

@@ -3,6 +3,11 @@
 import pandas as pd
 import pyarrow as pa
 
+from ebops.errors import InputError
+from ebops.stages.causes import listed
+from ebops.stages.offers import ONE_SIDE
+from ebops.storage.history.plans import BY_A_PERSON
+
 _CELL = ["row_id", "column_name", "old_value", "new_value"]
 
 
@@ -10,6 +15,29 @@ def ticked(proposals: pd.DataFrame) -> pd.DataFrame:
     """The whole of each group in which any row is ticked."""
     groups = [proposals["part"], proposals["change_group"]]
     return proposals[proposals["accept"].eq(True).groupby(groups).transform("any").astype(bool)]
+
+
+def require_one_side(proposals: pd.DataFrame, journal: pd.DataFrame, table: str) -> None:
+    """Refuse to move both sides of one fault, be it at once or one after the other.
+
+    A side that was applied is known by its cells, since its tick may be gone, and a retry numbers it anew.
+    """
+    cell, sides = ["part", "row_id", "column_name"], proposals[proposals["stage"] == ONE_SIDE]
+    written = pd.MultiIndex.from_frame(journal.loc[journal["chosen_by"] == BY_A_PERSON, cell])
+    for part, offered in sides.assign(is_applied=pd.MultiIndex.from_frame(sides[cell]).isin(written)).groupby("part"):
+        groups = [own for _, own in offered.groupby("change_group")]
+        taken = [own for own in groups if own["is_applied"].all() or own["accept"].eq(True).any()]
+        if len(taken) > 1:
+            one, other, *_ = (
+                f"{listed(list(own['column_name'].unique()))} (change_group {own['change_group'].iloc[0]}"
+                f"{', applied already' * bool(own['is_applied'].all())})"
+                for own in taken
+            )
+            raise InputError(
+                f"Either {one} or else {other} can move{'' if part == '{}' else f' in {part}'}. Moving both would put "
+                f"them out of step again, so nothing was written. Tick only one of them in {table!r}. To change sides "
+                "after an apply, undo it first."
+            )
 
 
 def over_pseudo_labels(proposals: pd.DataFrame, log: pd.DataFrame) -> pd.DataFrame:
