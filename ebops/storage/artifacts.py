@@ -1,7 +1,7 @@
 """What tasks hand to each other: a folder each, of Parquet and versioned JSON, with a manifest that vouches for it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -26,6 +26,7 @@ from ebops.storage.paths import AnyPath, exists, files_under, is_local, read_byt
 MANIFEST = "manifest.json"
 TABLES = ("table", "labels", "reference")
 _INPUTS = (*TABLES, *(f"{name}.cells" for name in TABLES))
+_UNWRITTEN = ""  # in place of a digest, while a folder is being written
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -69,7 +70,7 @@ class Progress:
                 raise StorageError(
                     f"{place} was rewritten after {folder} was built on it. Clear the tasks downstream of it."
                 )
-            if origin := msgspec.json.decode(manifest.origin, type=Origin | None):
+            if origin := _origin_of(manifest):
                 names = [name for name in _INPUTS if f"{name}.parquet" in manifest.digests]
                 origin = msgspec.structs.replace(origin, options=origin.options.but(**last.changed_options | changed))
                 progress = cls.start(origin, {name: _read_table(place, manifest, name) for name in names})
@@ -85,7 +86,7 @@ class Progress:
         )
 
     def save(self, folder: AnyPath, report: str | None = None) -> None:
-        """Store what is new. The manifest goes last, so a folder that was cut short is never taken for whole."""
+        """Store what is new."""
         files = {} if self.folders else {f"{name}.parquet": parquet_bytes(table) for name, table in self.inputs.items()}
         steps = []
         for name, artifact in self.run.artifacts.items():
@@ -103,20 +104,26 @@ def options_in(folder: AnyPath) -> Options:
     """The options under which the task that wrote `folder` worked."""
     last = _read_manifest(folder)
     first = _read_manifest(type(folder)(last.earlier[0][0])) if last.earlier else last
-    if (origin := msgspec.json.decode(first.origin, type=Origin | None)) is None:
+    if (origin := _origin_of(first)) is None:
         raise StorageError(f"{folder} holds no batch to continue from.")
     return origin.options.but(**last.changed_options)
 
 
 def save_files(folder: AnyPath, files: Mapping[str, bytes], manifest: Manifest | None = None) -> None:
+    """Write over an earlier try's files, which so keep their permissions.
+
+    Until all are there, the manifest only names them. So a folder that was cut short is never taken for whole, and is
+    cleaned like any other.
+    """
+    blank, earlier = Manifest(datetime.now(UTC), {}, [], _raw(None), []), set[str]()
     if exists(folder / MANIFEST):
         with suppress(StorageError):
-            _remove(folder, _read_manifest(folder))
+            earlier = set(_read_any_manifest(folder).digests)
+    _write_manifest(folder, blank, dict.fromkeys(sorted({*earlier, *files, MANIFEST}), _UNWRITTEN))
+    _remove(folder, earlier - {*files, MANIFEST})
     for name, content in files.items():
         write_bytes(content, folder / name)
-    digests = {name: _digest(content) for name, content in files.items()}
-    manifest = msgspec.structs.replace(manifest or Manifest(datetime.now(UTC), {}, [], _raw(None), []), digests=digests)
-    write_bytes(envelope.encode("manifest", manifest), folder / MANIFEST)
+    _write_manifest(folder, manifest or blank, {name: _digest(content) for name, content in files.items()})
 
 
 def read_artifact(folder: AnyPath, name: str) -> bytes:
@@ -130,8 +137,8 @@ def remove_older(root: AnyPath, limit: datetime) -> int:
     for name in files_under(root):
         with suppress(StorageError):
             folder = (root / name).parent
-            if name.split("/")[3:] == [MANIFEST] and (manifest := _read_manifest(folder)).written_at < limit:
-                _remove(folder, manifest)
+            if name.split("/")[3:] == [MANIFEST] and (manifest := _read_any_manifest(folder)).written_at < limit:
+                _remove(folder, [*(manifest.digests.keys() - {MANIFEST}), MANIFEST])
                 removed += 1
                 with suppress(OSError):
                     for emptied in (folder, folder.parent) if is_local(root) else ():
@@ -139,8 +146,8 @@ def remove_older(root: AnyPath, limit: datetime) -> int:
     return removed
 
 
-def _remove(folder: AnyPath, manifest: Manifest) -> None:
-    for name in (*manifest.digests, MANIFEST):
+def _remove(folder: AnyPath, names: Iterable[str]) -> None:
+    for name in names:
         if "/" not in name and exists(folder / name):
             folder.fs.rm_file((folder / name).path)
 
@@ -154,7 +161,21 @@ def _read_step(folder: AnyPath, manifest: Manifest, step: Step) -> Artifact:
     return Artifact(fit, tables, step.summary)
 
 
+def _origin_of(manifest: Manifest) -> Origin | None:
+    return envelope.as_live("origin", manifest.origin, Origin | None)
+
+
+def _write_manifest(folder: AnyPath, manifest: Manifest, digests: dict[str, str]) -> None:
+    write_bytes(envelope.encode("manifest", msgspec.structs.replace(manifest, digests=digests)), folder / MANIFEST)
+
+
 def _read_manifest(folder: AnyPath) -> Manifest:
+    if _UNWRITTEN in (manifest := _read_any_manifest(folder)).digests.values():
+        raise StorageError(f"The artifact {folder} was not written to its end. Clear the task that writes it.")
+    return manifest
+
+
+def _read_any_manifest(folder: AnyPath) -> Manifest:
     return envelope.decode("manifest", _bytes(folder / MANIFEST), Manifest, source=folder / MANIFEST)
 
 
