@@ -61,3 +61,5 @@ class FileNotes(FileNotesVersion2, frozen=True):
     footer_formats: list[list[str | None]] = []
     formats: dict[str, list[tuple[str | None, int]]] = {}  # a workbook's number formats, each with its run of cells
     spelled: list[str] = []  # the typed columns that are written as text
+    date_format: str | None = None
+    missing: list[str] = []

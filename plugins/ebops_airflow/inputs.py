@@ -11,9 +11,9 @@ from ebops.columns.libraries import as_arrow, plainly_typed
 from ebops.options import Options, is_file
 from ebops.storage.files.batches import as_source, chosen_rows
 from ebops.storage.files.packing import packed
-from ebops.storage.files.tables import Reading, read_file
 from ebops.storage.warehouses.partitions import Partition
 from ebops_airflow import tasks
+from ebops_airflow.reading import read_task_file
 
 
 def name_of(table: Any) -> str | None:
@@ -27,6 +27,7 @@ def read_input(
     table: Any,
     partition: Partition,
     options: Options,
+    reading: Mapping[str, Any] | None,
     *,
     query: str | None = None,
     parameters: Mapping[str, Any] | None = None,
@@ -36,7 +37,7 @@ def read_input(
     name = name_of(table)
     if query is not None or table is None or (name is not None and not is_file(name)):
         return {role: tasks.read(conn_id, name, query, partition, options, sample, parameters)}
-    file = None if name is None else read_file(ObjectStoragePath(name), options, Reading())
+    file = None if name is None else read_task_file(name, options, reading)
     rows = plainly_typed(as_arrow(table, role) if file is None else file.rows)
     if partition or sample:
         positions = chosen_rows(rows, partition, options, sample)
@@ -44,11 +45,13 @@ def read_input(
     return {role: rows} if file is None else {role: rows, f"{role}.cells": packed(file)}
 
 
-def buckets(conn_id: str | None, table: str, partition: Partition, column: str, size: int) -> list[Partition]:
+def buckets(
+    conn_id: str | None, table: str, partition: Partition, column: str, size: int, reading: Mapping[str, Any] | None
+) -> list[Partition]:
     """Partitions of about `size` rows that each hold whole values of `column`."""
     options = Options.of(group_by=column)
     with (
-        as_source(read_file(ObjectStoragePath(table), options, Reading()).rows, partition, [column])
+        as_source(read_task_file(table, options, reading).rows, partition, [column])
         if is_file(table)
         else tasks.opened(conn_id, table, None, partition, options)
     ) as (session, source):

@@ -13,7 +13,8 @@ from ebops.options import Options
 from ebops.storage.artifacts import Progress
 from ebops.storage.files.packing import unpacked
 from ebops.storage.files.runs import RUNS_FOLDER, read_runs, write_rows
-from ebops.storage.files.tables import Reading, read_file
+from ebops.storage.files.sheets import DELIMITERS
+from ebops.storage.files.tables import FileTable, Reading, kind_of, read_file
 from ebops.storage.files.writing import FileOutput
 from ebops.storage.frames import to_frame
 from ebops.storage.history.outputs import Outputs, RunKey
@@ -87,9 +88,7 @@ def publish_files(path: AnyPath, key: RunKey, outputs: Outputs, progress: Progre
     """Replace the output file, and add a Parquet file for this run to each folder of history beside it."""
     changes, leftover, runs = _history_folders(path)
     repaired, options = repaired_rows(progress), progress.origin.options
-    # One partition's rows may be too few to show how the source spells its numbers and dates.
-    reading = Reading(repaired.table.spelling)
-    if key.partition and exists(path) and _holds_others(path, reading, runs, key, options):
+    if key.partition and exists(path) and _holds_others(path, repaired.table, runs, key, options):
         raise InputError(
             f"{path} holds rows of other partitions, and a file is replaced whole. Give each partition its own."
         )
@@ -106,8 +105,16 @@ def _history_folders(output: AnyPath) -> list[AnyPath]:
     return [output.parent / name for name in (f"{stem}_changes", f"{stem}_leftover", RUNS_FOLDER)]
 
 
-def _holds_others(path: AnyPath, reading: Reading, runs: AnyPath, key: RunKey, options: Options) -> bool:
-    rows = read_file(path, options, reading).rows
+def _as_written(source: FileTable, kind: str) -> Reading:
+    """How to read an output back. One partition's rows may be too few to show how the source spells its values."""
+    if kind == ".parquet":
+        return Reading()
+    is_found = kind == ".tsv" or source.layout.delimiter in DELIMITERS
+    return Reading(source.spelling, None if is_found else source.layout.delimiter, source.layout.encoding)
+
+
+def _holds_others(path: AnyPath, source: FileTable, runs: AnyPath, key: RunKey, options: Options) -> bool:
+    rows = read_file(path, options, _as_written(source, kind_of(path))).rows
     if len(chosen_rows(rows, key.partition, options)) == len(rows):
         return False
     # A repair of the partition's own column takes rows out of it, and they are still this partition's to replace.

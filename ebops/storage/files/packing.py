@@ -49,6 +49,8 @@ def packed(file: FileTable) -> pa.Table:
             for name, column in file.formats.items()
         },
         sorted(file.spelled),
+        file.spelling.date_format,
+        list(file.spelling.missing),
     )
     pack = _tagged if file.suffix == ".xlsx" else _with_quote
     columns = {name: pa.array(map(pack, cells), pa.string()) for name, cells in file.cells.items()}
@@ -78,7 +80,7 @@ def unpacked(rows: pa.Table, cells: pa.Table | None) -> FileTable:
         layout=Layout(
             notes.delimiter, notes.line_end, notes.encoding, title, notes.sheet, spark, footer, notes.footer_formats
         ),
-        spelling=Spelling(notes.decimal, day_first=notes.day_first),
+        spelling=Spelling(notes.decimal, notes.missing, notes.date_format, notes.day_first),
         formats={name: [form for form, count in runs for _ in range(count)] for name, runs in notes.formats.items()},
     )
 

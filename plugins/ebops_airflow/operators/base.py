@@ -74,6 +74,7 @@ class BatchOperator(EbopsOperator):
         labels_partition: The second table's rows. By default, those of `partition`.
         reference_table: Trusted rows, all of them unless there is a `reference_partition`.
         reference_runs: In place of `reference_table`, the number of the source's latest partitions that passed.
+        reading: For CSV and xlsx files, any of `missing`, `decimal`, `date_format`, `delimiter`, `encoding`, `sheet`.
         output_table: The table whose partition is replaced, or a file.
         replace_other_sources: Replace rows that came from another source or other `parameters` too, and don't fail.
     """
@@ -90,6 +91,7 @@ class BatchOperator(EbopsOperator):
         "reference_table",
         "reference_partition",
         "reference_runs",
+        "reading",
         "output_table",
         *OPTIONS,
     )
@@ -112,6 +114,7 @@ class BatchOperator(EbopsOperator):
         reference_table: Any = None,
         reference_partition: Mapping[str, Any] | None = None,
         reference_runs: int | str | None = None,
+        reading: Mapping[str, Any] | None = None,
         output_table: str | None = None,
         replace_other_sources: bool = False,
         **kwargs: Any,
@@ -132,6 +135,7 @@ class BatchOperator(EbopsOperator):
         self.reference_table = reference_table
         self.reference_partition = reference_partition
         self.reference_runs = reference_runs
+        self.reading = reading
         self.output_table = output_table
         self.replace_other_sources = replace_other_sources
         self._defaults = frozenset(kwargs.get("default_args") or ())
@@ -179,6 +183,7 @@ class BatchOperator(EbopsOperator):
             self.table,
             partition,
             options,
+            self.reading,
             query=self.query,
             parameters=self.parameters,
             sample=sample,
@@ -187,10 +192,10 @@ class BatchOperator(EbopsOperator):
             raise InputError("A warehouse's rows have no order: give id_column, and label_id_column with labels_table.")
         if self.labels_table is not None:
             rows = partition if self.labels_partition is None else rendered_partition(self.labels_partition, context)
-            inputs |= read_input("labels", conn_id, self.labels_table, rows, options)
+            inputs |= read_input("labels", conn_id, self.labels_table, rows, options, self.reading)
         if self.reference_table is not None:
             rows = rendered_partition(self.reference_partition, context)
-            inputs |= read_input("reference", conn_id, self.reference_table, rows, options)
+            inputs |= read_input("reference", conn_id, self.reference_table, rows, options, self.reading)
         tables = {"the source": self.table, "labels_table": self.labels_table, "reference_table": self.reference_table}
         files = {role: name for role, table in tables.items() if (name := name_of(table)) and is_file(name)}
         named = name_of(self.table)
@@ -257,7 +262,9 @@ class BatchOperator(EbopsOperator):
         wanted = Options.of(**{name: getattr(before, name) for name in OPTIONS} | own)
         changed = {name: getattr(wanted, name) for name in own if getattr(wanted, name) != getattr(before, name)}
         sources = [
-            name for name in ("table", "query") if getattr(self, name) is not None and name not in self._defaults
+            name
+            for name in ("table", "query", "reading")
+            if getattr(self, name) is not None and name not in self._defaults
         ]
         for name in sorted({*changed, *sources} - set(LATE_OPTIONS)):
             raise InputError(

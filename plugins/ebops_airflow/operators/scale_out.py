@@ -81,7 +81,7 @@ class FitModelOperator(BatchOperator):
 class SplitGroupsOperator(EbopsOperator):
     """Return partitions of about `rows_per_bucket` rows that each hold whole values of `column`."""
 
-    template_fields: Sequence[str] = ("conn_id", "table", "partition", "rows_per_bucket")
+    template_fields: Sequence[str] = ("conn_id", "table", "partition", "rows_per_bucket", "reading")
 
     def __init__(
         self,
@@ -91,6 +91,7 @@ class SplitGroupsOperator(EbopsOperator):
         conn_id: str | None = None,
         partition: Mapping[str, Any] | None = None,
         rows_per_bucket: int | str = 500_000,
+        reading: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -99,12 +100,13 @@ class SplitGroupsOperator(EbopsOperator):
         self.column = column
         self.partition = partition
         self.rows_per_bucket = rows_per_bucket
+        self.reading = reading
 
     def work(self, context: Context) -> Any:
         from ebops_airflow.inputs import buckets
 
-        partition = rendered_partition(self.partition, context)
-        if not (found := buckets(self.conn_id, str(self.table), partition, self.column, int(self.rows_per_bucket))):
+        partition, size = rendered_partition(self.partition, context), int(self.rows_per_bucket)
+        if not (found := buckets(self.conn_id, str(self.table), partition, self.column, size, self.reading)):
             # Airflow skips a task that is mapped over nothing, and the run is green.
             raise no_rows(str(self.table), partition)
         return found
