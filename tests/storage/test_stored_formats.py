@@ -3,17 +3,23 @@
 import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 from upath import UPath
 
 import ebops
+from ebops.formats.envelope import FORMAT_VERSION
+from ebops.options import Options
 from ebops.results import Result
-from ebops.storage.artifacts import Progress
+from ebops.storage import artifacts
+from ebops.storage.artifacts import REPORT, Progress, read_artifact
+from ebops.storage.files.packing import notes_of
+from ebops_airflow import RepairOperator
+from tests.support.tasks import execute
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
-SECOND = STORED.with_name("format-2")
 GIVEN = pd.read_parquet(STORED / "given.parquet")
 
 
@@ -36,11 +42,13 @@ def test_a_chain_of_artifacts_opens(monkeypatch):
     assert result.summary["swap_status"]["unscrambled"] == 15
 
 
+@pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("name", ["learned", "linear", "agreement"])
-def test_a_model_of_version_2_gives_what_it_gave(name):
-    given, expected = (pd.read_parquet(SECOND / f"{part}.parquet") for part in ("given", "expected"))
-    model = ebops.load_model(SECOND / f"{name}.json")
-    tables = (given.drop(columns="v0"), pd.read_parquet(SECOND / "labels.parquet")) if name == "agreement" else (given,)
+def test_a_later_model_gives_what_it_gave(version, name):
+    folder = STORED.with_name(f"format-{version}")
+    given, expected = (pd.read_parquet(folder / f"{part}.parquet") for part in ("given", "expected"))
+    model = ebops.load_model(folder / f"{name}.json")
+    tables = (given.drop(columns="v0"), pd.read_parquet(folder / "labels.parquet")) if name == "agreement" else (given,)
     result = model.apply(*tables)
     assert result.summary["relation"] == name
     assert_much_the_same(result.table["v0"].fillna(0), expected[name].fillna(0))
@@ -48,11 +56,59 @@ def test_a_model_of_version_2_gives_what_it_gave(name):
         assert (result.table[["size", "low"]] == expected[["size", "low"]]).mean().min() >= 0.97
 
 
-def test_a_chain_of_artifacts_of_version_2_opens(monkeypatch):
-    monkeypatch.chdir(SECOND)
+@pytest.mark.parametrize(("version", "columns"), [(2, ["v0", "size", "low"]), (3, ["v0", "low"])])
+def test_a_later_chain_of_artifacts_opens(version, columns, monkeypatch):
+    monkeypatch.chdir(STORED.with_name(f"format-{version}"))
     result = Result.of(Progress.load(UPath("artifacts/write")).run)
-    columns = ["v0", "size", "low"]
     assert result.table[columns].to_numpy().tolist() == pd.read_parquet("expected.parquet")[columns].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("folder", "case", "task", "outcome", "proposed"),
+    [
+        ("format-2-chains", "sorted", "check", "repaired", set()),
+        ("format-2-chains", "dropped", "match", "repaired", set()),
+        ("format-2-chains", "sound", "check", "clean", set()),
+        ("format-2-chains", "slid", "unscramble", "repaired", set()),
+        ("format-3", "money", "unscramble", "repaired", set()),
+        ("format-3", "undecided", "check", "partial", {"with_block"}),
+        ("format-3", "reversed", "check", "partial", {"one_side"}),
+    ],
+)
+def test_a_run_that_stopped_midway_publishes_what_it_would_have(
+    folder, case, task, outcome, proposed, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(STORED.with_name(folder))
+    upstream, output = {"path": f"chains/dag/{case}/{task}", "summary": {}}, tmp_path / "out.csv"
+    done = execute(
+        RepairOperator(task_id="rest", upstream=upstream, artifact_path=str(tmp_path / "new"), output_table=str(output))
+    )
+    written, expected = (pd.read_csv(path, dtype=str) for path in (output, f"chains/{case}.csv"))
+    own = [name for name in expected if not name.startswith("ebops_")]
+    pd.testing.assert_frame_equal(written[own], expected[own])
+    assert done["summary"]["outcome"] == outcome
+    assert set(Result.of(Progress.load(UPath(done["path"])).run).proposals["stage"]) == proposed
+    assert f"{case}.csv".encode() in read_artifact(UPath(done["path"]), REPORT)
+
+
+def test_version_3_keeps_how_a_file_was_spelled(monkeypatch):
+    monkeypatch.chdir(STORED.with_name("format-3"))
+    notes = notes_of(Progress.load(UPath("chains/dag/money/check")).inputs["table.cells"])
+    assert (notes.day_first, notes.date_format, notes.missing) == (True, "%d/%m/%Y", ["none"])
+    assert (notes.spelled, notes.footer[0][0]) == (["high", "low"], "str:Total")
+
+
+def test_what_is_written_today_has_a_sample():
+    sample = STORED.with_name(f"format-{FORMAT_VERSION}")
+    assert {json.loads(path.read_bytes())["version"] for path in sample.rglob("*.json")} == {FORMAT_VERSION}
+
+
+def test_an_origin_keeps_the_defaults_of_its_version_when_the_live_ones_change(monkeypatch):
+    options = msgspec.defstruct("Later", [("pseudo_labels", bool, False)], bases=(Options,), frozen=True, kw_only=True)
+    monkeypatch.setattr(artifacts, "Origin", msgspec.defstruct("LaterOrigin", [("options", options)]))
+    folder = STORED / "artifacts/dag/first/check"
+    assert "pseudo_labels" not in json.loads((folder / "manifest.json").read_bytes())["content"]["origin"]["options"]
+    assert artifacts.options_in(UPath(folder)).pseudo_labels
 
 
 @pytest.mark.parametrize(
