@@ -236,7 +236,8 @@ def unrelated(columns: Columns) -> Bools:
 def unexplained_tails(columns: Columns) -> Ints:
     """For each column, how many empty cells it ends in, if nothing accounts for them or vouches for its other cells.
 
-    A sort by the column does, or a change in another column at that very row.
+    A sort by the column does, or a change in another column at that very row. So does a tie to another column from row
+    to row, in the later rows. A common drift does not, since it outlasts a shift.
     """
     empty, lengths = np.isnan(columns.values), np.zeros(columns.width, np.intp)
     tails = empty[::-1].argmin(axis=0)
@@ -246,7 +247,9 @@ def unexplained_tails(columns: Columns) -> Ints:
         before, after = np.nan_to_num(columns.values[-length - 1 : -length + 1], nan=np.inf)
         if ((before != after) & ~block & (changes.mean(axis=0) < _RARE_CHANGE)).any():
             continue
-        series = levels_of(filled[-SAMPLED_ROWS:], columns.classes)
+        if any(_rises(column) or _rises(-column) for column in filled[:, block].T):
+            continue
+        series = innovations_of(filled[len(filled) // 2 :][-SAMPLED_ROWS:], columns.classes)
         places = np.arange(len(series))
         if not (information(series, places, series, places, columns.width)[~block][:, block] > _LEAST_GAIN).any():
             lengths[block & (empty[:-length].mean(axis=0) < _RARE_CHANGE)] = length

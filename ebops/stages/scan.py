@@ -126,8 +126,8 @@ def _require_explained_tails(view: _View) -> None:
         names = _named(view.names, tails == tails.max())
         ends, goes, it = ("ends", "goes", "it") if len(names) == 1 else ("end", "go", "they")
         raise Untestable(
-            f"{listed(names)} {ends} in {tails.max():,} empty rows and {goes} with no other column, so nothing shows "
-            f"whether {it} lost rows before a join. No other block of columns is out of step."
+            f"{listed(names)} {ends} in {tails.max():,} empty rows and {goes} with no other column from row to row, "
+            f"so nothing shows whether {it} lost rows before a join. No other block of columns is out of step."
         )
 
 

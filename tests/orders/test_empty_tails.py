@@ -44,6 +44,12 @@ def test_an_empty_tail_that_nothing_vouches_for_is_no_pass_unless_another_column
     assert ebops.check(table.assign(source=np.where(table.index < 2600, "old", "new")), id_column="id").ok
 
 
+def test_a_common_drift_does_not_vouch_for_a_column_with_an_empty_tail():
+    table = table_of().assign(reading=np.arange(3000) / 300 + np.random.default_rng(5).normal(size=3000))
+    given, _ = without_rows(table, ["reading"], np.arange(0, 3000, 7))
+    assert "reading ends in 429 empty rows" in ebops.check(given, id_column="id").untested["shuffled"]
+
+
 def test_empty_labels_that_stay_empty_are_not_called_repaired():
     table = table_of(0.02).assign(balance=lambda table: table["balance"].mask(table.index % 9 == 0))
     result = ebops.repair(table[:600], id_column="id", label_columns=["balance"], pseudo_labels=False)
