@@ -9,7 +9,7 @@ from airflow.sdk import ObjectStoragePath
 
 from ebops.columns.libraries import as_arrow, plainly_typed
 from ebops.options import Options, is_file
-from ebops.storage.files.batches import as_source, chosen_rows
+from ebops.storage.files.batches import as_source, chosen_rows, comparable_rows
 from ebops.storage.files.packing import packed
 from ebops.storage.warehouses.partitions import Partition
 from ebops_airflow import tasks
@@ -40,7 +40,8 @@ def read_input(
     file = None if name is None else read_task_file(name, options, reading)
     rows = plainly_typed(as_arrow(table, role) if file is None else file.rows)
     if partition or sample:
-        positions = chosen_rows(rows, partition, options, sample)
+        compared = comparable_rows(file, partition) if file and file.cells else rows
+        positions = chosen_rows(compared, partition, options, sample)
         rows, file = rows.take(pa.array(positions, pa.int64())), file and file.take(positions)
     return {role: rows} if file is None else {role: rows, f"{role}.cells": packed(file)}
 
@@ -51,7 +52,7 @@ def buckets(
     """Partitions of about `size` rows that each hold whole values of `column`."""
     options = Options.of(group_by=column)
     with (
-        as_source(read_task_file(table, options, reading).rows, partition, [column])
+        as_source(comparable_rows(read_task_file(table, options, reading), partition), partition, [column])
         if is_file(table)
         else tasks.opened(conn_id, table, None, partition, options)
     ) as (session, source):

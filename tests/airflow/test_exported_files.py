@@ -8,6 +8,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 
 import ebops_airflow as provider
 from tests.support.tables import faulty_batch
+from tests.support.tasks import execute
 
 TRUTH, GIVEN, _ = faulty_batch(150)
 SWAPS = {"conn_id": None, "swap_columns": ["low", "high"], "id_column": "id"}
@@ -33,13 +34,20 @@ def test_money_and_totals_come_through_a_chain_of_tasks_with_the_outputs_mode(ru
     assert output.stat().st_mode & 0o777 == 0o600
 
 
-def test_a_day_is_chosen_by_its_iso_date_and_gets_no_totals_also_on_a_retry(run, source, tmp_path):
+@pytest.mark.parametrize("day", ["2024-02-01", "01/02/2024", ["01/02/2024", "02/02/2024"]])
+def test_a_day_is_chosen_as_iso_or_as_spelled_and_gets_no_totals_also_on_a_retry(run, source, tmp_path, day):
     arguments = source | {"output_table": str(tmp_path / "out.csv"), "order_by": "day"}
     for _ in range(2):
-        run(provider.UnscrambleColumnsOperator, **arguments, partition={"day": "2024-02-01"})
+        run(provider.UnscrambleColumnsOperator, **arguments, partition={"day": day})
     assert pd.read_csv(tmp_path / "out.csv")["day"].tolist() == ["01/02/2024"] * 75
+
+
+def test_buckets_lie_within_a_day_as_it_is_spelled_and_a_range_must_be_iso(run, source):
+    split = {"task_id": "split", "table": source["table"], "column": "id"}
+    [bucket] = execute(provider.SplitGroupsOperator(partition={"day": "31/01/2024"}, **split))
+    assert sorted(map(int, bucket["id"])) == GIVEN["id"][::2].tolist()
     with pytest.raises(AirflowFailException, match="01/02/2024"):
-        run(provider.UnscrambleColumnsOperator, **arguments, partition={"day": "01/02/2024"})
+        run(provider.UnscrambleColumnsOperator, **source, partition={"day": {"start": "01/02/2024"}})
 
 
 @pytest.mark.parametrize("role", ["table", "reference_table", "output_table"])

@@ -11,20 +11,23 @@ import pyarrow as pa
 from ebops.errors import InputError, suggestion
 from ebops.options import Options
 from ebops.storage.artifacts import Progress
+from ebops.storage.files.dates import ISO
 from ebops.storage.files.packing import unpacked
 from ebops.storage.files.runs import RUNS_FOLDER, read_runs, write_rows
 from ebops.storage.files.sheets import DELIMITERS
 from ebops.storage.files.tables import FileTable, Reading, kind_of, read_file
+from ebops.storage.files.texts import as_texts, matches, without
 from ebops.storage.files.writing import FileOutput
 from ebops.storage.frames import to_frame
 from ebops.storage.history.outputs import Outputs, RunKey
 from ebops.storage.paths import AnyPath, exists, require_apart
 from ebops.storage.warehouses.duck import DuckDBWarehouse
-from ebops.storage.warehouses.partitions import Partition
+from ebops.storage.warehouses.partitions import Partition, values_of
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sources import Source
 
 _TABLE, _POSITION = "batch", "ebops_position"
+_PLAIN_VALUE = rf"{ISO}|[-+]?\d*\.?\d*([eE][-+]?\d+)?|(?i:true|false)"
 
 
 @contextmanager
@@ -40,6 +43,17 @@ def as_source(rows: pa.Table, partition: Partition, columns: list[str]) -> Itera
     narrow = pa.table({**{name: rows[name] for name in names}, _POSITION: np.arange(len(rows))})
     with DuckDBWarehouse(lambda: duckdb.connect().register(_TABLE, narrow)).transaction() as session:
         yield session, Source(_TABLE, None, partition)
+
+
+def comparable_rows(file: FileTable, partition: Partition) -> pa.Table:
+    """The rows, with the file's own text in each column whose values the partition spells as the file does."""
+    rows = file.rows
+    for name in file.cells.keys() & partition.keys():
+        texts = pa.array([value for value in values_of(partition[name]) if isinstance(value, str)], pa.string())
+        if not pa.types.is_string(rows[name].type) and not matches(texts, _PLAIN_VALUE).all():
+            cells = as_texts(file.cells[name], file.spelling.decimal or ".")
+            rows = rows.set_column(rows.column_names.index(name), name, without(cells, rows[name].is_null().to_numpy()))
+    return rows
 
 
 def chosen_rows(rows: pa.Table, partition: Partition, options: Options, sample: int = 0) -> list[int]:
@@ -114,7 +128,7 @@ def _as_written(source: FileTable, kind: str) -> Reading:
 
 
 def _holds_others(path: AnyPath, source: FileTable, runs: AnyPath, key: RunKey, options: Options) -> bool:
-    rows = read_file(path, options, _as_written(source, kind_of(path))).rows
+    rows = comparable_rows(read_file(path, options, _as_written(source, kind_of(path))), key.partition)
     if len(chosen_rows(rows, key.partition, options)) == len(rows):
         return False
     # A repair of the partition's own column takes rows out of it, and they are still this partition's to replace.
