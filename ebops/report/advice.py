@@ -108,4 +108,5 @@ def _after_a_repair(summary: Mapping[str, Any], logs: Mapping[str, pd.DataFrame]
 def _named_repairs(summary: Mapping[str, Any]) -> Iterator[Step]:
     """A run with no column names repairs only what it can prove. Naming the columns repairs the rest."""
     for fault in open_faults(summary):
-        yield Step("If these are the columns at fault, repair them by name.", how=fault["call"])
+        step = "repair them by name" if fault.get("is_solved", True) else "name them, so that single labels are sought"
+        yield Step(f"If these are the columns at fault, {step}.", how=fault["call"])

@@ -30,7 +30,7 @@ _REPAIRS = {
 _REASONS = {
     "shuffled": "In the other rows, the labels go with the rest of the row. In these they don't.",
     "scrambled": "These rows are unlike the others as they stand, and like them once the values change places.",
-    "shift": "The labels fit the rows a fixed step away far better than their own.",
+    "shift": "The labels don't fit the rows that they stand on, but rows some way off.",
     "reordered": "The labels fit their rows far better once that order is undone.",
     "reversed": "The labels fit their rows far better when they are read from the end.",
     "sorted": "The labels run in order of size, and don't fit the rows that they stand on.",

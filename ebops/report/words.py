@@ -52,7 +52,8 @@ def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     for fault in discovered.get("faults", ()):
         lines += [("Found", fault["message"])] * (not any(fault["message"].startswith(line) for _, line in lines))
         if fault in open_faults(summary):
-            lines.append(("To repair it" if fault.get("is_blamed", True) else "If this side moved", fault["call"]))
+            heading = "To repair it" if fault.get("is_solved", True) else "To try single rows"
+            lines.append((heading if fault.get("is_blamed", True) else "If this side moved", fault["call"]))
     lines += [("Not tested", line) for line in discovered.get("untested", ())]
     for name, title in _STATUS_TITLES.items():
         if name in summary:

@@ -91,7 +91,8 @@ def conclusions(batch: Batch) -> Artifact:
         named = seen.options | repeated_options(batch) | repairing
         more = f" Further stretches out of step: {len(seen.evidence.others):,}." * bool(seen.evidence.others)
         fault = {"message": seen.evidence.message + more, "options": named, "call": _call(batch, named)}
-        faults.append(fault | {"is_blamed": seen.is_repairable})
+        is_solved = "swap_columns" in seen.options or bool(seen.shifts and len(seen.shifts.shifted))
+        faults.append(fault | {"is_blamed": seen.is_repairable, "is_solved": is_solved})
     offers, orders = offers_for(found)
     discovered = {
         "options": options,

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ebops
+from ebops.report.words import details
 from tests.support.tables import loans, without_rows
 
 
@@ -15,7 +16,9 @@ def table_of(noise=0.6):
 def test_a_column_that_lost_many_rows_is_a_fault_and_is_not_called_repaired(first, noise):
     lost = np.random.default_rng(1).choice(np.arange(first, 3000), 450, replace=False)
     given, truth = without_rows(table_of(noise), ["balance"], lost)
-    finding = ebops.check(given, id_column="id").findings["shuffled"]
+    checked = ebops.check(given, id_column="id")
+    finding = checked.findings["shuffled"]
+    assert "To try single rows" in dict(details(checked.summary))
     assert (finding.pattern, finding.columns) == ("shift", ("balance",))
     result = ebops.repair(given, id_column="id", label_columns=["balance"], pseudo_labels=False)
     assert result.summary["check"]["shuffled"]["status"] == "found"
