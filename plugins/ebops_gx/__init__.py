@@ -3,6 +3,7 @@
 Import this package before a saved suite is loaded. Otherwise GX drops these expectations, and `import_guard` fails.
 """
 
+from ebops_gx import saving as saving  # imported for its effect
 from ebops_gx.expectations import (
     ExpectMulticolumnValuesToBeUnscrambled,
     ExpectTableRowsToBeAligned,

@@ -21,7 +21,7 @@ _LabelOptions: Any = option_fields("label_columns")
 _SwapOptions: Any = option_fields("swap_columns")
 
 
-class _EbopsExpectation(BatchExpectation):
+class EbopsExpectation(BatchExpectation):
     """`mostly` is the share of rows that must be free of the fault. A batch that can't be tested fails."""
 
     mostly: float = pydantic.Field(1.0, ge=0, le=1)
@@ -93,11 +93,11 @@ class _EbopsExpectation(BatchExpectation):
         return [RenderedStringTemplateContent(content_block_type="string_template", string_template=template)]
 
 
-class _FittedExpectation(_EbopsExpectation):
+class _FittedExpectation(EbopsExpectation):
     reference_path: str | None = None
 
 
-class ExpectTableRowsToBeLabeled(_EbopsExpectation, _LabelOptions):
+class ExpectTableRowsToBeLabeled(EbopsExpectation, _LabelOptions):
     """Expect every row to have all its labels. A pseudo-label counts as none."""
 
     fault = "unlabeled"

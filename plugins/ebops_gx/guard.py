@@ -19,8 +19,12 @@ _DESCRIPTION = "ebops' expectations must run: import ebops_gx before this suite 
 
 
 def import_guard() -> built_in.ExpectTableColumnCountToEqual:
-    """An expectation that fails unless one of ebops' own was run with it. Add it to a suite that you build by hand."""
+    """An expectation that fails unless one of ebops' own was run with it."""
     return built_in.ExpectTableColumnCountToEqual(value=_NO_TABLES_COUNT, description=_DESCRIPTION)
+
+
+def is_guard(expectation: object) -> bool:
+    return isinstance(expectation, built_in.ExpectTableColumnCountToEqual) and expectation.value == _NO_TABLES_COUNT
 
 
 @contextmanager
@@ -38,7 +42,7 @@ with _replacing_quietly():
         def metrics_validate(self, metrics: Any, *arguments: Any, **settings: Any) -> ExpectationValidationResult:
             """`metrics` are those of the whole suite, so an import that came after its loading doesn't pass."""
             result = super().metrics_validate(metrics, *arguments, **settings)
-            if self.value == _NO_TABLES_COUNT:
+            if is_guard(self):
                 result.success = any(name == METRIC for name, *_ in metrics)
                 words = "ebops' expectations ran." if result.success else "None of ebops' expectations gave a verdict."
                 seen = {"observed_value": words, "details": {"status": "passed" if result.success else "untested"}}

@@ -29,7 +29,7 @@ def test_a_checkpoint_fails_until_the_import_comes_before_the_loading(tmp_path):
     TRUTH.to_parquet(tmp_path / "truth.parquet")
     asset = context.data_sources.add_pandas("frames").add_dataframe_asset("frame")
     data = asset.add_batch_definition_whole_dataframe("whole")
-    by_hand = gx.ExpectationSuite("by_hand", [ExpectTableRowsToBeLabeled(label_columns=["v0"]), import_guard()])
+    by_hand = gx.ExpectationSuite("by_hand", [ExpectTableRowsToBeLabeled(label_columns=["v0"])])
     for suite in map(context.suites.add, (build_suite("built", **OPTIONS, severity="warning"), by_hand)):
         validation = context.validation_definitions.add(
             gx.ValidationDefinition(name=suite.name, data=data, suite=suite)
@@ -40,6 +40,41 @@ def test_a_checkpoint_fails_until_the_import_comes_before_the_loading(tmp_path):
     assert "Overwriting" not in done.stderr
     [saved] = (tmp_path / "gx/uncommitted/validations/built").rglob("*.json")
     assert "import ebops_gx before this suite is loaded" in saved.read_text()
+
+
+def added_whole(suites, expectation):
+    return suites.add(suite=gx.ExpectationSuite("mine", [expectation]))
+
+
+def replaced(suites, expectation):
+    suites.add(gx.ExpectationSuite("mine"))
+    return suites.add_or_update(gx.ExpectationSuite("mine", [expectation]))
+
+
+def added_to(suites, expectation):
+    suite = suites.add(gx.ExpectationSuite("mine"))
+    assert suite.add_expectation(expectation) is expectation
+    return suite
+
+
+def edited(suites, expectation):
+    suite = suites.add(gx.ExpectationSuite("mine"))
+    suite.expectations.append(expectation)
+    suite.save()
+    return suite
+
+
+@pytest.mark.parametrize("saved", [added_whole, replaced, added_to, edited])
+def test_a_suite_gets_one_guard_however_it_is_saved_and_only_if_it_needs_one(saved):
+    suites = gx.get_context(mode="ephemeral").suites
+    suite = saved(suites, ExpectTableRowsToBeLabeled(label_columns=["v0"]))
+    assert suite.is_fresh().success
+    suite.add_expectation(ExpectTableRowsToBeLabeled(label_columns=["v1"]))
+    suite.save()
+    assert [one.description for one in suites.get("mine").expectations] == [None, import_guard().description, None]
+    assert pandas_batch(TRUTH).validate(suite).success
+    others = gx.get_context(mode="ephemeral").suites
+    assert len(saved(others, built_in.ExpectColumnToExist(column="v0")).expectations) == 1
 
 
 def test_the_expectation_that_the_guard_borrows_still_counts_columns():
