@@ -9,6 +9,9 @@ of rows that the relation can't explain, the own label is picked from K with the
 Where the order is wrong, the K labels are exchangeable, so K p is the row's likelihood ratio for its being right. It is
 1 where the labels are alike or the relation is silent. A hidden Markov model with the states "right" and "wrong" adds
 these up, along the order and along the rows. It changes state most readily where the key changes.
+
+In a balanced panel, another order of the keys puts each run of labels whole on another key, at the right times. So
+there each label is also set against those at the same place in other runs.
 """
 
 from collections.abc import Callable
@@ -21,12 +24,15 @@ from ebops.numerics.threads import kernel, map_blocks
 from ebops.orders.series import spread_rows
 
 Scores = Callable[[Ints, Ints], Floats]  # of n rows, each with s labels, (n, s); NaN where either is empty
+Pairs = tuple[Ints, Ints]  # rows, and their labels
+StepScores = Callable[[Pairs, Pairs], Scores]  # of the later pairs, by how each differs from its earlier one
 
 _BESIDE = np.array([0, -1, 1, -2, 2, -4, 4])
 _SHARPNESSES = np.geomspace(0.1, 3, 8)  # β
 _UNEXPLAINED = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 0.75])  # ε
 _LENIENCY = 0.5  # of β: in a sound stretch, the relation may be weaker than it is on the whole
 _WRONG_STRETCHES = 0.05  # to expect beforehand that start anywhere, and as many that start with a key
+_WRONG_RUNS = 1.0  # the same for runs that are alike: it takes evidence to prefer one order of the keys
 _EXCHANGED_SHARES = np.array([0.01, 0.02, 0.04, 0.08, 0.16, 0.3])
 _MOST_FROM_AN_EXCHANGE, _EXCHANGES_PROVEN = 3.0, 4.0  # log odds
 _BLOCK = 8192
@@ -39,18 +45,53 @@ def chance_wrong(scores: Scores, rows: Ints, labels: Ints, ties: Bools | None, c
     def scored(at: Ints) -> Floats:
         return scores(rows[at], labels[(at[:, None] + _BESIDE) % count])
 
+    ratio, sharpness = _ratios(scored, places, count)
+    along_rows, by_row = np.empty(count), np.argsort(rows)
+    along_rows[by_row] = _smooth(ratio[by_row], _changes(count, None), _WRONG_STRETCHES)
     sampled = places[spread_rows(len(places))]
-    sharpness, unexplained = _calibration(sample := scored(sampled))
+    sample, following = scored(sampled), scored((sampled + 1) % count)
+    gains = (sample[:, 2] + following[:, 1] - sample[:, 0] - following[:, 0])[claimed[(sampled + 1) % count]]
+    along_order = _smooth(ratio, _changes(count, ties), _WRONG_STRETCHES)
+    return np.maximum(np.maximum(along_order, along_rows), _exchanged_share(sharpness * gains))
+
+
+def chance_of_another_run(scores_of_steps: StepScores, rows: Ints, labels: Ints, ties: Bools | None) -> Floats:
+    """For each pair, the chance that its run of labels belongs to another key. It is 0 unless the runs are alike.
+
+    A relation that is fitted to the order learns whatever level each key was given, right or wrong. So the evidence
+    is in the steps from one place of a run to the next, taken in pairs that share no row.
+    """
+    count = len(rows)
+    starts = np.arange(count) if ties is None else np.flatnonzero(~ties)
+    lengths = np.diff(starts, append=count)
+    rows_by_length = np.bincount(lengths, weights=lengths)[2:]
+    if len(starts) < 2 or 2 * rows_by_length.max(initial=0) <= count:
+        return np.zeros(count)
+    run = np.repeat(np.arange(len(starts)), lengths)
+    rank = np.arange(count) - starts[run]
+    later, beside = np.flatnonzero(rank % 2), np.unique(_BESIDE % len(starts))
+    scores = scores_of_steps((rows[later - 1], labels[later - 1]), (rows[later], labels[later]))
+
+    def scored(at: Ints) -> Floats:
+        runs = (run[at, None] + beside) % len(starts)
+        is_there = rank[at, None] < lengths[runs]
+        return np.where(is_there, scores(rows[at], labels[(starts[runs] + rank[at, None]) * is_there]), np.nan)
+
+    return _smooth(_ratios(scored, later, count)[0], _changes(count, ties), _WRONG_RUNS)
+
+
+def _ratios(scored: Callable[[Ints], Floats], places: Ints, count: int) -> tuple[Floats, float]:
+    """K p at the `places`, and 1 elsewhere; and β. `scored` gives the own label's score first."""
+    sharpness, unexplained = _calibration(scored(places[spread_rows(len(places))]))
     picked = map_blocks(lambda block: _picked(scored(places[block]), _LENIENCY * sharpness), len(places), _BLOCK)
     ratio = np.ones(count)
     ratio[places] = unexplained + (1 - unexplained) * np.concatenate(picked)
+    return ratio, sharpness
+
+
+def _changes(count: int, ties: Bools | None) -> Floats:
     anywhere = np.append(0.5, np.full(count - 1, 1 / count))
-    with_keys = anywhere if ties is None else np.minimum(anywhere + ~ties / (~ties).sum(), 0.5)
-    along_rows, by_row = np.empty(count), np.argsort(rows)
-    along_rows[by_row] = _smooth(ratio[by_row], anywhere)
-    following = scored((sampled + 1) % count)
-    gains = (sample[:, 2] + following[:, 1] - sample[:, 0] - following[:, 0])[claimed[(sampled + 1) % count]]
-    return np.maximum(np.maximum(_smooth(ratio, with_keys), along_rows), _exchanged_share(sharpness * gains))
+    return anywhere if ties is None else np.minimum(anywhere + ~ties / (~ties).sum(), 0.5)
 
 
 def _calibration(sample: Floats) -> tuple[float, float]:
@@ -80,16 +121,16 @@ def _exchanged_share(gains: Floats) -> float:
 
 
 @kernel
-def _smooth(ratio: Floats, change: Floats) -> Floats:
+def _smooth(ratio: Floats, change: Floats, expected: float) -> Floats:
     """The posterior of "wrong", by the forward–backward algorithm. A wrong stretch ends before i at `change[i]`."""
     wrong, before = np.empty(len(ratio)), 0.0
     for row in range(len(ratio)):
-        prior = before * (1 - change[row]) + (1 - before) * _WRONG_STRETCHES * change[row]
+        prior = before * (1 - change[row]) + (1 - before) * expected * change[row]
         before = wrong[row] = prior / (prior + (1 - prior) * ratio[row])
     ahead = 0.5  # the rows to come, given "wrong", as a share of that and the same given "right"
     for row in range(len(ratio) - 1, -1, -1):
         wrong[row] = wrong[row] * ahead / (wrong[row] * ahead + (1 - wrong[row]) * (1 - ahead))
-        if_wrong, if_right, start = ahead, (1 - ahead) * ratio[row], _WRONG_STRETCHES * change[row]
+        if_wrong, if_right, start = ahead, (1 - ahead) * ratio[row], expected * change[row]
         from_wrong = if_wrong * (1 - change[row]) + if_right * change[row]
         ahead = from_wrong / (from_wrong + if_wrong * start + if_right * (1 - start))
     return wrong

@@ -88,6 +88,12 @@ class Series:
         parts = {name: getattr(self, name)[features] for name in ("table", "owner", "column", "memory")}
         return replace(self, **parts)
 
+    def steps(self, earlier: Ints, later: Ints) -> "Series":
+        """On each `later` row, how it differs from its `earlier` one. All other rows are empty."""
+        before, present = np.zeros(len(self), np.intp), np.zeros(len(self), bool)
+        before[later], present[later] = earlier, self.present[earlier] & self.present[later]
+        return _Steps(self.codes, self.table, self.owner, self.column, self.memory, present, self, before)
+
     def innovations(self, values: Floats) -> "Series":
         """What is new in each row. A column with runs also tells where they begin, and a sorted one only that."""
         if len(self) < _FEWEST_SERIAL_ROWS:
@@ -126,6 +132,15 @@ class Series:
         scale = np.where(serial, np.sqrt(np.maximum(sums[:, 0, 0] - explained, _LEAST_SCALE**2)), 1)
         table, memory = self.table / scale[:, None], memory * serial[:, None]
         return replace(self, table=table.astype(np.float32), memory=memory.astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class _Steps(Series):
+    levels: Series
+    before: Ints
+
+    def take(self, rows: Ints) -> Matrix:
+        return (self.levels.take(rows) - self.levels.take(self.before[rows])) * self.present[rows, None]
 
 
 def spread_rows(count: int, most: int = SAMPLED_ROWS) -> Ints:

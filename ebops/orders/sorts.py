@@ -11,7 +11,7 @@ from scipy.special import ndtri_exp
 
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.candidates import Order
-from ebops.orders.fit import Scores, chance_wrong
+from ebops.orders.fit import Pairs, Scores, StepScores, chance_of_another_run, chance_wrong
 from ebops.orders.scores import Directions
 from ebops.orders.series import SAMPLED_ROWS, Matrix, Series, spread_rows
 
@@ -37,6 +37,7 @@ class Judges(NamedTuple):
     of_ties: Judge
     refit: bool  # to the pairs that they score
     scores_under: Callable[[Ints, Ints], Scores]  # the relation that suits these pairs, for any others
+    scores_of_steps: StepScores
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +114,12 @@ def fitted_scores(features: Series, labels: Series, rows: Ints, partners: Ints) 
     return partial(Directions.fit(features, labels, rows, partners).scores, features, labels)
 
 
+def fitted_step_scores(features: Series, labels: Series, earlier: Pairs, later: Pairs) -> Scores:
+    sample = spread_rows(len(later[0]))
+    steps = features.steps(earlier[0], later[0]), labels.steps(earlier[1], later[1])
+    return fitted_scores(*steps, later[0][sample], later[1][sample])
+
+
 def refitting_judge(features: Series, labels: Series) -> Judge:
     """Scores pairs under a relation that is fitted to those very pairs."""
     return lambda rows, partners: judge_of(fitted_scores(features, labels, rows, partners))(rows, partners)
@@ -129,7 +136,10 @@ def where_it_fits(sort: Sort, judges: Judges, max_error_rate: float) -> Sort:
         return sort
     sample, wrong = spread_rows(len(rows)), np.empty(len(rows))
     scores = judges.scores_under(rows[sample], labels[sample])
-    wrong[rows] = chance_wrong(scores, rows, labels, sort.order.ties, claimed)
+    wrong[rows] = np.maximum(
+        chance_wrong(scores, rows, labels, sort.order.ties, claimed),
+        chance_of_another_run(judges.scores_of_steps, rows, labels, sort.order.ties),
+    )
     probability, wrong = np.minimum(sort.probability, 1 - wrong), wrong[rows[claimed]]
     if wrong.mean() <= max_error_rate:
         return replace(sort, probability=probability)

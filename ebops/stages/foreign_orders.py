@@ -12,6 +12,7 @@ from ebops.orders.sorts import (
     Judges,
     Sort,
     fitted_scores,
+    fitted_step_scores,
     judge_of,
     period_of,
     prove_sort,
@@ -40,15 +41,20 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
         orders = (order for order in orders if (order.rows == places).mean() > _KEPT_SHARE)
     if count < _FEWEST_TO_LEARN_FROM and (trusted := _reference_scores(lineup)):
         judge = judge_of(trusted)
-        judges = Judges(judge, judge, refit=False, scores_under=lambda *_: trusted)
+        judges = Judges(judge, judge, refit=False, scores_under=lambda *_: trusted, scores_of_steps=lambda *_: trusted)
         every = [order for order in orders if (order.rows != places).any()]
         scores = [judge(*order.pairs(places)).sum() for order in every]
         finalists, tried = [every[index] for index in np.argsort(np.negative(scores), kind="stable")[:3]], len(every)
     else:
         finalists, tried = shortlist(lineup.feature_series, lineup.label_series, orders)
         levels = lineup.feature_series[0], lineup.label_series[0]
-        judge, under = refitting_judge(*levels), partial(fitted_scores, *levels)
-        judges = Judges(judge, lambda *pairs: _judge_without_position(lineup)(*pairs), refit=True, scores_under=under)
+        judges = Judges(
+            judge := refitting_judge(*levels),
+            lambda *pairs: _judge_without_position(lineup)(*pairs),
+            refit=True,
+            scores_under=partial(fitted_scores, *levels),
+            scores_of_steps=partial(fitted_step_scores, *levels),
+        )
         if finalists:
             best = max(finalists, key=lambda order: judge(*order.pairs(spread_rows(count))).sum())
             longer, choices = with_further_keys(lineup.feature_series, lineup.label_series, best, lineup.orders, judge)

@@ -66,7 +66,7 @@ def leftover(run: Run) -> pd.DataFrame:
 
 def are_estimates(table: pd.DataFrame, columns: Iterable[str]) -> Bools:
     """The cells that hold pseudo-labels, which count as empty."""
-    return np.column_stack([is_marked(table, name) for name in columns])
+    return np.column_stack([np.empty((len(table), 0), bool), *(is_marked(table, name) for name in columns)])
 
 
 def is_left_over(run: Run) -> Bools:
