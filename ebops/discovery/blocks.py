@@ -18,7 +18,6 @@ _LEAST_SURPRISE = 2.0
 _TAILS, _FINALISTS = 3, 4
 _LONGEST_TAIL = 0.5  # of the rows
 _LONGER_TAIL_WEIGHT = 0.5  # a column that ends in more empty cells may have some of its own, or be a fault apart
-_FEWEST_IN_A_TAIL, _RARE_CHANGE = 10, 0.05
 _LAST_ROWS = 800
 _SCREENED_ROWS = 1500
 _CHANCE_SQUARE = 16.0  # of a standardised product of two features: four standard deviations
@@ -231,29 +230,6 @@ def unrelated(columns: Columns) -> Bools:
     """The columns that depend on no other, so that no test could see them move."""
     series, places = levels_of(columns.values[columns.sample], columns.classes), np.arange(len(columns.sample))
     return ~information(series, places, series, places, columns.width).any(axis=0) & columns.movable
-
-
-def unexplained_tails(columns: Columns) -> Ints:
-    """For each column, how many empty cells it ends in, if nothing accounts for them or vouches for its other cells.
-
-    A sort by the column does, or a change in another column at that very row. So does a tie to another column from row
-    to row, in the later rows. A common drift does not, since it outlasts a shift.
-    """
-    empty, lengths = np.isnan(columns.values), np.zeros(columns.width, np.intp)
-    tails = empty[::-1].argmin(axis=0)
-    for length in np.unique(tails[(tails >= _FEWEST_IN_A_TAIL) & (tails < _LONGEST_TAIL * len(empty))]):
-        filled, block = columns.values[:-length], tails == length
-        changes = np.nan_to_num(np.diff(filled[windows(len(filled))], axis=0)) != 0
-        before, after = np.nan_to_num(columns.values[-length - 1 : -length + 1], nan=np.inf)
-        if ((before != after) & ~block & (changes.mean(axis=0) < _RARE_CHANGE)).any():
-            continue
-        if any(_rises(column) or _rises(-column) for column in filled[:, block].T):
-            continue
-        series = innovations_of(filled[len(filled) // 2 :][-SAMPLED_ROWS:], columns.classes)
-        places = np.arange(len(series))
-        if not (information(series, places, series, places, columns.width)[~block][:, block] > _LEAST_GAIN).any():
-            lengths[block & (empty[:-length].mean(axis=0) < _RARE_CHANGE)] = length
-    return lengths
 
 
 def _all_connected(columns: Columns) -> bool:

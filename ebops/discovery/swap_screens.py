@@ -51,6 +51,10 @@ class Histograms:
             self.classes[rows:], len(self.counts)
         )
 
+    def overlap(self) -> float:
+        """The share of the values that all columns have in common."""
+        return float(self.counts.min(axis=1).sum() / len(self.classes))
+
     def gains(self) -> "_Gains":
         own = self.counts[self.classes, np.arange(self.counts.shape[1])]
         return _Gains(self.classes, np.log(self.counts + 0.5, dtype=np.float32), np.log(own - 0.5, dtype=np.float32))

@@ -18,6 +18,7 @@ from ebops.swaps.weighing import Weighed
 _SCREENED_CELLS = 60_000_000  # rows × columns²
 _FEWEST_SAMPLED, _MOST_SAMPLED = 2000, 12_000
 _NOMINEES = 4  # from each screen
+_ALIKE = 0.7  # the overlap of two columns' histograms
 
 
 def find_swapped(
@@ -43,11 +44,25 @@ def find_swapped(
             if (log_bayes := _log_bayes(frame, reference, options, context, seed)) > needed:
                 confirmed.append((log_bayes, options))
     found, taken = [], set[str]()
-    for _, options in sorted(confirmed, key=lambda pair: -pair[0]):
+    ranked = [options for _, options in sorted(confirmed, key=lambda pair: -pair[0])]
+    pairs = [set(options["swap_columns"]) for options in ranked if "permutations" not in options]
+    for options in ranked:
         if taken.isdisjoint(options["swap_columns"]):
+            if "permutations" not in options:
+                names = _with_rivals(frame, set(options["swap_columns"]), [pair for pair in pairs if not pair & taken])
+                options = {"swap_columns": [name for name in columns if name in names]}
             found.append(options)
             taken.update(options["swap_columns"])
     return found
+
+
+def _with_rivals(frame: pd.DataFrame, chosen: set[str], pairs: list[set[str]]) -> set[str]:
+    """A pair that differs from the chosen one by a column with like values may be the one that was swapped."""
+    names = set(chosen)
+    for pair in pairs:
+        if len(pair ^ chosen) == 2 and Histograms.of(Cells.read(frame, sorted(pair ^ chosen))).overlap() > _ALIKE:
+            names |= pair
+    return names
 
 
 def _nominees(frame: pd.DataFrame, reference: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -72,7 +87,7 @@ def _log_bayes(
     names = options["swap_columns"]
     reference = reference if set(names) <= set(reference.columns) else reference[:0]
     rows, trusted = (Rows.unbounded(Cells.read(part, names), Cells.read(part, context)) for part in (frame, reference))
-    learner = Learner(repairs(names, options.get("permutations")), [], list(range(len(context))), seed)
+    learner = Learner(names, repairs(names, options.get("permutations")), [], list(range(len(context))), seed)
     if not (scores := learner.learn(rows, trusted)):
         return -np.inf
     weighed: Weighed | None = None

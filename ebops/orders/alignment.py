@@ -190,7 +190,24 @@ def _proven(search: Search, scorer: Scorer, segment: Segment, path: Path, *, is_
             numbers = offsets, partner[part], path.probability[part], path.matched[part] >= _PLACED, score[part]
             unsure = rows[_unsure_beside(path, start, stop)]
             stretches.append(Stretch(segment, int(rows[start]), *numbers, unsure, bool(is_sharp), bool(anchored)))
-    return stretches
+    return stretches if search.joins else _with_rows_astray(stretches, rows, moved | path.lost, search.labels.present)
+
+
+def _with_rows_astray(stretches: list[Stretch], rows: Ints, is_astray: Bools, present: Bools) -> list[Stretch]:
+    """Where the path is lost before a stretch or after it, those rows are in doubt, and all belong to one fault."""
+    if not stretches:
+        return stretches
+    run, stays = np.cumsum(~is_astray), is_astray & present[rows]
+    for stretch in stretches:
+        taken = np.r_[stretch.start : stretch.stop, stretch.partner[stretch.partner >= 0], stretch.unsure]
+        stays[taken - rows[0]] = False
+    widened, runs = [], [run[stretch.start - rows[0]] for stretch in stretches]
+    anchored = {number for number, stretch in zip(runs, stretches, strict=True) if stretch.has_anchor}
+    for number, stretch in zip(runs, stretches, strict=True):
+        unsure = np.union1d(stretch.unsure, rows[stays & (run == number)])
+        stays &= run != number
+        widened.append(replace(stretch, unsure=unsure, has_anchor=number in anchored))
+    return widened
 
 
 def _wavers(offsets: Ints) -> bool:

@@ -25,6 +25,7 @@ _MOST_FEATURES = 160
 _MOST_CLASSES = 12
 _DEGREE = 3  # of the polynomials in a number's rank
 _MEMORY = 8
+WARM_UP = _MEMORY + 2  # the first rows have too few before them, and their innovations are wild on both sides
 _FEWEST_SERIAL_ROWS = 40
 _LEAST_RIDGE = 0.01
 _RUN_CHANGES = 0.8  # a column has runs if it changes less often than this share of what a random order gives

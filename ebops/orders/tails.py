@@ -6,10 +6,11 @@ stretched evenly over the table.
 """
 
 import numpy as np
+from scipy.special import chdtri
 
 from ebops.numerics.arrays import Ints
 from ebops.orders.offsets import Segment
-from ebops.orders.series import SAMPLED_ROWS, Matrix, Series
+from ebops.orders.series import SAMPLED_ROWS, WARM_UP, Matrix, Series
 from ebops.orders.sorts import dependence
 
 _LEAST_SURPRISE = 6.0  # the log odds against the empty rows being chance
@@ -21,20 +22,22 @@ _LEAST_VARIETY = 0.5  # of the first rows' variance; rows that vary less can't s
 _FEWEST_RUNS, _MOST_RUNS = 30, 1000
 
 
-def has_lost_rows(features: Series, labels: Series, segment: Segment) -> bool:
+def has_lost_rows(features: Series, labels: Series, segment: Segment, rate: float) -> bool:
     """Whether the segment's labels lost as many rows as they lack at the end. Both series are innovations."""
-    start, lost = segment.start, -segment.surplus
+    start, lost = segment.start + WARM_UP, -segment.surplus
     filled = segment.stop - start - lost
-    if lost <= 0 or segment.surprise < _LEAST_SURPRISE or not features.width or not labels.width:
+    if min(lost, filled) <= 0 or segment.surprise < _LEAST_SURPRISE or not features.width or not labels.width:
         return False
 
     def fit(places: Ints, offset: int) -> float:
-        return dependence(features.white(places - offset), labels.white(places))
+        return _dependence(features.white(places - offset), labels.white(places))
 
     def is_clear(places: Ints, offset: int, away: int) -> bool:
         z = fit(places, offset)
-        return z > _FITS and z > _LEAST_LEAD * max(fit(places, offset + away * step) for step in _DECOYS)
+        return z > proven and z > _LEAST_LEAD * max(fit(places, offset + away * step) for step in _DECOYS)
 
+    # At worst each side varies in one direction, and z is a standardised χ² of one degree.
+    proven = (chdtri(1, rate / (2 * np.log2(filled + 2))) - 1) / np.sqrt(2)
     shown, size = False, _SHORTEST_WINDOW
     while size <= min(filled // 2, SAMPLED_ROWS):
         first, last = start + np.arange(size), start + np.arange(filled - size, filled)
@@ -47,6 +50,15 @@ def has_lost_rows(features: Series, labels: Series, segment: Segment) -> bool:
             shown |= is_clear(first, 0, 1) or (is_clear(last, -lost, -1) and fit(first, -lost) < _TRACE)
         size *= 2
     return shown or _fits_when_stretched(features, labels, start, filled, lost)
+
+
+def _dependence(x: Matrix, y: Matrix) -> float:
+    """As `dependence`, over its spread under permutation: a few rows are far from white, even if the series is."""
+    x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+    sizes = [np.square(side).sum(axis=1, dtype=float) for side in (x, y)]
+    between = [np.square(side.T @ side).sum() - own @ own for side, own in zip((x, y), sizes, strict=True)]
+    spread = np.sqrt(max(2 * between[0] * between[1], 0)) / len(x)
+    return float((np.square(x.T @ y).sum() - sizes[0] @ sizes[1]) / (spread + 1e-6))
 
 
 def _variance(series: Series, rows: Ints) -> float:

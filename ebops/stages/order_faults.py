@@ -81,14 +81,15 @@ def undo_stretch(lineup: Lineup, stretch: Stretch, normal: int, strength: float)
     )
 
 
-def lost_rows(lineup: Lineup, known: list[OrderFault]) -> Iterator[OrderFault]:
+def lost_rows(lineup: Lineup, known: list[OrderFault], rate: float) -> Iterator[OrderFault]:
     """A fault for each segment whose labels lost rows that no stretch accounts for."""
     covered = np.zeros(len(lineup.rows), bool)
     for fault in known:
         covered[fault.rows] = True
+    series = lineup.feature_series[1], lineup.label_series[1]
     for segment in lineup.segments:
         rows = np.arange(segment.start, segment.stop)
-        if not covered[segment.stop - 1] and has_lost_rows(lineup.feature_series[1], lineup.label_series[1], segment):
+        if not covered[segment.stop - 1] and has_lost_rows(*series, segment, rate / len(lineup.segments)):
             words, rows = causes.lost_rows_words(lineup, segment), rows[~covered[rows]]
             remark = "Which rows those were can't be told, so these were not moved."
             yield OrderFault.unmoved("shift", words, rows, remark, least=min(-segment.surplus, len(rows)))

@@ -11,11 +11,13 @@ from ebops.columns.kinds import usable_columns
 from ebops.detection.evidence import Evidence, Untestable, share_interval
 from ebops.discovery import blocks
 from ebops.discovery.blocks import Columns, Lead
+from ebops.discovery.empty_ends import unexplained_tails
 from ebops.discovery.loose import find_loose_block, follows_position
 from ebops.discovery.sides import sides_of
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.stages.batch import Batch
 from ebops.stages.causes import listed
+from ebops.stages.empty_tails import doubt_of_tails
 from ebops.stages.lineups import Lineup, classes_of, lineups_of
 from ebops.stages.shifts import Shifts, find_shifts
 
@@ -73,7 +75,9 @@ def scan_blocks(batch: Batch, rate: float) -> BlockScan:
     if not found and len(unrelated) == len(names):
         raise Untestable("No column depends on another, so nothing could show that rows are out of step.")
     for view in () if found else views:
-        _require_explained_tails(view)
+        # With a reference, a column that had lost its ties would have come loose.
+        if view.reference is None and (doubt := doubt_of_tails(view.names, unexplained_tails(view.columns)[1:])):
+            raise Untestable(f"{doubt} No other block of columns is out of step.")
     at_fault = {name for seen in found for name in seen.evidence.columns}
     found = [replace(seen, undecided=[part for part in seen.undecided if at_fault.isdisjoint(part)]) for seen in found]
     found.sort(key=lambda seen: (not seen.is_repairable, -seen.evidence.share))
@@ -118,17 +122,6 @@ def _first_block(batch: Batch, views: Sequence[_View], rate: float) -> Discovery
                     return seen
                 vague = vague or seen
     return vague
-
-
-def _require_explained_tails(view: _View) -> None:
-    """A column that lost many rows fits nothing any more, and so looks just like one that never did."""
-    if (tails := blocks.unexplained_tails(view.columns)).any():
-        names = _named(view.names, tails == tails.max())
-        ends, goes, it = ("ends", "goes", "it") if len(names) == 1 else ("end", "go", "they")
-        raise Untestable(
-            f"{listed(names)} {ends} in {tails.max():,} empty rows and {goes} with no other column from row to row, "
-            f"so nothing shows whether {it} lost rows before a join. No other block of columns is out of step."
-        )
 
 
 def _leads(lineup: Lineup, columns: Columns, reference: Floats | None) -> Iterator[Lead]:

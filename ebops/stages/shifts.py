@@ -12,6 +12,7 @@ from ebops.orders.alignment import Alignment, Search, Stretch, find_alignment
 from ebops.relations.base import Relation
 from ebops.stages import causes
 from ebops.stages.batch import Batch
+from ebops.stages.empty_tails import doubt_of_labels
 from ebops.stages.foreign_orders import find_sort, self_sorted_column, sorted_label
 from ebops.stages.groups import Group, fit_for
 from ebops.stages.lineups import Lineup, lineups_of
@@ -37,6 +38,7 @@ class Shifts:
     lags: dict[str, int]  # by group: the lags to leave in place
     warnings: list[str]
     sorted_labels: list[str]  # columns that only rise or fall, which is no fault in itself
+    doubt: str  # why the labels can't pass, though no fault was found
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -95,7 +97,9 @@ def find_shifts(batch: Batch, saved: Mapping[str, Relation] | None) -> Shifts:
         found[_MOST_FINDINGS - 1 :] = [_merged(found[_MOST_FINDINGS - 1 :], len(batch))]
     moves = stacked(shifted, "probability")
     in_order = [name for name in dict.fromkeys(map(sorted_label, lineups)) if name]
-    return Shifts(moves, stacked(doubtful, "probability").drop_duplicates("row"), found, lags, warnings, in_order)
+    doubt = "" if found else next(filter(None, map(doubt_of_labels, lineups)), "")
+    unsure = stacked(doubtful, "probability").drop_duplicates("row")
+    return Shifts(moves, unsure, found, lags, warnings, in_order, doubt)
 
 
 def _search(lineup: Lineup, normal: int | None, rate: float) -> _Outcome:
@@ -119,7 +123,7 @@ def _search(lineup: Lineup, normal: int | None, rate: float) -> _Outcome:
             _leave_lagging(lineup, stretch, outcome)
     outcome.faults = [if_within_the_tail(lineup, fault, alignment) for fault in outcome.faults]
     if not lineup.batch.joins_two_tables and not normal:
-        outcome.faults += lost_rows(lineup, outcome.faults)
+        outcome.faults += lost_rows(lineup, outcome.faults, rate)
     outcome.lag = _lag_of(lineup, alignment) if normal is None and not _any_moves(outcome) else outcome.lag
     return _without_double_claims(outcome, len(lineup.labels))
 

@@ -146,6 +146,8 @@ def shuffle_evidence(batch: Batch, result: Study) -> Evidence:
         raise Untestable(str(worst.shuffle.evidence).replace(".", f"{batch.within(worst.group)}.", 1) + more)
     high = (sum(len(t.rows) * seen.high for t, seen in answers) + sum(len(t.rows) for t in untested)) / total
     if not found and not faulty:
+        if result.shifts.doubt:
+            raise Untestable(result.shifts.doubt)
         return replace(max((seen for _, seen in answers), key=lambda seen: seen.high), high=high)
     scattered = [_in_batch(batch, tested, seen) for tested, seen in faulty]
     if scattered:

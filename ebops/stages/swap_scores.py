@@ -66,7 +66,9 @@ def examine_swaps(batch: Batch) -> Examined:
 def _learner(options: Options, context: list[str]) -> Learner:
     sources = repairs(options.swap_columns, options.permutations)
     is_named = options.context_columns is not None
-    return Learner(sources, swap_orderings(options), list(range(len(context))), options.seed, is_named)
+    return Learner(
+        options.swap_columns, sources, swap_orderings(options), list(range(len(context))), options.seed, is_named
+    )
 
 
 def _fit(batch: Batch, rows: Rows, context: list[str]) -> ScoreFit:

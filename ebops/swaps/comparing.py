@@ -46,7 +46,13 @@ class Pairs:
 
 
 def compare(
-    score: Score, rows: Rows, positions: Ints, sources: Ints, declared: Orderings, rng: np.random.Generator
+    score: Score,
+    rows: Rows,
+    positions: Ints,
+    sources: Ints,
+    declared: Orderings,
+    repeats: Bools,
+    rng: np.random.Generator,
 ) -> tuple[Pairs, Pairs]:
     """For the rows at `positions`: each with its best repair, and a sample with each damage that it could suffer.
 
@@ -62,7 +68,7 @@ def compare(
     def candidates(block: slice) -> Pairs:
         part = rows[positions[block]]
         own = margins[:, block] if len(sample) == len(positions) else _margins(score, part, sources, declared)
-        return _best_repairs(score, part, positions[block], own, sources, shares)
+        return _best_repairs(score, part, positions[block], own, sources, shares, repeats)
 
     best = Pairs.joined(map_blocks(candidates, len(positions), max(_FEWEST_SAMPLED, _BLOCK_CELLS // len(sources))))
     damage = damage_of(sources)
@@ -130,7 +136,9 @@ def _without_excluded(score: Score, margins: Floats) -> Floats:
     return np.where(np.isin(np.arange(len(margins)), score.excluded)[:, None], IMPOSSIBLE, margins)
 
 
-def _best_repairs(score: Score, rows: Rows, positions: Ints, every: Floats, sources: Ints, shares: Floats) -> Pairs:
+def _best_repairs(
+    score: Score, rows: Rows, positions: Ints, every: Floats, sources: Ints, shares: Floats, repeats: Bools
+) -> Pairs:
     margins = _without_excluded(score, every) if score.excluded else every
     hopeful = np.flatnonzero(margins[1:].max(axis=0, initial=IMPOSSIBLE) > _HOPELESS)
     if not len(hopeful):
@@ -145,7 +153,7 @@ def _best_repairs(score: Score, rows: Rows, positions: Ints, every: Floats, sour
     same = (rows.cells[row].arranged(sources[other + 1]).hashes() == repaired.cells[row].hashes()).all(axis=1)
     chance += np.bincount(row, same * chances[other, row], len(rows))
     if score.excluded:
-        chance *= against_excluded(rows.cells, every[:, hopeful], sources, shares, best, score.excluded)
+        chance *= against_excluded(rows.cells, every[:, hopeful], sources, shares, best, score.excluded, repeats)
     # A repair that leaves the row wild explains nothing, however much it improves it.
     margin = margins[best, each]
     doubted = np.flatnonzero(margin > _HOPELESS / 2)

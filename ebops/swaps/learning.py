@@ -4,17 +4,18 @@ No likelihood can tell a table from its mirror image. Most rows are taken to be 
 rules or the other groups say otherwise.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 import numpy as np
 
-from ebops.numerics.arrays import Floats, Ints, has_all, sample_rows
+from ebops.numerics.arrays import Bools, Floats, Ints, has_all, sample_rows
 from ebops.numerics.mixtures import normalise
 from ebops.swaps.comparing import compare
 from ebops.swaps.margins import changed_by
-from ebops.swaps.permutations import is_slide
+from ebops.swaps.permutations import is_repeated_exchange, is_slide
 from ebops.swaps.rows import ABSENT, Rows
 from ebops.swaps.rules import Orderings, anchored_by_rules
 from ebops.swaps.score import Score
@@ -54,11 +55,16 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
 class Learner:
     """What all groups of a batch share."""
 
+    names: Sequence[str]
     sources: Ints
     declared: Orderings
     context: list[int]  # the columns of the rows' context to use
     seed: int
     trusts_context: bool = False  # the user named it, so rows that it explains are a kind of their own
+
+    @cached_property
+    def repeats(self) -> Bools:
+        return is_repeated_exchange(self.sources, self.names)
 
     def learn(self, rows: Rows, reference: Rows, essential: list[int] | None = None) -> Scores | None:
         """None if there are too few distinct rows. Both scores get the `essential` columns of the context."""
@@ -106,7 +112,9 @@ class Learner:
         seldom mirrors the other rows so exactly that its dissent is a floor, unless it is a few values repeated.
         """
         everyone, names = np.arange(len(rows)), rows.cells.hashes().sum(axis=1)
-        pairs = compare(plain, rows, everyone, self.sources, self.declared, np.random.default_rng(self.seed))
+        pairs = compare(
+            plain, rows, everyone, self.sources, self.declared, self.repeats, np.random.default_rng(self.seed)
+        )
         if len(np.unique(names[pairs[0].row[pairs[0].margin > _CLEAR_MARGIN]])) < _FEWEST_MIRRORED:
             return rows
         weighed = weigh(*pairs, self.sources, names, 0 * everyone, {}, self.declared)

@@ -5,6 +5,7 @@ is left empty where that is −1. So argsort(ρ) repairs ρ.
 """
 
 import itertools
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ _MOST_FOR_ALL = 6
 _MOST_FOR_CYCLES = 12
 _MOST_IN_A_GROUP = 120
 SHORTEST_SLIDE = 3  # in columns: one value beside a stray one is too little to show that it slid
+_WORD = re.compile(r"[A-Z]?[a-z]+|\d+|[^\W\d_a-z]+")
 
 
 def scrambles(columns: Sequence[str], given: Sequence[Sequence[str]] | None) -> Ints:
@@ -78,11 +80,15 @@ def is_exchange(sources: Ints) -> Bools:
     return np.asarray(moved_by(sources).sum(axis=-1) == 2)
 
 
-def is_parallel(sources: Ints) -> Bools:
-    """The repairs (m,) in which several pairs change places, all equally far apart."""
-    distances, moved = np.abs(sources - np.arange(sources.shape[1])), moved_by(sources)
-    alike = ((distances == distances.max(axis=1, keepdims=True)) | ~moved).all(axis=1)
-    return np.asarray(alike & (moved.sum(axis=1) > 2) & ~is_slide(sources))
+def is_repeated_exchange(sources: Ints, names: Sequence[str]) -> Bools:
+    """The repairs (m,) in which several pairs change places, whose names all differ in the same words."""
+    words = [frozenset(map(str.casefold, _WORD.findall(name))) for name in names]
+    pairs_only = (np.take_along_axis(sources, sources, axis=1) == np.arange(len(names))).all(axis=1)
+    found = pairs_only & (moved_by(sources).sum(axis=1) > 2) & ~is_slide(sources)
+    for index in np.flatnonzero(found):
+        differences = {words[one] - words[other] for one, other in enumerate(sources[index]) if one != other}
+        found[index] = len(differences) == 2
+    return np.asarray(found)
 
 
 def moved_by(sources: Ints) -> Bools:

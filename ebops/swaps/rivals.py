@@ -6,9 +6,9 @@ No number of rows can say how common each of them is, so the prior divides the p
 import numpy as np
 from scipy.special import expit
 
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.mixtures import normalise
-from ebops.swaps.permutations import is_parallel, is_slide, sum_over_columns
+from ebops.swaps.permutations import is_slide, sum_over_columns
 from ebops.swaps.rows import Cells
 from ebops.swaps.score import MOST_CONFUSION
 from ebops.swaps.shares import class_weights, prior_counts
@@ -30,16 +30,16 @@ def identified_shares(margins: Floats, sources: Ints) -> Floats:
 
 
 def against_excluded(
-    cells: Cells, margins: Floats, sources: Ints, shares: Floats, best: Ints, excluded: list[int]
+    cells: Cells, margins: Floats, sources: Ints, shares: Floats, best: Ints, excluded: list[int], repeats: Bools
 ) -> Floats:
     """The chance that the cells which each row's `best` repair writes are right, and not those of an excluded one.
 
-    One exchange that repeats along the row, as of latitude and longitude at both ends of a trip, is a single mistake.
+    One exchange that `repeats` along the row, as of start_lat with start_lon and end_lat with end_lon, is one mistake.
     Its rivals are haphazard, and so only as common as the rarest scramble that can be counted.
     """
     prior, made = prior_counts(sources), np.setdiff1d(np.flatnonzero(~is_slide(sources)), [0, *excluded])
     haphazard = (shares / prior)[made].min(initial=np.inf) / (shares / prior)[best]
-    odds = np.log(prior[excluded, None] / prior[best] * np.where(is_parallel(sources)[best], haphazard, 1))
+    odds = np.log(prior[excluded, None] / prior[best] * np.where(repeats[best], haphazard, 1))
     odds += margins[excluded] - margins[best, np.arange(len(best))]
     given, written = cells.hashes(), cells.arranged(sources[best]).hashes()
     differs = (given[:, :, None] != written[:, None]) & (written != given)[:, None]

@@ -3,7 +3,7 @@
 A rotation and a slide mend the same cells, and differ only in that value. The score compares the swap columns with
 each other, so to it any word is at home in the only column of words. Here each such value is classed as
 
-    known: the last column has it in a sound row, or it is a number that fits a column of ever new ones;
+    known: the last column has it in a sound row, or it is a number within the range of a column of ever new ones;
     new:   it looks like that column's values, but is none of them;
     alien: the score itself would rather drop it.
 
@@ -14,7 +14,7 @@ shares are unknown, and have a Dirichlet prior. The ratio of the two likelihoods
 import numpy as np
 from scipy.special import expit, gammaln
 
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.swaps.permutations import SHORTEST_SLIDE, is_slide, moved_by
 from ebops.swaps.rows import EMPTY, WORD, Cells, count_copies
 from ebops.swaps.verdicts import Verdicts
@@ -23,6 +23,7 @@ _KNOWN, _NEW, _ALIEN = range(3)
 _STRAYS = np.array([0.5, 1.0, 1.0])  # the Dirichlet prior of the three
 _OUTLYING = 0.05  # of a column's own values, which the score takes for alien
 _EVER_NEW = 0.05  # the rate of new values from which numbers are measurements, and not codes
+_MOST_COPIES = 2
 
 
 def settle_strays(cells: Cells, sources: Ints, verdicts: Verdicts) -> None:
@@ -33,18 +34,24 @@ def settle_strays(cells: Cells, sources: Ints, verdicts: Verdicts) -> None:
     sound = cells[(verdicts.scrambled < 0.5) & (cells.forms[:, -1] > EMPTY)].values[:, -1]
     novelty = ((count_copies(sound) == 1).sum() + 0.5) / (len(sound) + 1)
     is_measured = (values.forms < WORD) & (novelty > _EVER_NEW)
-    is_known = np.isin(values.values, sound) | is_measured
+    is_known = np.isin(values.values, sound) | (is_measured & _could_be_measured(values.values, sound))
     kind = np.select([is_slide(verdicts.source[rows]), is_known], [_ALIEN, _KNOWN], _NEW)
     if (kind == _KNOWN).all():
         return
     rotated = _chance_of_rotation(
-        np.bincount(kind, minlength=3), 0.5 / len(cells.values) if is_measured.all() else novelty
+        np.bincount(kind, minlength=3), 2 / (len(sound) + 1) if is_measured.all() else novelty
     )
     # Among strays, one that is just like the column's values may be either.
     verdicts.probability[rows[kind == _KNOWN]] *= rotated + (1 - rotated) / 2
     verdicts.probability[rows[kind == _NEW]] *= max(rotated, 1 - rotated)
     if rotated < 0.5:
         verdicts.source[rows[kind == _NEW]] = slides[kind == _NEW]
+
+
+def _could_be_measured(values: Floats, sound: Floats) -> Bools:
+    """A number that keeps coming back is a code, and one beyond all n of the column's has a chance of 2 / (n + 1)."""
+    inside = (values >= sound.min(initial=np.inf)) & (values <= sound.max(initial=-np.inf))
+    return np.asarray(inside & (count_copies(values) <= max(_MOST_COPIES, _EVER_NEW * len(values))))
 
 
 def _pushed_rows(cells: Cells, sources: Ints, verdicts: Verdicts) -> tuple[Ints, Ints, Cells]:

@@ -58,7 +58,7 @@ def weigh_rows(
     as wrong as they are.
     """
     compared = [
-        compare(scores.for_rows(rows, members), rows, members, learner.sources, learner.declared, rng)
+        compare(scores.for_rows(rows, members), rows, members, learner.sources, learner.declared, learner.repeats, rng)
         for scores, members in served
         for rng in [np.random.default_rng(learner.seed)]
     ]

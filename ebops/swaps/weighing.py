@@ -11,7 +11,7 @@ from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.em import run_em
 from ebops.swaps.comparing import Pairs, Tally
 from ebops.swaps.floor import Floor, fit_floor, level_of
-from ebops.swaps.permutations import is_exchange, moved_by
+from ebops.swaps.permutations import is_exchange, is_slide, moved_by
 from ebops.swaps.rules import Orderings
 from ebops.swaps.shares import prior_counts
 
@@ -46,17 +46,19 @@ def weigh(
 ) -> Weighed:
     """Fit a floor for each fault. `names` and `group` are for each row of the batch, and `past` holds tallies."""
     own, against = (pd.Series(pairs.fault).groupby(pairs.fault).indices for pairs in (candidates, controls))
-    faults, exchanges, none = sorted({*own, *against}), is_exchange(sources), np.empty(0, np.intp)
+    faults, none = sorted({*own, *against}), np.empty(0, np.intp)
+    # These show what could go unseen, so they get a floor even where no row dissents.
+    probed = is_exchange(sources) if is_exchange(sources).any() else ~is_slide(sources)
     is_ruled = moved_by(sources)[:, np.array(declared, np.intp).ravel()].sum(axis=1) > 0
     tallies = {
         fault: Tally.of(candidates[own.get(fault, none)], controls[against.get(fault, none)], names)
         for fault in faults
-        if fault in own or exchanges[fault // 2] or len(faults) <= _FEW_FAULTS
+        if fault in own or probed[fault // 2] or len(faults) <= _FEW_FAULTS
     }
     floors = {
         fault: fit_floor(tally.counts, past.get(fault), is_ruled=bool(is_ruled[fault // 2]))
         for fault, tally in tallies.items()
-        if tally.counts[0].any() or exchanges[fault // 2] or len(sources) == 2
+        if tally.counts[0].any() or probed[fault // 2]
     }
     log_bayes, chances = _any_fault(
         np.array([floors[fault].log_bayes if fault in floors else -np.inf for fault in faults]),
@@ -69,7 +71,7 @@ def weigh(
             scrambled[own.get(fault, none)] = chance * _needs_repair(members, exposed, group, floor, tallies[fault])
             is_there = chance > 0.5 and floor.log_bayes > _LEAST_LOG_BAYES
             unseen.append(0.0 if is_there else floor.high)
-            if is_there or exchanges[fault // 2] or len(sources) == 2:
+            if is_there or probed[fault // 2]:
                 thinning = tallies[fault].thinning
                 shares = [
                     floor.share * is_there,
