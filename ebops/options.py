@@ -119,9 +119,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
                 continue
             plain = _plain(value)
             if get_args(types[name])[0] in (_Names, _Names | None):
-                names = [plain] if isinstance(plain, str) or type(plain) is int else plain
-                # A frame's columns may be named by whole numbers, such as years.
-                plain = [str(one) if type(one) is int else one for one in names] if isinstance(names, list) else names
+                plain = _as_names([plain] if isinstance(plain, str) or type(plain) is int else plain)
+            elif name in ("order_by", "exposure_column", "permutations", "bounds"):
+                plain = _as_names(plain)
             if isinstance(plain, int | float) and name == "noise_covariance":
                 plain = [[plain]]
             try:
@@ -191,6 +191,15 @@ def description_of(option: str) -> str:
 def is_file(name: str) -> bool:
     """Whether a source or an output is a file or a folder, and not a table."""
     return name.lower().endswith((*SUFFIXES, "/"))
+
+
+def _as_names(value: Any) -> Any:
+    """A frame's columns may be named by whole numbers, such as years."""
+    if isinstance(value, dict):
+        return {_as_names(name): item for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_names, value))
+    return str(value) if type(value) is int else value
 
 
 def _plain(value: Any) -> Any:

@@ -6,7 +6,6 @@ from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from upath import UPath
 
 from ebops import api
 from ebops.cli.advice import ADVICE
+from ebops.cli.file_names import LOST, OUTPUTS, numbering, split_name
 from ebops.cli.printing import command, print_result
 from ebops.cli.progress import progress
 from ebops.cli.proposals import Ticks, fingerprints_of, to_tick
@@ -31,7 +31,6 @@ from ebops.storage.paths import exists, is_local, require_apart, write_bytes
 
 _LOG = logging.getLogger(__name__)
 _INPUTS = ("table", "labels", "reference")
-_OUTPUTS = ("output", "changes", "proposals", "leftover", "report")
 
 
 def run_command(arguments: Namespace) -> int:
@@ -56,7 +55,7 @@ def run_command(arguments: Namespace) -> int:
                 result = _settled(result, ticks, files, paths, options)
             _LOG.info("Writing")
             if "output" in paths and result.summary.get("lost_values"):
-                paths["lost values"] = _write_lost(result, files["table"], paths, options)
+                paths[LOST] = _write_lost(result, files["table"], paths, options)
             _write(result, files, paths, options)
     if advice is not None:
         print(advice)
@@ -72,13 +71,13 @@ def run_command(arguments: Namespace) -> int:
 def _checked_paths(given: Mapping[str, Any]) -> dict[str, UPath]:
     """Refuse, before any work, an output that can't be written or that would replace another file of this run."""
     paths = {}
-    for name in (name for name in (*_INPUTS, "accept", *_OUTPUTS) if name in given):
+    for name in (name for name in (*_INPUTS, "accept", *OUTPUTS) if name in given):
         try:
             paths[name] = path = UPath(given[name])
             path.fs.invalidate_cache()
         except (ImportError, ValueError) as error:
             raise InputError(f"{given[name]} can't be reached: {error}") from None
-    for name in (name for name in _OUTPUTS if name in paths):
+    for name in (name for name in OUTPUTS if name in paths):
         path = paths[name]
         require_apart({f"--{name}": path}, {f"the {other}": paths[other] for other in paths if other != name})
         if is_local(path) and not path.parent.is_dir():
@@ -134,8 +133,8 @@ def _write(
 
 def _write_lost(result: Result, table: FileTable, paths: Mapping[str, UPath], options: Options) -> UPath:
     """The values that the output lacks go beside it, under a name that no file has, for their owner's eyes only."""
-    stem, _, kind = paths["output"].name.partition(".")
-    names = (f"{stem}_lost{f'_{number}' * (number > 1)}.{kind}" for number in count(1))
+    stem, suffix = split_name(paths["output"].name)
+    names = (f"{stem}_lost{number}{suffix}" for number in numbering())
     path = next(
         path for path in map(paths["output"].with_name, names) if not exists(path) and path not in paths.values()
     )

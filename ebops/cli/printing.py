@@ -2,17 +2,16 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from upath import UPath
 
+from ebops.cli.file_names import LOST, OUTPUTS, numbering, split_name
 from ebops.cli.flags import as_command
 from ebops.report import words
 from ebops.results import CheckResult, Result
 
-OUTPUTS = ("output", "changes", "proposals", "leftover", "report", "lost values")
 _READING = ("reference", "decimal", "delimiter", "date_format", "encoding", "sheet")
 
 
@@ -29,7 +28,7 @@ def print_result(
     """`reasons` are those for which a repair fails."""
     commands = dict(_repairs(result.summary, given))
     lines = [(heading, commands.get(line, line)) for heading, line in words.details(result.summary)]
-    lines += [(f"Wrote {name}", str(paths[name])) for name in OUTPUTS if name in paths]
+    lines += [(f"Wrote {name}", str(paths[name])) for name in (*OUTPUTS, LOST) if name in paths]
     if isinstance(result, Result) and "output" not in paths:
         lines.append(("Note", "Give --output to save the repaired table."))
     if reasons:
@@ -41,12 +40,11 @@ def print_result(
 def _repairs(summary: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each open fault's call and its command. A command reads what the one before wrote, and replaces no file."""
     source = given.get("output", given["table"]) if summary.get("changed_rows") else given["table"]
-    stem, _, kind = UPath(source).name.partition(".")
-    names = (
-        f"{stem.removesuffix('_fixed')}_fixed{f'_{number}' * (number > 1)}.{kind or 'parquet'}" for number in count(1)
-    )
+    stem, suffix = split_name(UPath(source).name)
+    names = (f"{stem.removesuffix('_fixed')}_fixed{number}{suffix or '.parquet'}" for number in numbering())
     free = (name for name in names if not Path(name).exists())
     for fault in words.open_faults(summary):
         output = next(free)
-        yield fault["call"], command("repair", {**given, "table": source}, fault["options"] | {"output": output})
+        options = fault["call_options"] | {"output": output}
+        yield fault["call"], command("repair", {**given, "table": source}, options)
         source = output

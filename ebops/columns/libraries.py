@@ -53,11 +53,8 @@ def as_pandas(table: Any, name: str) -> Any:
     if table is None:
         return None
     if isinstance(table, pd.DataFrame):
-        return (
-            table.set_axis(list(map(str, table.columns)), axis=1).rename_axis(columns=table.columns.name)
-            if _other_names(table)
-            else table
-        )
+        names = pd.Index(list(map(str, table.columns)), name=table.columns.name)
+        return table.set_axis(names, axis=1) if _other_names(table) else table
     rows = plainly_typed(as_arrow(table, name), keep_categories=True)
     return rows.to_pandas(types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind))
 
@@ -69,18 +66,20 @@ class Library:
     name: str = "pandas"
     schema: Any = None
     names: Mapping[str, Hashable] = field(default_factory=dict)  # those that were no text, such as years
+    levels: tuple[Hashable, ...] = ()  # the names of the levels of a MultiIndex of columns
 
     @classmethod
     def of(cls, table: Any, labels: Any = None) -> "Library":
         if isinstance(table, pd.DataFrame):
-            return cls(names=_other_names(labels) | _other_names(table))
+            levels = tuple(table.columns.names) if isinstance(table.columns, pd.MultiIndex) else ()
+            return cls(names=_other_names(labels) | _other_names(table), levels=levels)
         name = "polars" if type(table).__module__.partition(".")[0] == "polars" else "arrow"
         return cls(name, table.schema if name == "polars" or isinstance(table, pa.Table) else None)
 
     def give(self, frame: pd.DataFrame, *, index: str | None = None) -> Any:
         """`frame` in this library. Only pandas has an index: elsewhere it is a column named `index`, or dropped."""
         if self.name == "pandas":
-            return frame.rename(columns=self.names) if self.names else frame
+            return self._named_as_given(frame)
         if index and not set(frame.index.names) <= set(frame.columns):
             frame = frame.reset_index(names=[name or index for name in frame.index.names])
         rows = pa.table({str(name): _as_array(column) for name, column in frame.items()})
@@ -96,6 +95,14 @@ class Library:
             ):
                 rows = rows.set_column(place, given_field.name, rows[place].cast(given_field.type))
         return rows
+
+    def _named_as_given(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if not any(name in self.names for name in frame.columns):
+            return frame
+        if not self.levels:
+            return frame.rename(columns=self.names)
+        names = [self.names.get(name, (name, *[""] * (len(self.levels) - 1))) for name in frame.columns]
+        return frame.set_axis(pd.MultiIndex.from_tuples(names, names=self.levels), axis=1)
 
 
 def _other_names(table: Any) -> dict[str, Hashable]:

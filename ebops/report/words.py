@@ -40,7 +40,7 @@ def open_faults(summary: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     }
     return [
         fault
-        for fault in discovered.get("faults", ())
+        for fault in discovered.get("faults", ())[bool(summary.get("accepted_side")) :]
         if all(fault["options"].get(name) != names for name, names in done.items())
     ]
 

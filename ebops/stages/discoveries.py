@@ -90,9 +90,14 @@ def conclusions(batch: Batch) -> Artifact:
     for seen in found:
         named = seen.options | repeated_options(batch) | repairing
         more = f" Further stretches out of step: {len(seen.evidence.others):,}." * bool(seen.evidence.others)
-        fault = {"message": seen.evidence.message + more, "options": named, "call": _call(batch, named)}
+        # Named labels move alone, and that run would not know of the columns that may still be out of step.
+        if seen.undecided and options.get("label_columns") == seen.options.get("label_columns"):
+            to_run = {name: value for name, value in named.items() if name not in ("label_columns", "pseudo_labels")}
+        else:
+            to_run = named
+        fault = {"message": seen.evidence.message + more, "options": named, "call": _call(batch, to_run)}
         is_solved = "swap_columns" in seen.options or bool(seen.shifts and len(seen.shifts.shifted))
-        faults.append(fault | {"is_blamed": seen.is_repairable, "is_solved": is_solved})
+        faults.append(fault | {"is_blamed": seen.is_repairable, "is_solved": is_solved, "call_options": to_run})
     offers, orders = offers_for(found)
     discovered = {
         "options": options,

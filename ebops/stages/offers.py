@@ -69,13 +69,15 @@ def with_offer_made(run: Run, name: str, moves: pd.DataFrame) -> Run:
     return replace(run, edits={**run.edits, name: edit})
 
 
-def require_one_side(run: Run, accepted: Sequence[str]) -> None:
+def accepted_side(run: Run, accepted: Sequence[str]) -> list[str]:
+    """The columns of the side that a person chose, if any."""
     sides = [offer for name, offer in offers_of(run).items() if name in accepted and offer["stage"] == ONE_SIDE]
     if len(sides) > 1:
         raise InputError(
             f"Either {listed(sides[0]['columns'])} or else {listed(sides[1]['columns'])} can move. Moving both would "
             "put them out of step again, so accept only one of these two proposals."
         )
+    return sides[0]["columns"] if sides else []
 
 
 def undecided_columns(run: Run) -> list[str]:

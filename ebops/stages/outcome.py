@@ -25,7 +25,7 @@ def outcome(run: Run) -> str:
     found = {fault for fault, seen in verdicts_of(run, "check").items() if seen["status"] == "found"}
     if "found" in statuses(run, "recheck") or any(left) or "invalid" in found or undecided_columns(run):
         return "partial"
-    if not any(counts.get(name, {}).get(status, 0) for name, status in _RESOLVED):
+    if not any(counts.get(name, {}).get(status, 0) for name, status in _RESOLVED) and "accepted_side" not in counts:
         return "partial" if found else "untestable" if "untested" in statuses(run, "recheck") else "clean"
     return "partial" if "untested" in statuses(run, "recheck") else "repaired"
 

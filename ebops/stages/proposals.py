@@ -18,7 +18,7 @@ from ebops.stages import pipeline, unscramble
 from ebops.stages.batch import Batch
 from ebops.stages.changes import ACCEPT, cells_between, change_log
 from ebops.stages.doubtful_moves import doubtful_links, doubtful_swaps
-from ebops.stages.offers import offered_moves, require_one_side, with_offer_made
+from ebops.stages.offers import accepted_side, offered_moves, offers_of, with_offer_made
 from ebops.stages.run import Artifact, Run
 from ebops.stages.tally import STATUS_OF_STAGE
 
@@ -68,9 +68,13 @@ def accept(run: Run, change_groups: Iterable[int]) -> Run:
         stage: table.assign(accepted=table["accepted"] | table["group"].isin(chosen)) for stage, table in moves.items()
     }
     count = sum(table["group"][table["accepted"]].nunique() for table in tables.values())
-    require_one_side(run, [stage for stage, table in tables.items() if table["accepted"].any()])
+    side = accepted_side(run, [stage for stage, table in tables.items() if table["accepted"].any()])
     run = _carried_out(run, fresh)
-    return replace(run, artifacts={**run.artifacts, ACCEPT: Artifact(None, tables, {"accepted_groups": count})})
+    # The second check's verdict was on other columns than these.
+    if "recheck" in run.artifacts and any(len(fresh.get(name, ())) for name in offers_of(run)):
+        run = pipeline.perform(run, "recheck")
+    summary = {"accepted_groups": count} | ({"accepted_side": side} if side else {})
+    return replace(run, artifacts={**run.artifacts, ACCEPT: Artifact(None, tables, summary)})
 
 
 def _open_moves(run: Run) -> Moves:

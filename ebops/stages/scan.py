@@ -111,7 +111,7 @@ def _share(rate: float, views: Sequence[_View]) -> float:
 
 def _first_block(batch: Batch, views: Sequence[_View], rate: float) -> Discovery | None:
     """The first whose order is found. That a block lost rows is less to know, and may be the trace of another fault."""
-    tested, vague = set[tuple[Names, bool]](), None
+    tested, vague = set[tuple[Names, bool]](), None  # a test reads the whole batch, whichever view led to it
     for view in views:
         for lead in _leads(*view):
             block = _named(view.names, lead.block)

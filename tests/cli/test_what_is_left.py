@@ -83,6 +83,15 @@ def test_a_repair_gives_only_the_command_that_is_still_needed(capsys):
     pd.testing.assert_frame_equal(pd.read_csv("loans_fixed_2.csv")[truth.columns], truth)
 
 
+def test_the_printed_command_keeps_the_doubt_about_an_undecided_column(capsys):
+    pasted(loans(), [*BLOCK, "note"], loans()["income"].argsort()).to_csv("loans.2026.csv.gz", index=False)
+    main(["check", "loans.2026.csv.gz", "--id-column=id"])
+    (command,) = printed_commands(capsys)
+    assert main(command) == 1
+    assert "note may still be out of step" in capsys.readouterr().out
+    assert pd.read_csv("loans.2026_fixed.csv.gz")["balance"].equals(loans()["balance"])
+
+
 def test_labels_that_no_row_took_are_saved_beside_the_output(capsys):
     given = pasted(loans(), BLOCK, np.insert(np.arange(800), 200, 7)[:800])
     repair(given, "--label-columns=balance,grade", "--no-pseudo-labels")

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 import ebops
+from ebops.report.words import open_faults
 from tests.support.tables import loans, pasted, without_rows
 
 RELATED = ["balance", "grade"]
@@ -63,7 +64,10 @@ def test_with_no_side_to_blame_each_is_offered_and_only_one_can_be_taken():
     assert set(sides) == {frozenset(RELATED), frozenset(["amount", "term", "income"])}
     for group, columns in sides.items():
         records = truth if "balance" in columns else truth[::-1].reset_index(drop=True).drop(columns="id")
-        assert_holds(result.accept(group).table, records)
+        accepted = result.accept(group)
+        assert_holds(accepted.table, records)
+        assert accepted.summary["recheck"]["shuffled"]["status"] == "passed"
+        assert open_faults(accepted.summary) == []
     with pytest.raises(ebops.InputError, match="accept only one"):
         result.accept(sides.index)
 
@@ -112,5 +116,20 @@ def test_columns_that_are_named_by_numbers_are_searched_and_keep_their_names():
         ebops.check(given.assign(**{"2026": 1}))
 
 
+def test_every_option_that_names_a_column_takes_a_number():
+    table = loans().rename(columns={"income": 1, "amount": 2})
+    assert ebops.check(table, swap_columns=[1, 2], permutations=[(2, 1)], order_by="id", bounds={1: (0, None)}).ok
+    assert ebops.check(table.rename(columns={"id": 0}), order_by=0).ok
+
+
+def test_columns_in_several_levels_keep_them():
+    given, truth = without_rows(loans().drop(columns="note"), RELATED, [250])
+    levels = pd.MultiIndex.from_product([given.columns, ["sum"]], names=["measure", "kind"])
+    table = ebops.repair(given.set_axis(levels, axis=1)).table
+    assert table.columns[: len(levels)].identical(levels)
+    assert_holds(table.droplevel("kind", axis=1), truth)
+
+
 def test_a_clean_run_counts_its_changed_rows():
-    assert ebops.repair(loans(), id_column="id").summary["changed_rows"] == 0
+    result = ebops.repair(loans(), id_column="id")
+    assert (result.summary["changed_rows"], len(result.leftover)) == (0, 0)

@@ -53,6 +53,26 @@ def test_the_true_sort_by_the_same_key_is_undone():
     pd.testing.assert_frame_equal(result.table[truth.columns], truth)
 
 
+def stations(names, hours=200):
+    """A balanced panel, whose stations share the weather of each hour."""
+    rng, count = np.random.default_rng(0), len(names) * hours
+    hour, place = np.divmod(np.arange(count), len(names))
+    temperature = 2 * place + rng.normal(0, 4, hours)[hour] + rng.normal(0, 1.5, count)
+    humidity = 90 - 2 * temperature + rng.normal(0, 2, count)
+    table = pd.DataFrame({"hour": hour, "branch": np.array(list(names))[place], "temperature": temperature})
+    return table.assign(humidity=humidity, id=range(count)).round(2)
+
+
+@pytest.mark.parametrize("names", ["ba", "dacbe", "abdce", "cabfghijklmnopqrstde"])
+def test_in_a_balanced_panel_each_run_must_prove_its_key(names):
+    truth = stations(names, 1000 // len(names))
+    options = {"id_column": "id", "label_columns": ["humidity"], "pseudo_labels": False}
+    merged = ebops.repair(pasted(truth, ["humidity"], first_appearance(truth)), **options)
+    assert (merged.summary["outcome"], len(merged.changes)) == ("partial", 0)
+    result = ebops.repair(pasted(truth, ["humidity"], truth["branch"].argsort(kind="stable")), **options)
+    pd.testing.assert_frame_equal(result.table[truth.columns], truth)
+
+
 def test_the_smoother_agrees_with_a_sum_over_all_paths():
     rng = np.random.default_rng(0)
     ratio, change = rng.lognormal(0, 2, 8), rng.uniform(0.05, 0.5, 8)
@@ -60,4 +80,4 @@ def test_the_smoother_agrees_with_a_sum_over_all_paths():
     before = np.column_stack([np.zeros(len(paths), bool), paths[:, :-1]])
     wrong_next = np.where(before, 1 - change, _WRONG_STRETCHES * change)
     weights = np.where(paths, wrong_next, (1 - wrong_next) * ratio).prod(axis=1)
-    np.testing.assert_allclose(_smooth(ratio, change), weights @ paths / weights.sum())
+    np.testing.assert_allclose(_smooth(ratio, change, _WRONG_STRETCHES), weights @ paths / weights.sum())

@@ -102,8 +102,10 @@ def pushed_right(truth, strays):
         (["MT", "PA", "LR"], [f"X{letter}" for letter in "ABCDEFGHIJKLMNOPQRST"]),
         (["late", "broken", None, None], ["junior"] * 20),
         (range(100, 200), list(range(110, 690, 29))),
+        (range(100, 999), list(range(1000, 1100, 5))),
+        (range(100, 999), [1010] * 20),
     ],
-    ids=["one word", "many words", "a sparse column", "numbers"],
+    ids=["one word", "many words", "a sparse column", "numbers", "beyond the measurements", "one number"],
 )
 def test_a_stray_that_resembles_the_last_column_is_not_written_there(last, strays):
     truth = shipments().assign(flag=np.random.default_rng(1).choice(np.array(last, object), 500))

@@ -68,6 +68,29 @@ def test_of_two_equally_good_arrangements_neither_is_written(listed, seed):
     assert result.proposals["probability"].between(0.4, 0.8).all()
 
 
+def trips(names):
+    return pd.DataFrame(np.random.default_rng(0).normal([40, -70, 40, -70], 1, (1000, 4)), columns=names)
+
+
+def test_one_exchange_that_the_names_repeat_along_the_row_is_undone():
+    truth = trips(["startLat", "startLon", "endLat", "endLon"])
+    given = scrambled(truth, ["startLon", "startLat", "endLon", "endLat"], slice(0, 50))
+    assert same_rows(ebops.unscramble(given, swap_columns=list(truth)).table[truth.columns], truth).all()
+
+
+@pytest.mark.parametrize("named", [{"swap_columns": list("abcd")}, {}], ids=["named", "no names"])
+@pytest.mark.parametrize("order", ["badc", "dcba"])
+def test_with_nothing_in_the_names_such_exchanges_are_equally_good(order, named):
+    result = ebops.repair(scrambled(trips(list("abcd")), list(order), slice(0, 50)), **named)
+    assert result.changes.empty
+    assert statuses(result, slice(0, 50)) == {"ambiguous"}
+
+
+def test_a_sound_table_passes_though_no_plain_exchange_is_listed():
+    table = ranges()
+    assert ebops.check(table, swap_columns=list(table), permutations=[("mid", "high", "low")]).ok
+
+
 def test_a_listed_permutation_settles_which_of_two_alike_columns_a_value_came_from():
     truth = pd.DataFrame(np.random.default_rng(0).normal([0, 0, 20], 1, (600, 3)), columns=list("abc"))
     given = scrambled(truth, ["c", "a"], slice(0, 30))
