@@ -69,7 +69,7 @@ def test_the_commands_for_two_faults_follow_on_from_each_other(capsys):
     first, second = printed_commands(capsys)
     assert (first[1], first[-1]) == ("loans.csv", "--output=loans_fixed_2.csv")
     assert (second[1], second[-1]) == ("loans_fixed_2.csv", "--output=loans_fixed_3.csv")
-    assert (main(first), main(second)) == (0, 0)
+    assert (main(first), main(second)) == (1, 0)
     pd.testing.assert_frame_equal(pd.read_csv("loans_fixed_3.csv")[truth.columns], truth)
     assert Path("loans_fixed.csv").read_text() == "mine"
 

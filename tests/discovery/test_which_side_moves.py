@@ -127,7 +127,7 @@ def test_columns_in_several_levels_keep_them():
     levels = pd.MultiIndex.from_product([given.columns, ["sum"]], names=["measure", "kind"])
     table = ebops.repair(given.set_axis(levels, axis=1)).table
     assert table.columns[: len(levels)].identical(levels)
-    assert_holds(table.droplevel("kind", axis=1), truth)
+    assert_holds(table.droplevel("kind", axis=1).rename_axis(columns=None), truth)
 
 
 def test_a_clean_run_counts_its_changed_rows():
