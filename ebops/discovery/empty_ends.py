@@ -6,7 +6,7 @@ Such a column fits nothing any more, and so looks just like one that never did. 
 import numpy as np
 
 from ebops.discovery.blocks import Columns
-from ebops.discovery.graph import information, innovations_of, windows
+from ebops.discovery.graph import information, innovations_of, levels_of, windows
 from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
 from ebops.orders.series import SAMPLED_ROWS
 
@@ -15,6 +15,7 @@ _FOLLOWED_SHARE = 0.05  # of the rows: with fewer lost, the search for offsets w
 _LEAST_LEAD = 4  # times the column's longest gap elsewhere
 _RARE_CHANGE = 0.01
 _TIED = 10.0  # log odds
+_CLOSE, _CLEAR_LEAD = 0.5, 1.5  # log odds for each row; times those of the rows that lost ones would have led to
 
 
 def unexplained_tails(columns: Columns) -> Ints:
@@ -46,8 +47,18 @@ def _is_explained(values: Floats, block: Bools, length: int) -> bool:
 
 
 def _is_vouched_for(columns: Columns, block: Bools, length: int) -> bool:
-    """By a tie to another column from row to row, in the later rows. A common drift outlasts a shift, and is none."""
-    filled = columns.values[:-length]
-    series = innovations_of(filled[len(filled) // 2 :][-SAMPLED_ROWS:], columns.classes)
-    places = np.arange(len(series))
-    return bool((information(series, places, series, places, columns.width)[~block][:, block] > _TIED).any())
+    """By a tie to another column in the later rows: from row to row, or a close one that lost rows would not leave.
+
+    A common drift outlasts a shift, and is none.
+    """
+    filled = len(columns.values) - length
+    later = np.arange(filled // 2, filled)[-SAMPLED_ROWS:]
+    steps, places = innovations_of(columns.values[later], columns.classes), np.arange(len(later))
+    if (information(steps, places, steps, places, columns.width)[~block][:, block] > _TIED).any():
+        return True
+    own = levels_of(columns.values[later], columns.classes)
+    standing, shifted = (
+        information(rows, places, own, places, columns.width)[~block][:, block].max(initial=0)
+        for rows in (own, levels_of(columns.values[later + length], columns.classes))
+    )
+    return bool(standing > max(_CLOSE * len(later), _CLEAR_LEAD * shifted))

@@ -1,6 +1,7 @@
 """Find the columns whose values sit in each other's place, with none of them named."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -48,21 +49,25 @@ def find_swapped(
     pairs = [set(options["swap_columns"]) for options in ranked if "permutations" not in options]
     for options in ranked:
         if taken.isdisjoint(options["swap_columns"]):
-            if "permutations" not in options:
-                names = _with_rivals(frame, set(options["swap_columns"]), [pair for pair in pairs if not pair & taken])
-                options = {"swap_columns": [name for name in columns if name in names]}
-            found.append(options)
-            taken.update(options["swap_columns"])
+            found.append(_with_rivals(frame, columns, options, [pair for pair in pairs if not pair & taken]))
+            taken.update(found[-1]["swap_columns"])
     return found
 
 
-def _with_rivals(frame: pd.DataFrame, chosen: set[str], pairs: list[set[str]]) -> set[str]:
-    """A pair that differs from the chosen one by a column with like values may be the one that was swapped."""
-    names = set(chosen)
-    for pair in pairs:
-        if len(pair ^ chosen) == 2 and Histograms.of(Cells.read(frame, sorted(pair ^ chosen))).overlap() > _ALIKE:
-            names |= pair
-    return names
+def _with_rivals(
+    frame: pd.DataFrame, columns: Sequence[str], options: dict[str, Any], pairs: list[set[str]]
+) -> dict[str, Any]:
+    """Where columns have like values, one of the other proven `pairs` may be what happened, so all are weighed."""
+
+    def are_alike(names: Iterable[str]) -> bool:
+        return Histograms.of(Cells.read(frame, sorted(names))).overlap() > _ALIKE
+
+    chosen = set(options["swap_columns"])
+    if "permutations" in options:
+        has_rival = any(pair <= chosen for pair in pairs) and any(map(are_alike, combinations(chosen, 2)))
+        return {"swap_columns": options["swap_columns"]} if has_rival else options
+    names = chosen.union(*(pair for pair in pairs if len(pair ^ chosen) == 2 and are_alike(pair ^ chosen)))
+    return {"swap_columns": [name for name in columns if name in names]}
 
 
 def _nominees(frame: pd.DataFrame, reference: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:

@@ -10,8 +10,8 @@ Where the order is wrong, the K labels are exchangeable, so K p is the row's lik
 1 where the labels are alike or the relation is silent. A hidden Markov model with the states "right" and "wrong" adds
 these up, along the order and along the rows. It changes state most readily where the key changes.
 
-In a balanced panel, another order of the keys puts each run of labels whole on another key, at the right times. So
-there each label is also set against those at the same place in other runs.
+In a panel, another order of the keys can put a run of labels whole on another key, at the right times. So each label
+is also set against those at the same place in other runs of like length.
 """
 
 from collections.abc import Callable
@@ -33,6 +33,7 @@ _UNEXPLAINED = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 0.75])  # ε
 _LENIENCY = 0.5  # of β: in a sound stretch, the relation may be weaker than it is on the whole
 _WRONG_STRETCHES = 0.05  # to expect beforehand that start anywhere, and as many that start with a key
 _WRONG_RUNS = 1.0  # the same for runs that are alike: it takes evidence to prefer one order of the keys
+_LONG_RUN, _LIKE_LENGTH = 30, 0.05
 _EXCHANGED_SHARES = np.array([0.01, 0.02, 0.04, 0.08, 0.16, 0.3])
 _MOST_FROM_AN_EXCHANGE, _EXCHANGES_PROVEN = 3.0, 4.0  # log odds
 _BLOCK = 8192
@@ -56,7 +57,7 @@ def chance_wrong(scores: Scores, rows: Ints, labels: Ints, ties: Bools | None, c
 
 
 def chance_of_another_run(scores_of_steps: StepScores, rows: Ints, labels: Ints, ties: Bools | None) -> Floats:
-    """For each pair, the chance that its run of labels belongs to another key. It is 0 unless the runs are alike.
+    """For each pair, the chance that its run of labels belongs to another key. It is 0 unless a run is as long.
 
     A relation that is fitted to the order learns whatever level each key was given, right or wrong. So the evidence
     is in the steps from one place of a run to the next, taken in pairs that share no row.
@@ -64,20 +65,36 @@ def chance_of_another_run(scores_of_steps: StepScores, rows: Ints, labels: Ints,
     count = len(rows)
     starts = np.arange(count) if ties is None else np.flatnonzero(~ties)
     lengths = np.diff(starts, append=count)
-    rows_by_length = np.bincount(lengths, weights=lengths)[2:]
-    if len(starts) < 2 or 2 * rows_by_length.max(initial=0) <= count:
-        return np.zeros(count)
-    run = np.repeat(np.arange(len(starts)), lengths)
+    twins = _twins(lengths)
+    has_twin = (twins[:, 1:] >= 0).any(axis=1) & (lengths > 1)
+    # A few short runs could prove nothing, and the others hold them in their places.
+    has_twin &= (lengths >= _LONG_RUN) | (2 * lengths[has_twin].sum() > count)
+    run, wrong = np.repeat(np.arange(len(starts)), lengths), np.zeros(count)
+    if not len(tested := np.flatnonzero(has_twin[run])):
+        return wrong
     rank = np.arange(count) - starts[run]
-    later, beside = np.flatnonzero(rank % 2), np.unique(_BESIDE % len(starts))
+    later = np.flatnonzero(rank % 2)
     scores = scores_of_steps((rows[later - 1], labels[later - 1]), (rows[later], labels[later]))
 
-    def scored(at: Ints) -> Floats:
-        runs = (run[at, None] + beside) % len(starts)
-        is_there = rank[at, None] < lengths[runs]
+    def scored(places: Ints) -> Floats:
+        at = tested[places]
+        runs = twins[run[at]]
+        is_there = (runs >= 0) & (rank[at, None] < lengths[runs])
         return np.where(is_there, scores(rows[at], labels[(starts[runs] + rank[at, None]) * is_there]), np.nan)
 
-    return _smooth(_ratios(scored, later, count)[0], _changes(count, ties), _WRONG_RUNS)
+    ratio = _ratios(scored, np.flatnonzero(rank[tested] % 2), len(tested))[0]
+    wrong[tested] = _smooth(ratio, _changes(len(tested), rank[tested] > 0), _WRONG_RUNS)
+    return wrong
+
+
+def _twins(lengths: Ints) -> Ints:
+    """For each run, itself and then some that come nearest to its length, if they are close. −1 fills the rest."""
+    by_length, places = np.argsort(lengths, kind="stable"), np.arange(len(lengths))[:, None] + _BESIDE
+    near, twins = by_length[np.clip(places, 0, len(lengths) - 1)], np.empty(places.shape, np.intp)
+    gap = np.where((places >= 0) & (places < len(lengths)), np.abs(lengths[near] - lengths[near[:, :1]]), np.inf)
+    allowed = np.minimum(gap[:, 1:].min(axis=1, keepdims=True), _LIKE_LENGTH * lengths[near[:, :1]])
+    twins[by_length] = np.where(gap <= allowed, near, -1)
+    return twins
 
 
 def _ratios(scored: Callable[[Ints], Floats], places: Ints, count: int) -> tuple[Floats, float]:

@@ -4,7 +4,7 @@ A rotation and a slide mend the same cells, and differ only in that value. The s
 each other, so to it any word is at home in the only column of words. Here each such value is classed as
 
     known: the last column has it in a sound row, or it is a number within the range of a column of ever new ones;
-    new:   it looks like that column's values, but is none of them;
+    new:   it looks like that column's values, but is none of them, or is far rarer there;
     alien: the score itself would rather drop it.
 
 If the rows were rotated, a value is new at the column's own rate of new values (Good, 1953). If they slid, the three
@@ -12,9 +12,10 @@ shares are unknown, and have a Dirichlet prior. The ratio of the two likelihoods
 """
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, gammaln
 
-from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.numerics.arrays import Floats, Ints
 from ebops.swaps.permutations import SHORTEST_SLIDE, is_slide, moved_by
 from ebops.swaps.rows import EMPTY, WORD, Cells, count_copies
 from ebops.swaps.verdicts import Verdicts
@@ -23,7 +24,7 @@ _KNOWN, _NEW, _ALIEN = range(3)
 _STRAYS = np.array([0.5, 1.0, 1.0])  # the Dirichlet prior of the three
 _OUTLYING = 0.05  # of a column's own values, which the score takes for alien
 _EVER_NEW = 0.05  # the rate of new values from which numbers are measurements, and not codes
-_MOST_COPIES = 2
+_MOST_COPIES, _MOST_EXCESS = 2, 5
 
 
 def settle_strays(cells: Cells, sources: Ints, verdicts: Verdicts) -> None:
@@ -34,7 +35,11 @@ def settle_strays(cells: Cells, sources: Ints, verdicts: Verdicts) -> None:
     sound = cells[(verdicts.scrambled < 0.5) & (cells.forms[:, -1] > EMPTY)].values[:, -1]
     novelty = ((count_copies(sound) == 1).sum() + 0.5) / (len(sound) + 1)
     is_measured = (values.forms < WORD) & (novelty > _EVER_NEW)
-    is_known = np.isin(values.values, sound) | (is_measured & _could_be_measured(values.values, sound))
+    is_inside = (values.values >= sound.min(initial=np.inf)) & (values.values <= sound.max(initial=-np.inf))
+    share = pd.Series(sound).value_counts(normalize=True).reindex(values.values, fill_value=0).to_numpy()
+    # A value that comes back far more often than in the column is a code, wherever else it occurs.
+    is_usual = count_copies(values.values) <= _MOST_COPIES + _MOST_EXCESS * len(rows) * share
+    is_known = ((share > 0) | (is_measured & is_inside)) & is_usual
     kind = np.select([is_slide(verdicts.source[rows]), is_known], [_ALIEN, _KNOWN], _NEW)
     if (kind == _KNOWN).all():
         return
@@ -46,12 +51,6 @@ def settle_strays(cells: Cells, sources: Ints, verdicts: Verdicts) -> None:
     verdicts.probability[rows[kind == _NEW]] *= max(rotated, 1 - rotated)
     if rotated < 0.5:
         verdicts.source[rows[kind == _NEW]] = slides[kind == _NEW]
-
-
-def _could_be_measured(values: Floats, sound: Floats) -> Bools:
-    """A number that keeps coming back is a code, and one beyond all n of the column's has a chance of 2 / (n + 1)."""
-    inside = (values >= sound.min(initial=np.inf)) & (values <= sound.max(initial=-np.inf))
-    return np.asarray(inside & (count_copies(values) <= max(_MOST_COPIES, _EVER_NEW * len(values))))
 
 
 def _pushed_rows(cells: Cells, sources: Ints, verdicts: Verdicts) -> tuple[Ints, Ints, Cells]:

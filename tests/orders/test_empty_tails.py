@@ -77,6 +77,13 @@ def test_a_late_column_passes_if_its_tail_is_short_or_nothing_could_be_out_of_st
     assert ebops.check(table.assign(code=code[:2500]), id_column="id", reference=earlier).ok
 
 
+def test_late_labels_that_follow_a_slow_curve_are_filled_without_doubt():
+    rng, curve = np.random.default_rng(0), np.sin(np.arange(1500) / 60)
+    table = pd.DataFrame({name: curve + rng.normal(0, 0.02, 1500) for name in ("flow", "level")})
+    result = ebops.repair(table.assign(level=table["level"][:1380]), label_columns=["level"])
+    assert (result.summary["outcome"], result.summary["fill_status"]["filled"]) == ("repaired", 120)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_the_first_rows_of_a_cyclic_table_are_no_sign_of_a_relation(seed):
     rng, row = np.random.default_rng(seed), np.arange(1500)

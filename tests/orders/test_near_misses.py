@@ -73,6 +73,15 @@ def test_in_a_balanced_panel_each_run_must_prove_its_key(names):
     pd.testing.assert_frame_equal(result.table[truth.columns], truth)
 
 
+def test_so_must_runs_that_are_as_long_only_in_pairs():
+    table = stations("badcfe")
+    table = table[table["hour"] >= table["branch"].map(dict(zip("abcdef", [0, 0, 20, 20, 40, 40], strict=True)))]
+    truth = table.reset_index(drop=True).assign(id=range(len(table)))
+    assert ebops.repair(pasted(truth, ["humidity"], first_appearance(truth)), id_column="id").changes.empty
+    result = ebops.repair(pasted(truth, ["humidity"], truth["branch"].argsort(kind="stable")), id_column="id")
+    pd.testing.assert_frame_equal(result.table[truth.columns], truth)
+
+
 def test_the_smoother_agrees_with_a_sum_over_all_paths():
     rng = np.random.default_rng(0)
     ratio, change = rng.lognormal(0, 2, 8), rng.uniform(0.05, 0.5, 8)

@@ -104,8 +104,17 @@ def pushed_right(truth, strays):
         (range(100, 200), list(range(110, 690, 29))),
         (range(100, 999), list(range(1000, 1100, 5))),
         (range(100, 999), [1010] * 20),
+        (range(100, 400), [250] * 20),
     ],
-    ids=["one word", "many words", "a sparse column", "numbers", "beyond the measurements", "one number"],
+    ids=[
+        "one word",
+        "many words",
+        "a sparse column",
+        "numbers",
+        "beyond the measurements",
+        "one number",
+        "one of its numbers",
+    ],
 )
 def test_a_stray_that_resembles_the_last_column_is_not_written_there(last, strays):
     truth = shipments().assign(flag=np.random.default_rng(1).choice(np.array(last, object), 500))

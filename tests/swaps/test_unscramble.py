@@ -68,14 +68,21 @@ def test_of_two_equally_good_arrangements_neither_is_written(listed, seed):
     assert result.proposals["probability"].between(0.4, 0.8).all()
 
 
-def trips(names):
-    return pd.DataFrame(np.random.default_rng(0).normal([40, -70, 40, -70], 1, (1000, 4)), columns=names)
+def trips(names, seed=0):
+    return pd.DataFrame(np.random.default_rng(seed).normal([40, -70, 40, -70], 1, (1000, 4)), columns=names)
 
 
 def test_one_exchange_that_the_names_repeat_along_the_row_is_undone():
     truth = trips(["startLat", "startLon", "endLat", "endLon"])
     given = scrambled(truth, ["startLon", "startLat", "endLon", "endLat"], slice(0, 50))
     assert same_rows(ebops.unscramble(given, swap_columns=list(truth)).table[truth.columns], truth).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_no_names_it_is_not_taken_for_a_rotation(seed):
+    truth = trips(["start_lat", "start_lon", "end_lat", "end_lon"], seed)
+    given = scrambled(truth, ["start_lon", "start_lat", "end_lon", "end_lat"], slice(0, 50))
+    assert same_rows(ebops.unscramble(given).table[truth.columns], truth).mean() > 0.995
 
 
 @pytest.mark.parametrize("named", [{"swap_columns": list("abcd")}, {}], ids=["named", "no names"])
