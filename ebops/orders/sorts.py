@@ -11,7 +11,8 @@ from scipy.special import ndtri_exp
 
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.candidates import Order
-from ebops.orders.fit import Pairs, Scores, StepScores, chance_of_another_run, chance_wrong
+from ebops.orders.fit import Scores, chance_wrong
+from ebops.orders.panels import Pairs, StepScores, chance_of_another_run
 from ebops.orders.scores import Directions
 from ebops.orders.series import SAMPLED_ROWS, Matrix, Series, spread_rows
 

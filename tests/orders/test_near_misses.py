@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import ebops
-from ebops.orders.fit import _WRONG_STRETCHES, _smooth
+from ebops.orders.fit import _WRONG_STRETCHES, smooth
 from tests.support.tables import loans, pasted
 
 LABELS = ["balance", "grade"]
@@ -82,6 +82,15 @@ def test_so_must_runs_that_are_as_long_only_in_pairs():
     pd.testing.assert_frame_equal(result.table[truth.columns], truth)
 
 
+def test_a_run_that_beats_most_others_by_its_scale_alone_is_not_proven():
+    rng, (day, shop) = np.random.default_rng(0), np.divmod(np.arange(900), 6)
+    visitors = rng.poisson((100 + 40 * (day % 7 > 4)) * np.array([0.7, 0.72, 1.1, 1.1, 1.6, 1.6])[shop])
+    truth = pd.DataFrame({"day": day, "branch": np.array(list("bacdfe"))[shop], "visitors": visitors})
+    truth["sales"] = (12 * visitors + rng.normal(0, 60, 900)).round(2)
+    result = ebops.repair(pasted(truth, ["sales"], first_appearance(truth)))
+    assert (result.summary["outcome"], len(result.changes)) == ("partial", 0)
+
+
 def test_the_smoother_agrees_with_a_sum_over_all_paths():
     rng = np.random.default_rng(0)
     ratio, change = rng.lognormal(0, 2, 8), rng.uniform(0.05, 0.5, 8)
@@ -89,4 +98,4 @@ def test_the_smoother_agrees_with_a_sum_over_all_paths():
     before = np.column_stack([np.zeros(len(paths), bool), paths[:, :-1]])
     wrong_next = np.where(before, 1 - change, _WRONG_STRETCHES * change)
     weights = np.where(paths, wrong_next, (1 - wrong_next) * ratio).prod(axis=1)
-    np.testing.assert_allclose(_smooth(ratio, change, _WRONG_STRETCHES), weights @ paths / weights.sum())
+    np.testing.assert_allclose(smooth(ratio, change, _WRONG_STRETCHES), weights @ paths / weights.sum())
