@@ -13,16 +13,16 @@ shares are unknown, and have a Dirichlet prior. The ratio of the two likelihoods
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, gammaln
+from scipy.special import betaln, expit, gammaln
 
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Ints
 from ebops.swaps.permutations import SHORTEST_SLIDE, is_slide, moved_by
 from ebops.swaps.rows import EMPTY, WORD, Cells, count_copies
 from ebops.swaps.verdicts import Verdicts
 
 _KNOWN, _NEW, _ALIEN = range(3)
 _STRAYS = np.array([0.5, 1.0, 1.0])  # the Dirichlet prior of the three
-_OUTLYING = 0.05  # of a column's own values, which the score takes for alien
+_OUTLYING = (1.0, 19.0)  # the beta prior of the share of a column's own values that the score takes for alien
 _EVER_NEW = 0.05  # the rate of new values from which numbers are measurements, and not codes
 _MOST_COPIES, _MOST_EXCESS = 2, 5
 
@@ -44,7 +44,7 @@ def settle_strays(cells: Cells, sources: Ints, verdicts: Verdicts) -> None:
     if (kind == _KNOWN).all():
         return
     rotated = _chance_of_rotation(
-        np.bincount(kind, minlength=3), 2 / (len(sound) + 1) if is_measured.all() else novelty
+        np.bincount(kind, minlength=3), 2 / (len(sound) + 3) if is_measured.all() else novelty
     )
     # Among strays, one that is just like the column's values may be either.
     verdicts.probability[rows[kind == _KNOWN]] *= rotated + (1 - rotated) / 2
@@ -66,7 +66,9 @@ def _pushed_rows(cells: Cells, sources: Ints, verdicts: Verdicts) -> tuple[Ints,
 
 
 def _chance_of_rotation(counts: Ints, novelty: float) -> float:
-    own: Floats = np.array([(1 - _OUTLYING) * (1 - novelty), (1 - _OUTLYING) * novelty, _OUTLYING])
+    known, new, alien = counts
+    own = betaln(_OUTLYING[0] + alien, _OUTLYING[1] + known + new) - betaln(*_OUTLYING)
+    own += new * np.log(novelty) + known * np.log1p(-novelty)
     stray = (gammaln(_STRAYS + counts) - gammaln(_STRAYS)).sum()
     stray -= gammaln(_STRAYS.sum() + counts.sum()) - gammaln(_STRAYS.sum())
-    return float(expit(counts @ np.log(own) - stray))
+    return float(expit(own - stray))

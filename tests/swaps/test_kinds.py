@@ -8,6 +8,7 @@ import pytest
 
 import ebops
 from ebops.stages.value_moves import can_move, moved_columns
+from ebops.swaps.strays import _chance_of_rotation
 
 
 def exchanged(table, one, other, rows):
@@ -123,6 +124,12 @@ def test_a_stray_that_resembles_the_last_column_is_not_written_there(last, stray
     assert len(moved) >= 12
     assert moved["flag"].isna().all()
     assert (moved["crew"].astype(float) == truth["crew"][moved.index]).all()
+
+
+@pytest.mark.parametrize("known", [100, 4000, 400_000])
+def test_a_few_outliers_among_many_rotated_values_do_not_make_them_strays(known):
+    assert _chance_of_rotation(np.array([known, 0, 1 + known // 200]), 1e-6) > 0.99
+    assert _chance_of_rotation(np.array([known // 2, known // 2, 0]), 1e-6) < 0.01
 
 
 def test_the_last_columns_own_values_are_rotated_back_into_it():
