@@ -10,6 +10,7 @@ from ebops.cli.main import main
 from tests.support.manual import PAGES, ROOT, blocks, write_readings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -9,6 +9,7 @@ from ebops.cli.main import main
 from tests.support.tables import faulty_batch, frame, sides
 
 
+@pytest.mark.slow
 def test_every_known_damage_is_found_and_undone_where_the_relation_is_sharp():
     truth, _, options = faulty_batch(200)
     before = truth.copy()

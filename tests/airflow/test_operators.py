@@ -19,6 +19,7 @@ TRUTH, GIVEN, OPTIONS = faulty_batch(150)
 PAIRS = {**sides(TRUTH), "id_column": "id"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"method": "paper"}, {"model": "poisson"}, {"model": "poisson", "method": "paper"}]
 )
@@ -119,6 +120,7 @@ def test_a_users_suite_can_find_warn_crash_or_be_refused(run, tmp_path):
         check(str(path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_files_are_sources_and_outputs(run, tmp_path, suffix):
     source, output = tmp_path / f"given.{suffix}", tmp_path / f"out.{suffix}"

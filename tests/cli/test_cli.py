@@ -56,6 +56,7 @@ def test_a_file_comes_back_as_it_was_saved_with_only_the_repairs(kind, tmp_path)
         assert line.endswith("\r\n") == wanted.endswith("\r\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["csv", "tsv", "parquet", "xlsx"])
 @pytest.mark.parametrize("source", ["csv", "parquet", "xlsx"])
 def test_every_kind_of_file_to_every_other(source, output, capsys):

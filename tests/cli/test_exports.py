@@ -202,6 +202,7 @@ def swapped(table, *names):
     return table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "names", "flags"),
     [

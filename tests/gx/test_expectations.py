@@ -34,6 +34,7 @@ def test_the_suite_passes_a_clean_batch_and_names_the_faulty_rows(batch_of):
     assert batch_of(TRUTH[:0]).validate(build_suite(**OPTIONS)).statistics["unsuccessful_expectations"] == 3
 
 
+@pytest.mark.slow
 def test_a_large_table_is_sampled_repeatably_but_empty_labels_are_all_counted(batch_of):
     table = unlabeled(shuffled(sensors(9000), 0.05), [5000]).assign(id=range(9000))
     aligned = ExpectTableRowsToBeAligned(**sides(table), id_column="id", sample_size=3000)
@@ -78,6 +79,7 @@ def test_mostly_severity_result_format_and_bad_input():
     assert "Did you mean 'v0'" in str(batch.validate(ExpectTableRowsToBeLabeled(label_columns=["V0"])).exception_info)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_runs_in_a_new_process_and_reads_well_in_data_docs(tmp_path):
     context = gx.get_context(mode="file", project_root_dir=tmp_path)
     GIVEN.to_parquet(tmp_path / "given.parquet")

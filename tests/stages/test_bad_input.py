@@ -47,6 +47,7 @@ def test_limits_are_refused_at_once():
         ebops.unscramble(TABLE, swap_columns=["u0", "u1"], permutations=[("u0", "u0")])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("method", ["auto", "paper"])
 @pytest.mark.parametrize("rows", [0, 1, 2, 6, 25])
