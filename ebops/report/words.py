@@ -60,9 +60,7 @@ def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
             counts = [f"{count:,} {status.replace('_', ' ')}" for status, count in summary[name].items() if count]
             lines.append((title, ", ".join(counts) or "no rows"))
     if lost := summary.get("lost_values"):
-        lines.append(
-            ("Left out", f"{counted(lost, 'value')} that belonged to no row or column. The change log has them.")
-        )
+        lines.append(("Left out", f"{counted(lost, 'value')} ended in no cell. The change log has them."))
     if accepted := summary.get("accepted_groups"):
         lines.append(("Accepted", f"{counted(accepted, 'proposal')}, chosen by a person"))
     if held_out := summary.get("held_out"):
