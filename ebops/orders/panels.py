@@ -29,7 +29,9 @@ def chance_of_another_run(scores_of_steps: StepScores, rows: Ints, labels: Ints,
     is in the steps from one place of a run to the next, taken in pairs that share no row.
     """
     count = len(rows)
-    starts = np.arange(count) if ties is None else np.flatnonzero(~ties)
+    if ties is None:
+        return np.zeros(count)
+    starts = np.flatnonzero(~ties)
     lengths = np.diff(starts, append=count)
     twins = _twins(lengths)
     run, wrong = np.repeat(np.arange(len(starts)), lengths), np.zeros(count)

@@ -48,10 +48,10 @@ def open_faults(summary: Mapping[str, Any]) -> list[Mapping[str, Any]]:
 def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     """A heading and a line for each thing that the run found or did."""
     lines = list(_tests("Check", summary.get("check", {})))
-    discovered = summary.get("discovered", {})
+    discovered, still_open = summary.get("discovered", {}), open_faults(summary)
     for fault in discovered.get("faults", ()):
         lines += [("Found", fault["message"])] * (not any(fault["message"].startswith(line) for _, line in lines))
-        if fault in open_faults(summary):
+        if fault in still_open:
             heading = "To repair it" if fault.get("is_solved", True) else "To try single rows"
             lines.append((heading if fault.get("is_blamed", True) else "If this side moved", fault["call"]))
     lines += [("Not tested", line) for line in discovered.get("untested", ())]

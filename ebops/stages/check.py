@@ -182,11 +182,10 @@ def recheck_artifact(run: Run, verdicts: Mapping[str, Verdict]) -> Artifact:
 def _unless_in_doubt(run: Run, fault: str, verdict: Verdict) -> Verdict:
     """Where most rows have no settled values, a pass only shows that the test is blind there."""
     status = {"shuffled": "link_status", "scrambled": "swap_status"}.get(fault)
-    if (
-        verdict["status"] != "passed"
-        or not status
-        or 2 * (doubts := has_status(run, status, "ambiguous")).sum() <= len(doubts)
-    ):
+    if verdict["status"] != "passed" or not status:
+        return verdict
+    doubts = has_status(run, status, "ambiguous")
+    if 2 * doubts.sum() <= len(doubts):
         return verdict
     return plain_verdict("untested", f"{doubts.sum():,} of {len(doubts):,} rows are still ambiguous, which is no pass.")
 

@@ -51,7 +51,7 @@ def undo_sort(lineup: Lineup, sort: Sort) -> OrderFault:
     return OrderFault(pattern, words, rows, partner[rows], sort.probability[rows], moves, remark)
 
 
-def undo_stretch(lineup: Lineup, stretch: Stretch, normal: int, strength: float) -> Iterator[OrderFault]:
+def undo_stretch(lineup: Lineup, stretch: Stretch, normal: int, strength: float) -> OrderFault:
     rows, segment, joins = np.arange(stretch.start, stretch.stop), stretch.segment, lineup.batch.joins_two_tables
     partner = stretch.partner - normal
     partner[(stretch.partner < 0) | (partner < segment.start) | (partner >= segment.label_stop)] = -1
@@ -70,7 +70,7 @@ def undo_stretch(lineup: Lineup, stretch: Stretch, normal: int, strength: float)
         "" if stretch.is_sharp or joins else "The offsets next to that one fit nearly as well, so nothing was moved."
     )
     beside = stretch.unsure[: 0 if joins else None]
-    yield OrderFault(
+    return OrderFault(
         "shift",
         causes.shift_words(lineup, stretch, normal),
         np.append(rows, beside),

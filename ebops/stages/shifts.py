@@ -118,7 +118,7 @@ def _search(lineup: Lineup, normal: int | None, rate: float) -> _Outcome:
     outcome = _Outcome(lag=normal or 0)
     for stretch in alignment.stretches:
         if normal is not None or stretch.has_anchor or (len(lineup.groups) > 1 and _is_rare(lineup, alignment)):
-            outcome.faults += undo_stretch(lineup, stretch, normal or 0, alignment.strength)
+            outcome.faults.append(undo_stretch(lineup, stretch, normal or 0, alignment.strength))
         else:
             _leave_lagging(lineup, stretch, outcome)
     outcome.faults = [if_within_the_tail(lineup, fault, alignment) for fault in outcome.faults]

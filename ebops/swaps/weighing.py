@@ -48,7 +48,8 @@ def weigh(
     own, against = (pd.Series(pairs.fault).groupby(pairs.fault).indices for pairs in (candidates, controls))
     faults, none = sorted({*own, *against}), np.empty(0, np.intp)
     # These show what could go unseen, so they get a floor even where no row dissents.
-    probed = is_exchange(sources) if is_exchange(sources).any() else ~is_slide(sources)
+    exchanges = is_exchange(sources)
+    probed = exchanges if exchanges.any() else ~is_slide(sources)
     is_ruled = moved_by(sources)[:, np.array(declared, np.intp).ravel()].sum(axis=1) > 0
     tallies = {
         fault: Tally.of(candidates[own.get(fault, none)], controls[against.get(fault, none)], names)
