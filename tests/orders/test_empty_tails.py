@@ -105,3 +105,11 @@ def test_empty_labels_that_stay_empty_are_not_called_repaired():
     table = table_of(0.02).assign(balance=lambda table: table["balance"].mask(table.index % 9 == 0))
     result = ebops.repair(table[:600], id_column="id", label_columns=["balance"], pseudo_labels=False)
     assert (result.summary["outcome"], result.summary["changed_rows"]) == ("partial", 0)
+
+
+def test_a_second_check_that_leaves_most_rows_ambiguous_is_no_pass():
+    given, _ = without_rows(table_of(0.05), ["balance"], np.r_[100, 300:2700:2])
+    summary = ebops.repair(given, id_column="id").summary
+    assert summary["link_status"]["ambiguous"] > 1500
+    assert summary["recheck"]["shuffled"]["status"] == "untested"
+    assert "still ambiguous" in summary["recheck"]["shuffled"]["message"]
