@@ -11,6 +11,7 @@ from ebops.discovery.swap_screens import Histograms, disordered_pairs, exchanged
 from ebops.numerics.arrays import sample_rows
 from ebops.swaps.design import useful_context
 from ebops.swaps.learning import FEWEST_ROWS, Learner
+from ebops.swaps.mirrors import find_mirrored
 from ebops.swaps.permutations import repairs
 from ebops.swaps.rows import Cells, Rows
 from ebops.swaps.verdicts import weigh_rows
@@ -93,10 +94,12 @@ def _log_bayes(
     reference = reference if set(names) <= set(reference.columns) else reference[:0]
     rows, trusted = (Rows.unbounded(Cells.read(part, names), Cells.read(part, context)) for part in (frame, reference))
     learner = Learner(names, repairs(names, options.get("permutations")), [], list(range(len(context))), seed)
+    mirrored = find_mirrored(rows, trusted.cells, learner.sources, np.random.default_rng(seed))
+    by_repeats = max((seen.log_bayes for seen in mirrored), default=-np.inf)
     if not (scores := learner.learn(rows, trusted)):
-        return -np.inf
+        return by_repeats
     weighed: Weighed | None = None
     for part in filter(len, (trusted, rows)):
         past = weighed.tallies if weighed else {}
         weighed = weigh_rows(learner, [(scores, np.arange(len(part)))], part, np.zeros(len(part), np.intp), past)
-    return weighed.log_bayes if weighed else -np.inf
+    return max(weighed.log_bayes, by_repeats) if weighed else by_repeats

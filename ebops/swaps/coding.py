@@ -68,7 +68,7 @@ class Coding(msgspec.Struct, frozen=True, eq=False):
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
-        zero_is_vacant = bool((cells.values == 0).mean() >= _FILLER_SHARE)
+        zero_is_vacant = zero_is_filler(cells)
         numbers = np.where(zero_is_vacant & (cells.values == 0), np.nan, cells.numbers)
         lattices: list[tuple[float, float]] = []
         for origin, step in filter(None, map(_lattice, numbers.T)):
@@ -93,6 +93,10 @@ class Coding(msgspec.Struct, frozen=True, eq=False):
         # image are all judged by a fit that saw none of them, and that holds for a stored fit too.
         fold = Cells(np.where(is_word, cells.values, place + 1.0), cells.forms).hashes().sum(axis=1) % np.uint64(FOLDS)
         return Coded(self.scales(numbers), keys, vacant, fold.astype(np.intp))
+
+
+def zero_is_filler(cells: Cells) -> bool:
+    return bool((cells.values == 0).mean() >= _FILLER_SHARE)
 
 
 def _is_on(numbers: Floats, origin: float, step: float) -> Bools:

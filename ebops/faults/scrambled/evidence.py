@@ -18,12 +18,13 @@ _LEAST_BLAME = 0.02  # of the suspect rows, for a column to be named
 
 def scramble_evidence(judged: Judgement) -> Evidence | Untestable:
     batch, verdicts, weighed = judged.inquiry.batch, judged.study.verdicts, judged.weighed
-    if weighed is None:
+    if weighed is None and not judged.placed:
         return Untestable("There are too few distinct rows to tell scrambled ones.")
     suspicion = np.nan_to_num(verdicts.scrambled)
     unjudged = [group for group in batch.groups if group.key not in verdicts.alike]
     unseen = sum(len(group.rows) for group in unjudged)
-    count, low, high = weighed.counts if judged.has_floor else (0.0, 0.0, weighed.counts[2])
+    counts = weighed.counts if weighed else (0.0, 0.0, 0.0)
+    count, low, high = counts if judged.has_floor else (0.0, 0.0, counts[2])
     if judged.has_floor or judged.placed:
         rows = np.unique(np.concatenate([np.flatnonzero(suspicion > 0.5), *(one.rows for _, one in judged.placed)]))
         # Rows that are known one by one bound the share too, however few distinct values they have.
@@ -41,7 +42,7 @@ def scramble_evidence(judged: Judgement) -> Evidence | Untestable:
         return Untestable(
             f"There are too few distinct rows{where} to tell scrambled ones. No other row looks scrambled."
         )
-    if weighed.least_unseen > _MOST_UNSEEN:
+    if weighed and weighed.least_unseen > _MOST_UNSEEN:
         return Untestable("The swap columns can't be told apart, or there are too few distinct rows.")
     message = " ".join(["No row looks scrambled.", *wild_warnings(batch, verdicts)])
     return Evidence(False, 0.0, 0.0, min(high / len(batch), 1), np.empty(0, np.intp), message, suspicion=suspicion)

@@ -13,6 +13,7 @@ from ebops.batch.groups import fit_for
 from ebops.batch.run import Output
 from ebops.detection.alarms import Budget
 from ebops.faults.scrambled.causes.base import Inquiry, Placed, ScrambleCause
+from ebops.faults.scrambled.causes.mirrors import Mirrors
 from ebops.faults.scrambled.causes.slides import Slides
 from ebops.faults.scrambled.causes.stretches import Stretches
 from ebops.faults.scrambled.causes.swaps import Swaps
@@ -28,7 +29,7 @@ from ebops.swaps.verdicts import Verdicts, verdicts_of, weigh_rows
 from ebops.swaps.weighing import Weighed
 
 # The scores take the first candidate for leaving a row as it is, so the swaps come first.
-CAUSES: list[ScrambleCause] = [Swaps(), Slides(), Stretches()]
+CAUSES: list[ScrambleCause] = [Swaps(), Mirrors(), Slides(), Stretches()]
 _LOG = logging.getLogger(__name__)
 _RATE_PAST_A_RULE = 0.05  # rows that break a rule raise an alarm anyway, and the question is only which
 _MENDED_SHARE = 0.9  # of the rows to be moved, that must break a rule for `_RATE_PAST_A_RULE` to apply
@@ -53,7 +54,7 @@ class Judgement:
 
     inquiry: Inquiry
     study: SwapStudy
-    weighed: Weighed | None = None  # None if no row could be judged
+    weighed: Weighed | None = None  # None if no row could be scored
     has_floor: bool = False
     placed: Sequence[Proposed] = ()  # those that stand, the longest first
 
@@ -87,14 +88,17 @@ def _judged(inquiry: Inquiry, fit: ScoreFit, learner: Learner, placed: list[Prop
     judged = [(group, scores) for group, scores in zip(batch.groups, fits, strict=True) if scores]
     served = by_fit([(scores, group.rows[usable[group.rows]]) for group, scores in judged])
     if not served:
-        return Judgement(inquiry, SwapStudy(fit=fit, verdicts=Verdicts.blank(*rows.cells.values.shape)))
+        verdicts = Verdicts.blank(*rows.cells.values.shape)
+        if placed := _adopted(placed, rows, learner, verdicts):
+            _settle_unscored(batch, placed, learner, verdicts)
+        return Judgement(inquiry, SwapStudy(fit=fit, verdicts=verdicts), placed=placed)
     weighed = weigh_rows(learner, served, rows, numbers, fit.tallies, vouched_cells(batch, rows, numbers))
     sure = weighed.candidates.row[weighed.scrambled > 0.5]
     mends_rules = len(sure) and breaks_a_rule(batch.options, batch.table.take(sure)).mean() > _MENDED_SHARE
     needed = -np.log(max(alarm.rate, _RATE_PAST_A_RULE if mends_rules else 0))
     verdicts = verdicts_of(weighed, needed, served, rows, learner.sources)
     settle_strays(rows.cells, learner.sources, verdicts)
-    placed = sorted(_adopted(placed, rows, learner, verdicts), key=lambda pair: -len(pair[1].rows))
+    placed = _adopted(placed, rows, learner, verdicts)
     permutations = learner.sources[~is_slide(learner.sources)]
     for group, scores in judged:
         verdicts.weights[group.key] = verdicts.shares(group.rows, permutations)
@@ -106,7 +110,7 @@ def _judged(inquiry: Inquiry, fit: ScoreFit, learner: Learner, placed: list[Prop
 
 
 def _adopted(candidates: Iterable[Proposed], rows: Rows, learner: Learner, verdicts: Verdicts) -> list[Proposed]:
-    """Those that stand, which are written into `verdicts` where they are surer than those.
+    """Those that stand, the longest first. They are written into `verdicts` where they are surer than those.
 
     They are for rows in which the scores see nothing, so each rests on its cause's own proof.
     """
@@ -125,4 +129,14 @@ def _adopted(candidates: Iterable[Proposed], rows: Rows, learner: Learner, verdi
         verdicts.probability[surer] = verdicts.scrambled[surer] = candidate.probability
         is_one_of_two = bool(np.median(verdicts.probability[inside]) <= 0.5)
         adopted.append((cause, replace(candidate, rows=inside, is_one_of_two=is_one_of_two)))
-    return adopted
+    return sorted(adopted, key=lambda pair: -len(pair[1].rows))
+
+
+def _settle_unscored(batch: Batch, placed: list[Proposed], learner: Learner, verdicts: Verdicts) -> None:
+    """With too few distinct rows for a score, the rows that a cause looked at and left are judged sound."""
+    for _, candidate in placed:
+        verdicts.scrambled[candidate.among] = np.nan_to_num(verdicts.scrambled[candidate.among])
+    for group in batch.groups:
+        if not np.isnan(verdicts.scrambled[group.rows]).all():
+            verdicts.weights[group.key] = verdicts.shares(group.rows, learner.sources[~is_slide(learner.sources)])
+            verdicts.alike[group.key] = []
