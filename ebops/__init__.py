@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any
 from ebops.errors import EbopsError, InputError, LimitError, NotIdentifiedError, StorageError, WorseAfterRepairError
 
 if TYPE_CHECKING:
-    from ebops.api import check, fill, link, repair, suggest, unscramble
+    from ebops.api import check, fill, link, repair, rules, suggest, unscramble
     from ebops.faults.verdicts import Finding
     from ebops.regressor import EmpiricalBayesRegressor
     from ebops.rehearsal.rehearse import rehearse
     from ebops.results import CheckResult, Model, Result, load_model
+    from ebops.rulebook.rule import Rule
     from ebops.swaps.theory import column_overlap_error, key_indices, swap_error
 
 _HOMES = {
-    "ebops.api": ("check", "fill", "link", "repair", "suggest", "unscramble"),
+    "ebops.api": ("check", "fill", "link", "repair", "rules", "suggest", "unscramble"),
     "ebops.rehearsal.rehearse": ("rehearse",),
     "ebops.results": ("CheckResult", "Model", "Result", "load_model"),
     "ebops.faults.verdicts": ("Finding",),
+    "ebops.rulebook.rule": ("Rule",),
     "ebops.regressor": ("EmpiricalBayesRegressor",),
     "ebops.swaps.theory": ("column_overlap_error", "key_indices", "swap_error"),
 }
@@ -35,6 +37,7 @@ __all__ = [
     "Model",
     "NotIdentifiedError",
     "Result",
+    "Rule",
     "StorageError",
     "WorseAfterRepairError",
     "check",
@@ -45,6 +48,7 @@ __all__ = [
     "load_model",
     "rehearse",
     "repair",
+    "rules",
     "suggest",
     "swap_error",
     "unscramble",

@@ -7,10 +7,12 @@ import pandas as pd
 
 from ebops.batch.batch import Batch
 from ebops.batch.run import Run
+from ebops.numerics.threads import serial_blas
 from ebops.options import Columns, Goal, NoiseModel, Options, SharedOptions
 from ebops.pipeline import running
 from ebops.pipeline.suggestions import suggestions
 from ebops.results import CheckResult, Result
+from ebops.rulebook.rule import Rule
 
 
 def check(
@@ -144,6 +146,15 @@ def suggest(
     that are easily mistaken for each other, judged on the `reference` if there is one.
     """
     return suggestions(_batch("check", table=table, reference=reference, shared=shared))
+
+
+def rules(table: pd.DataFrame, reference: pd.DataFrame | None = None, **shared: Unpack[SharedOptions]) -> list[Rule]:
+    """The table's rules, the strongest first and without those that others imply.
+
+    With a `reference` they are the reference's, and their `rows` and `exceptions` are counted in the table.
+    """
+    with serial_blas():
+        return _batch("check", table=table, reference=reference, shared=shared).rulebook.told
 
 
 def _batch(

@@ -39,6 +39,7 @@ class SharedOptions(TypedDict, total=False):
     poisson_scale: float
     poisson_background: float
     max_error_rate: float
+    ignore_rules: Sequence[str]
     method: Method
     seed: int
 
@@ -97,6 +98,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     bounds: Annotated[
         dict[str, tuple[_Bound, _Bound]], Meta(description="Each column's lowest and highest allowed value.")
     ] = {}
+    ignore_rules: Annotated[
+        _Names, Meta(description="The names of learnt rules that are coincidence or obsolete, and judge nothing.")
+    ] = ()
     false_alarm_rate: Annotated[
         _Rate, Meta(description="The chance that any test reports a fault in a sound batch.")
     ] = 0.001

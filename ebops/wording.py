@@ -16,6 +16,8 @@ _NAMED_COLUMNS = 5
 _SHOWN_DIGITS = 10
 _PLAIN_RANGE = 1e-6, 1e16  # of the numbers that are written without an exponent
 _PADDED_DIGITS = 30
+_QUOTED_LETTERS = 40
+_UNITS_OF_TIME = ((86_400, "day"), (3600, "hour"), (60, "minute"))
 _TIME_IN_A_MESSAGE = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d):00(\+00:00)?(?![.\d])")
 _GROUP_IN_A_MESSAGE = re.compile(r'(?<=in group )\["([^"\\]*)"\]')
 
@@ -48,6 +50,17 @@ def spelt(cell: Any, *, exact: bool = False) -> str:
     if isinstance(cell, datetime):
         return _spelt_time(cell)
     return cell.isoformat() if isinstance(cell, date) else str(cell)
+
+
+def quoted(cell: Any) -> str:
+    """A value within a sentence."""
+    return f"“{shortened(cell, _QUOTED_LETTERS)}”" if isinstance(cell, str) else spelt(cell)
+
+
+def spelt_duration(seconds: float) -> str:
+    """In the largest unit that divides it."""
+    size, unit = next((pair for pair in _UNITS_OF_TIME if seconds >= pair[0] and not seconds % pair[0]), (1, "second"))
+    return f"{spelt(seconds / size)} {unit}{'s' * (seconds != size)}"
 
 
 def percent(chance: float) -> str:

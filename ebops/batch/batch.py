@@ -14,11 +14,14 @@ from ebops.batch import input_tables
 from ebops.batch.groups import Group, positions_by_key
 from ebops.columns.kinds import Column, describe, encode
 from ebops.columns.libraries import Library, as_pandas
-from ebops.columns.names import require_columns
+from ebops.columns.names import is_own, require_columns
 from ebops.columns.numbers import read_numbers, refuse_cells
+from ebops.columns.reader import Reader
 from ebops.errors import InputError
 from ebops.numerics.arrays import Floats, Ints
 from ebops.options import Goal, Options
+from ebops.rulebook.book import Rulebook
+from ebops.rulebook.rule import Rule
 
 _GROUPS_IN_A_SUMMARY = 20
 
@@ -41,6 +44,7 @@ class Batch:
     is_sample: bool = False  # so a misplaced label's own row may be absent
     chose_features: bool = False  # the user named none, so a stray cell in one is no error
     asked: Options | None = None  # the user's own, if they named no columns and `options` has those that were found
+    saved_rules: Sequence[Rule] = ()  # a model's, which stand in for a reference
     library: Library = field(default_factory=Library)  # that the table came in, and the results go back in
     _kinds: dict[str, Column] = field(default_factory=dict, repr=False)
 
@@ -152,6 +156,18 @@ class Batch:
         kinds = {kind.name: kind for kind in (*self.feature_kinds, *self.label_kinds, *self.context_kinds)}
         parts = (table, ids, arrival, ids, self.label_columns, None, pd.RangeIndex(0), None)
         return Batch("link", options, *parts, chose_features=self.chose_features, asked=self.asked, _kinds=kinds)
+
+    @cached_property
+    def rulebook(self) -> Rulebook:
+        options = self.options
+        names = [name for name, cells in self.table.items() if not is_own(name) and not Reader(cells).is_nested]
+        # Columns that were named come first, in a table that is wider than the search for rules takes.
+        wanted = set(
+            [*dict.fromkeys([*self.label_columns, *options.columns, *names])][: input_tables.MOST_UNNAMED_COLUMNS]
+        )
+        names = [name for name in names if name in wanted]
+        parts = options.id_column, self.reference, self.saved_rules, options.ignore_rules, options.seed
+        return Rulebook(self.table, names, *parts)
 
     @cached_property
     def features(self) -> Floats:

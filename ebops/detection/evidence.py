@@ -1,10 +1,23 @@
 """What every test for a fault answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scipy.special import betaincinv
 
 from ebops.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class BrokenRule:
+    """A learnt rule, of whose `rows` in the batch some are `exceptions`. `examples` are a few, as text by their ids."""
+
+    name: str
+    kind: str
+    columns: tuple[str, ...]
+    text: str
+    rows: int
+    exceptions: int
+    examples: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +32,7 @@ class Evidence:
     columns: tuple[str, ...] = ()  # those at fault
     suspicion: Floats | None = None  # for each row of the batch, the chance that it has the fault
     others: tuple["Evidence", ...] = ()  # further faults of this kind, the largest first
+    rules: tuple[BrokenRule, ...] = ()  # that show it
 
 
 class Untestable(Exception):

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from ebops.discovery.graph import best_cut, information, innovations_of, levels_of, windows
+from ebops.discovery.graph import best_cut, information, innovations_of, windows
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.candidates import Order
 from ebops.orders.series import SAMPLED_ROWS, Series, spread_rows
@@ -24,6 +25,7 @@ _CHANCE_SQUARE = 16.0  # of a standardised product of two features: four standar
 _PARTS, _OFFSETS = 4, (1, 2, 3)
 _CLEARLY_CLOSER = 1.02
 _STILL_RISING = 0.7  # of a key's steps; half of them rise in a random order
+_SORTED_CORRELATION = 0.9
 _MANY_ROWS = 50_000
 _FEWEST_TELLING_TIES = 7  # each is in order by chance half the time
 
@@ -226,10 +228,13 @@ def refined(columns: Columns, lead: Lead, rows: Ints, labels: Ints) -> Bools:
     return block if (block & lead.block).any() else lead.block
 
 
-def unrelated(columns: Columns) -> Bools:
-    """The columns that depend on no other, so that no test could see them move."""
-    series, places = levels_of(columns.values[columns.sample], columns.classes), np.arange(len(columns.sample))
-    return ~information(series, places, series, places, columns.width).any(axis=0) & columns.movable
+def follows_position(reference: Floats) -> Bools:
+    """The reference's columns that are sorted, or nearly. If a batch's is not, then it is that column which moved."""
+    sample = reference[spread_rows(len(reference))]
+    ranks = pd.DataFrame(sample).rank().to_numpy()
+    ranks = np.nan_to_num(ranks - np.nansum(ranks, axis=0) / np.maximum((~np.isnan(ranks)).sum(axis=0), 1))
+    sizes = np.linalg.norm(ranks, axis=0)
+    return np.asarray(np.abs(ranks[:, 0] @ ranks) > _SORTED_CORRELATION * sizes * sizes[0])
 
 
 def _all_connected(columns: Columns) -> bool:

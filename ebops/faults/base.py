@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class Examined:
     suspicion: Floats | None = None  # for `CheckResult.suspicion`, in place of that of every test's evidence
     discoveries: Sequence[Discovery] = ()  # with no column names: each fault, with the options that name its columns
     blind_spots: Sequence[str] = ()  # and what the search could not see
+    notes: Mapping[str, Any] = field(default_factory=dict)  # and what it adds to the summary
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from ebops.batch.batch import Batch
 from ebops.detection.alarms import Budget
 from ebops.errors import StorageError
 from ebops.faults.base import Fault, Repair
+from ebops.faults.inconsistent.fault import Inconsistent
 from ebops.faults.invalid.fault import Invalid
 from ebops.faults.own_suite import OwnSuite
 from ebops.faults.scrambled.fault import Scrambled
@@ -22,7 +23,7 @@ def register(*faults: Fault) -> None:
         FAULTS.append(fault)
 
 
-register(Unlabeled(), Shuffled(), Scrambled(), Invalid(), OwnSuite())
+register(Unlabeled(), Shuffled(), Scrambled(), Inconsistent(), Invalid(), OwnSuite())
 
 
 def named(name: str) -> Fault:

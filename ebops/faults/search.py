@@ -18,7 +18,7 @@ from ebops.options import Options
 FEWEST_ROWS = 30
 TOO_SMALL = f"With no column names, it takes at least {FEWEST_ROWS} rows, and two columns."
 WITH_THE_BLOCK, ONE_SIDE = "with_block", "one_side"  # the `stage` of an offer's proposal
-_REPEATED_OPTIONS = ("id_column", "group_by", "order_by", "context_columns", "seed")
+_REPEATED_OPTIONS = ("id_column", "group_by", "order_by", "context_columns", "ignore_rules", "seed")
 _LISTED = ("options", "faults", "untested", "undecided", "offers")  # the keys of `summary["discovered"]`
 
 Names = tuple[str, ...]
@@ -71,8 +71,8 @@ class Search(Stored):
     moves: RowMoves = field(default_factory=RowMoves.none)  # those that repair the columns in `options`
 
     @classmethod
-    def of(cls, batch: Batch, found: Sequence[Discovery], untested: list[str], warnings: Sequence[str] = ()) -> Self:
-        options, moves = dict[str, Any](), RowMoves.none()
+    def of(cls, batch: Batch, found: Sequence[Discovery], untested: list[str], notes: Mapping[str, Any]) -> Self:
+        options, moves, warnings = dict[str, Any](), RowMoves.none(), notes.get("warnings", ())
         for seen in chosen_among(found):
             options |= seen.options
             if seen.moves:
@@ -88,7 +88,7 @@ class Search(Stored):
             offers=offers,
             order=order if offers else order[:0],
             moves=moves,
-            notes={"warnings": list(warnings)},
+            notes={**notes, "warnings": list(warnings)},
         )
 
     @property
@@ -110,9 +110,13 @@ class Search(Stored):
 
 def scanned_columns(batch: Batch, *, nested: bool = False) -> list[str]:
     """The columns whose values could be at fault: all that are usable, but for those that place or group the rows."""
+    return usable_columns(batch.table, fixed_columns(batch), nested=nested)
+
+
+def fixed_columns(batch: Batch) -> list[str]:
+    """Those that place, group or describe the rows, and so never move."""
     options = batch.asked or batch.options
-    fixed = [*options.id_column, *options.group_by, options.order_by]
-    return usable_columns(batch.table, [*fixed, *(options.context_columns or ())], nested=nested)
+    return [*options.id_column, *options.group_by, *filter(None, [options.order_by]), *(options.context_columns or ())]
 
 
 def chosen_among(found: Sequence[Discovery]) -> list[Discovery]:

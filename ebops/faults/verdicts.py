@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from ebops.batch.run import Run, Stored
-from ebops.detection.evidence import Evidence
+from ebops.detection.evidence import BrokenRule, Evidence
 from ebops.formats.artifacts import Artifact
 from ebops.numerics.arrays import Ints
 
@@ -27,6 +28,7 @@ class Verdict(TypedDict):
     message: str
     pattern: str | None
     columns: NotRequired[list[str]]  # those at fault
+    rules: NotRequired[list[dict[str, Any]]]  # that show the fault, each with the fields of a `BrokenRule`
     others: NotRequired[list[dict[str, Any]]]  # the verdicts on further faults of this kind
 
 
@@ -40,6 +42,7 @@ def verdict_of(seen: Evidence) -> Verdict:
         message=seen.message,
         pattern=seen.pattern,
         columns=list(seen.columns),
+        rules=msgspec.json.decode(msgspec.json.encode(seen.rules)),
         others=[dict(verdict_of(other)) for other in seen.others],
     )
 
@@ -55,7 +58,10 @@ def with_status(verdicts: Mapping[str, Verdict], status: Status) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """A fault: its `share` of the rows with a 95% interval, the ids of the suspect `rows`, and its `columns`."""
+    """A fault: its `share` of the rows with a 95% interval, the ids of the suspect `rows`, and its `columns`.
+
+    `rules` are the learnt rules that show it, with their counts.
+    """
 
     share: float
     low: float
@@ -65,11 +71,12 @@ class Finding:
     pattern: str | None
     columns: tuple[str, ...] = ()
     fault: str = ""
+    rules: tuple[BrokenRule, ...] = field(default=(), repr=False)
 
     @classmethod
     def of(cls, fault: str, seen: Evidence, ids: pd.Index) -> "Finding":
         shares = float(seen.share), float(seen.low), float(seen.high)
-        return cls(*shares, seen.message, ids[np.sort(seen.rows)], seen.pattern, seen.columns, fault)
+        return cls(*shares, seen.message, ids[np.sort(seen.rows)], seen.pattern, seen.columns, fault, seen.rules)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -12,6 +12,7 @@ from ebops.detection.evidence import Evidence, Untestable
 from ebops.errors import WorseAfterRepairError
 from ebops.faults import registry
 from ebops.faults.base import Examined, Fault
+from ebops.faults.broken_rules import with_rules
 from ebops.faults.search import Search, chosen_among
 from ebops.faults.verdicts import NO_ROWS, Checked, Finding, Rechecked, Verdict, plain_verdict, verdict_of
 from ebops.numerics.arrays import Floats
@@ -54,7 +55,8 @@ class Examination:
         """What was found in a batch with no column names."""
         found = [seen for one in self.examined.values() for seen in one.discoveries]
         untested = [line for one in self.examined.values() for line in one.blind_spots]
-        return Search.of(self.batch, found, untested, warnings)
+        notes = {name: value for one in self.examined.values() for name, value in one.notes.items()}
+        return Search.of(self.batch, found, untested, notes | {"warnings": [*notes.get("warnings", ()), *warnings]})
 
     @property
     def learnt(self) -> list[Output]:
@@ -100,7 +102,8 @@ def _tested(fault: Fault, batch: Batch, earlier: Mapping[str, Examined]) -> Exam
         return Examined(Untestable(NO_ROWS))
     try:
         with serial_blas():
-            return fault.test(batch, registry.alarm_for(batch), earlier)
+            seen = fault.test(batch, registry.alarm_for(batch), earlier)
+            return seen if fault.is_exact else with_rules(batch, seen)
     except Untestable as reason:
         return Examined(Untestable(str(reason)))  # without the traceback, which holds the test's arrays
 

@@ -13,6 +13,7 @@ from ebops.faults.scrambled.study import judge_swaps
 from ebops.faults.search import FEWEST_ROWS, TOO_SMALL, Discovery, evidence_of, scanned_columns
 
 _LOG = logging.getLogger(__name__)
+_LOOSE = 0.25  # of the rows. Fewer that break a rule may be the trace of a swap
 
 
 def scan_swaps(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Examined:
@@ -21,7 +22,7 @@ def scan_swaps(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Exami
     if len(batch) < FEWEST_ROWS or len(names) < 2:
         raise Untestable(TOO_SMALL)
     _LOG.info("Looking for values in each other's columns")
-    blocks, found = [set(seen.evidence.columns) for seen in known], []
+    blocks, found = [set(seen.evidence.columns) for seen in known if seen.moves or seen.evidence.share > _LOOSE], []
     for options in find_swapped(batch.table, batch.reference, names, alarm.rate, batch.rng()):
         columns = set(options["swap_columns"])
         # Columns that are out of step with each other break their usual order without any swap.

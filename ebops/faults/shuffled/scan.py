@@ -9,13 +9,14 @@ import numpy as np
 
 from ebops.batch.batch import Batch
 from ebops.detection.alarms import Budget
-from ebops.detection.evidence import Evidence, Untestable, share_interval
+from ebops.detection.evidence import Evidence, Untestable
 from ebops.discovery import blocks
 from ebops.discovery.blocks import Columns, Lead
 from ebops.discovery.empty_ends import unexplained_tails
-from ebops.discovery.loose import find_loose_block, follows_position
 from ebops.discovery.sides import sides_of
 from ebops.faults.base import Examined
+from ebops.faults.broken_rules import evidence_from, unexplained
+from ebops.faults.cause import WHOLE_BATCH
 from ebops.faults.search import FEWEST_ROWS, TOO_SMALL, Discovery, Names, evidence_of, scanned_columns
 from ebops.faults.shuffled.causes.shifts import SHIFT
 from ebops.faults.shuffled.causes.sorts import REVERSED
@@ -44,9 +45,8 @@ def scan_blocks(batch: Batch, alarm: Budget) -> Examined:
         found.append(seen)
         if len(left := [name for name in left if name not in seen.evidence.columns]) < 2:
             break
-    if not found:
-        found = [seen for view in views for seen in _loose(view, _share(alarm, views))][:1]
-    unrelated = set(names).intersection(*(_named(names, blocks.unrelated(view.columns)) for view in views))
+    found += list(_loose(batch, alarm, found))
+    unrelated = set(names).difference(*(rule.columns for rule in batch.rulebook.ties))
     if not found and len(unrelated) == len(names):
         raise Untestable("No column depends on another, so nothing could show that rows are out of step.")
     for view in () if found else views:
@@ -65,7 +65,7 @@ def _blind_spots(batch: Batch, unrelated: Sequence[str]) -> Iterator[str]:
     if unrelated:
         verb = "depends" if len(unrelated) == 1 else "depend"
         yield f"{listed(unrelated)} {verb} on no other column, so a move would go unseen."
-    if batch.reference is None:
+    if not batch.rulebook.standard:
         yield "With no reference, a block of columns that was shuffled at random would go unseen."
     yield "Single labels on the wrong rows are sought only in named label_columns."
 
@@ -92,7 +92,7 @@ def _views(batch: Batch, names: Sequence[str]) -> list[_View]:
 
 
 def _share(alarm: Budget, views: Sequence[_View]) -> Budget:
-    return alarm.per(len(views) * (_MOST_TESTS + 1))
+    return alarm.per(len(views) * _MOST_TESTS)
 
 
 def _first_block(batch: Batch, views: Sequence[_View], alarm: Budget) -> Discovery | None:
@@ -113,7 +113,7 @@ def _first_block(batch: Batch, views: Sequence[_View], alarm: Budget) -> Discove
 def _leads(lineup: Lineup, columns: Columns, reference: Floats | None) -> Iterator[Lead]:
     names = lineup.batch.options.feature_columns
     yield from blocks.with_empty_ends(columns, _stops(lineup))
-    strayed = () if reference is None else _named(names, follows_position(reference))
+    strayed = () if reference is None else _named(names, blocks.follows_position(reference))
     keys = {
         "",
         *names,
@@ -205,17 +205,13 @@ def _test(batch: Batch, names: Sequence[str], block: Sequence[str], alarm: Budge
     return find_orders(named, lineups_of(named), {}, alarm)
 
 
-def _loose(view: _View, alarm: Budget) -> Iterator[Discovery]:
-    lineup, batch, names = view.lineup, view.lineup.batch, view.names
-    if view.reference is not None and (loose := find_loose_block(view.columns, view.reference, alarm.rate)):
-        block, partners = _named(names, loose.block), _named(names, loose.partners)
-        within = batch.within(lineup.groups[0]) if len(lineup.groups) == 1 else ""
-        message = (
-            f"{listed(block)} no longer {'goes' if len(block) == 1 else 'go'} with {listed(partners)}{within}, as in "
-            f"the reference: the values are on the wrong rows, in no order that could be found. {_UNBLAMED}"
-        )
-        count, rows = len(lineup.rows), np.sort(lineup.rows)
-        seen = Evidence(
-            True, count / len(batch), *share_interval(count, len(batch)), rows, message, "whole_batch", block
-        )
-        yield Discovery(seen, {"label_columns": list(block)}, is_blamed=False, is_solved=False)
+def _loose(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Iterator[Discovery]:
+    """Columns that break the reference's ties. This is the test of `Inconsistent`, whose budget it spends."""
+    for breach in unexplained(batch, alarm, known):
+        if breach.has_lost_ties:
+            block, partners = breach.columns, breach.partners
+            words = f"{listed(block)} no longer {'goes' if len(block) == 1 else 'go'} with {listed(partners)}"
+            ending = _UNBLAMED if breach.is_one_of_two else "No order was found that puts the values back."
+            seen = evidence_from(batch, breach, f"{words}: the values are on the wrong rows.", ending)
+            seen = replace(seen, pattern=WHOLE_BATCH.name if breach.trials[0].lost > 0.5 else None)
+            yield Discovery(seen, {"label_columns": list(block)}, is_blamed=False, is_solved=False)

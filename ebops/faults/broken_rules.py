@@ -1,0 +1,75 @@
+"""Broken rules as evidence: of a fault that they alone show, and of one that another test found."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ebops.batch.batch import Batch
+from ebops.batch.row_moves import RowMoves
+from ebops.detection.alarms import Budget
+from ebops.detection.evidence import BrokenRule, Evidence, share_interval
+from ebops.faults.base import Examined
+from ebops.faults.search import Discovery, fixed_columns
+from ebops.numerics.arrays import Ints
+from ebops.rulebook.blame import Breach, breaches
+from ebops.rulebook.kinds.dependence import Dependence
+from ebops.rulebook.rule import BREAKS, Marks, Rule, tally
+from ebops.rulebook.showing import rules_that_show
+from ebops.wording import listed, spelt
+
+_MOST_RULES = 12
+_EXAMPLES, _EXAMPLE_COLUMNS = 3, 8
+
+
+def unexplained(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Iterator[Breach]:
+    """The breaches of the standard, but for the rules that the `known` faults' columns take part in."""
+    book, at_fault = batch.rulebook, {name for seen in known for name in seen.evidence.columns}
+    for breach in breaches(book.trials, book.table.witnesses, alarm.rate, fixed_columns(batch)):
+        if not breach.columns or at_fault.isdisjoint([*breach.columns, *breach.trials[0].rule.columns]):
+            yield breach
+
+
+def evidence_from(batch: Batch, breach: Breach, opening: str = "", ending: str = "", where: str = "") -> Evidence:
+    """Damage that breaks no rule goes unseen, so its share has no upper bound. `where` says where the rules held."""
+    book, rules = batch.rulebook, [trial.rule for trial in breach.trials[:_MOST_RULES]]
+    marks = [book.marks(rule) for rule in rules]
+    broken = tuple(_broken(batch, rule, marked) for rule, marked in zip(rules, marks, strict=True))
+    rows, first = np.flatnonzero(np.any(np.array(marks) == BREAKS, axis=0)), broken[0]
+    words = f"{first.text} {where or book.where}. In this batch {first.exceptions:,} of {first.rows:,} rows break that"
+    if isinstance(rules[0], Dependence):
+        words = f"{first.text} {book.where}. In this batch {breach.trials[0].lost:.0%} of that tie is lost"
+    elif first.examples:
+        ids = list(first.examples)
+        words += f", such as row{'s' * (len(ids) > 1)} {listed(ids)}"
+    words = words[0].upper() + words[1:] if first.kind == "key" else words  # the others begin with a column's name
+    message = " ".join(filter(None, [opening, f"{words}.", breach.remark, ending]))
+    low = share_interval(len(rows), len(batch))[0]
+    return Evidence(True, len(rows) / len(batch), low, 1.0, rows, message, None, breach.columns, rules=broken)
+
+
+def with_rules(batch: Batch, examined: Examined) -> Examined:
+    """With the rules that show each of its findings, for those that name none yet."""
+    if not isinstance(answer := examined.answer, Evidence) or not answer.found:
+        return examined
+    moves = {seen.evidence.columns: seen.moves for seen in examined.discoveries}
+    shown = dict[tuple[str, ...], tuple[BrokenRule, ...]]()
+    parts = answer, *answer.others
+    for seen in parts:
+        if not seen.rules and seen.columns and seen.columns not in shown:
+            rows = np.unique(np.concatenate([part.rows for part in parts if part.columns == seen.columns]))
+            shown[seen.columns] = tuple(_showing(batch, seen.columns, rows, moves.get(seen.columns)))
+    first, *others = (replace(seen, rules=seen.rules or shown.get(seen.columns, ())) for seen in parts)
+    return replace(examined, answer=replace(first, others=tuple(others)))
+
+
+def _showing(batch: Batch, columns: Sequence[str], rows: Ints, moves: RowMoves | None) -> Iterable[BrokenRule]:
+    pairs = None if moves is None else (moves.best_guess["row"].to_numpy(), moves.best_guess["label"].to_numpy())
+    rules = rules_that_show(batch.rulebook, columns, rows, pairs)[:_MOST_RULES]
+    return (_broken(batch, rule, batch.rulebook.marks(rule)) for rule in rules)
+
+
+def _broken(batch: Batch, rule: Rule, marks: Marks) -> BrokenRule:
+    rows, names = np.flatnonzero(marks == BREAKS)[:_EXAMPLES].tolist(), rule.columns[:_EXAMPLE_COLUMNS]
+    examples = {spelt(batch.ids[row]): {name: spelt(batch.table[name].iloc[row]) for name in names} for row in rows}
+    return BrokenRule(rule.name, rule.kind, rule.columns, rule.text, *tally(marks), examples)

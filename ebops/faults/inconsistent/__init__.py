@@ -1,0 +1,1 @@
+"""Learnt rules that are broken in a way that is no other fault."""

@@ -1,0 +1,160 @@
+"""From broken rules to the columns at fault.
+
+A block of columns that is out of step loses all of its ties to the rest, and its partners lose only those to it. So
+each tie votes on being cut: by the log likelihood ratio of having lost as much as the most telling one against having
+lost nothing, damped by a logarithm since no tie is trusted far. The side whose cut gets the most votes is blamed. A
+statistical tie that no cut accounts for has changed by nature.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from ebops.numerics.arrays import Floats, Ints
+from ebops.rulebook.kinds.dependence import Dependence
+from ebops.rulebook.kinds.key import Key
+from ebops.rulebook.rule import BREAKS, Rule, Trial
+from ebops.rulebook.table import Table
+
+_COLUMN_COST, _GAP_COST = 1.0, 1.0  # in votes: few columns slip together, and those tend to be neighbours
+_SUBJECT = 0.1  # with nothing else to go by, the column that a rule is about is at fault
+_CLEAR_LEAD = 1.0
+_WIDEST_SIDE = 12
+_MOST_ROWS = 0.5
+_NEIGHBOURS = 4  # to either side of a column, with which it may have been exchanged
+_VALUES_KEPT = 0.5  # of the values that broken rows lack must stand on other rows
+
+
+@dataclass(frozen=True, eq=False)
+class Breach:
+    """Broken rules that one fault accounts for, the most telling first."""
+
+    columns: tuple[str, ...]
+    trials: tuple[Trial, ...]
+    has_lost_ties: bool = False  # the columns have their values, on other rows
+    is_one_of_two: bool = False  # their partners could as well be at fault
+    remark: str = ""
+
+    @property
+    def partners(self) -> list[str]:
+        names = dict.fromkeys(name for trial in self.trials for name in trial.rule.columns)
+        return [name for name in names if name not in self.columns]
+
+
+class Cut(NamedTuple):
+    worth: float
+    side: set[str]
+
+
+def breaches(trials: Sequence[Trial], table: Table, rate: float, fixed: Collection[str] = ()) -> list[Breach]:
+    """By the union bound over the rules, `rate` is the chance of any in a sound batch. `fixed` columns can't move."""
+    needed = np.log(max(len(trials), 1) / rate)
+    left = sorted((trial for trial in trials if trial.evidence > needed), key=_telling)
+    found, ties = list[Breach](), [trial for trial in trials if len(trial.tied) > 1]
+    while left:
+        if not (breach := _blamed(left[0], ties, table, fixed)):
+            left = left[1:]
+            continue
+        side = set(breach.columns)
+        if isinstance(left[0].rule, Key):
+            own = [trial for trial in left if isinstance(trial.rule, Key)]
+        else:
+            own = [trial for trial in left if side & set(trial.rule.columns)]
+            ties = [trial for trial in ties if side.isdisjoint(trial.rule.columns)]
+        has_lost_ties = breach.has_lost_ties and _keeps_its_values(own, side, table)
+        found.append(replace(breach, trials=tuple(own), has_lost_ties=has_lost_ties))
+        left = [trial for trial in left if trial not in own]
+    return found
+
+
+def votes_of(losses: Sequence[tuple[float, float]], share: float) -> Floats:
+    """For ties with these losses and standard errors: on having lost this `share`, against having lost nothing."""
+    lost, errors = np.reshape(losses, (-1, 2)).T
+    log_ratio = (lost**2 - (lost - share) ** 2) / (2 * errors**2)
+    return np.asarray(np.sign(log_ratio) * np.log1p(np.abs(log_ratio)))
+
+
+def _telling(trial: Trial) -> tuple[bool, bool, bool, float]:
+    """A column that is wrong on its own accounts for its ties, and a doubled row for its keys."""
+    rule = trial.rule
+    return not (isinstance(rule, Key) and rule.is_whole_row), rule.is_tie, isinstance(rule, Dependence), -trial.evidence
+
+
+def _blamed(first: Trial, ties: Sequence[Trial], table: Table, fixed: Collection[str]) -> Breach | None:
+    rule = first.rule
+    if not rule.is_tie:
+        is_whole_row = isinstance(rule, Key) and rule.is_whole_row
+        return Breach(() if is_whole_row else rule.columns, (), remark=first.remark)
+    rows = np.flatnonzero(rule.marks(table) == BREAKS)
+    if pair := _exchanged(first, ties, table, rows):
+        return Breach(pair, (), remark=f"They would keep it with {' and '.join(pair)} exchanged.")
+    if isinstance(rule, Dependence) or first.lost > _MOST_ROWS:
+        votes = votes_of([(tie.lost, tie.error) for tie in ties], first.lost)
+    else:  # a few rows hardly move a tie's total, so the ties are asked about just those
+        votes = _votes_on(ties, table, rows)
+    if not (cuts := _cuts(first, ties, votes, table.names, fixed)):
+        return None if isinstance(rule, Dependence) else Breach(rule.columns[:1], ())
+    best, *rivals = cuts
+    is_even = any(best.worth - cut.worth < _CLEAR_LEAD and best.side.isdisjoint(cut.side) for cut in rivals)
+    return Breach(tuple(name for name in table.names if name in best.side), (), True, is_even)
+
+
+def _votes_on(ties: Sequence[Trial], table: Table, rows: Ints) -> Floats:
+    return votes_of([tie.rule.loss_on(table, rows) for tie in ties], 1)
+
+
+def _exchanged(first: Trial, ties: Sequence[Trial], table: Table, rows: Ints) -> tuple[str, ...]:
+    """Two columns whose exchange in the broken `rows` mends the first rule, and leaves their other ties whole."""
+    for one in first.rule.columns:
+        place = table.names.index(one)
+        for other in table.names[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]:
+            if other != one and table[one].is_numeric == table[other].is_numeric:
+                turned = table.take(rows).with_fields({one: table[other].take(rows), other: table[one].take(rows)})
+                every, touching = np.arange(len(rows)), [tie for tie in ties if {one, other} & set(tie.tied)]
+                if _votes_on([first], turned, every)[0] < -_CLEAR_LEAD:
+                    after = _votes_on(touching, turned, every)
+                    if after.max(initial=0) < _CLEAR_LEAD < (after < 0).sum():
+                        return tuple(name for name in table.names if name in (one, other))
+    return ()
+
+
+def _cuts(
+    first: Trial, ties: Sequence[Trial], votes: Floats, names: Sequence[str], fixed: Collection[str]
+) -> list[Cut]:
+    """The sides that would account for the `first` broken tie, the best first. Each grows from one of its columns."""
+    members = np.array([[name in tie.tied for name in names] for tie in ties], bool).reshape(-1, len(names))
+    sizes, movable, cuts = members.sum(axis=1)[:, None], ~np.isin(names, list(fixed)), list[Cut]()
+    for start in (name for name in first.tied if name not in fixed):
+        side, allowed, steps = np.zeros(len(names), bool), np.array(names) == start, list[Cut]()
+        while allowed.any() and side.sum() < min(max(len(names) // 2, 1), _WIDEST_SIDE):
+            inside, is_apart = members[:, side].sum(axis=1)[:, None] + members, np.convolve(side, [1, 0, 1])[1:-1] == 0
+            costs = _COLUMN_COST * side.sum() + _GAP_COST * (is_apart & side.any())
+            worths = np.where(allowed, votes @ ((inside > 0) & (inside < sizes)) - costs, -np.inf)
+            side[worths.argmax()] = True
+            if not (chosen := set(compress(names, side))) >= set(first.tied):
+                steps.append(Cut(float(worths.max()) + _SUBJECT * (start == first.rule.columns[0]), chosen))
+            allowed = movable & ~side & members[members[:, side].any(axis=1)].any(axis=0)
+        cuts += sorted(steps, key=lambda cut: -cut.worth)[:1]
+    return sorted((cut for cut in cuts if cut.worth > 0), key=lambda cut: -cut.worth)
+
+
+def _keeps_its_values(trials: Sequence[Trial], side: set[str], table: Table) -> bool:
+    """If a rule implies the values that the broken rows lack, other rows must hold them. A new formula fails that."""
+    shares = [share for trial in trials if (share := _found_elsewhere(trial.rule, side, table)) is not None]
+    return not shares or max(shares) >= _VALUES_KEPT
+
+
+def _found_elsewhere(rule: Rule, side: set[str], table: Table) -> float | None:
+    if not rule.is_exact or len(inside := side & set(rule.columns)) != 1:
+        return None
+    [column], broken = inside, rule.marks(table) == BREAKS
+    wanted = rule.implied(table, column)[broken]
+    if not len(wanted := wanted[~np.isnan(wanted)]):
+        return None
+    held = np.sort(table[column].keys[table[column].filled])
+    places, margin = np.searchsorted(held, wanted), 1.5 * 10.0 ** -table[column].decimals * bool(table[column].decimals)
+    nearest = np.minimum(*(np.abs(held[np.clip(places - by, 0, len(held) - 1)] - wanted) for by in (0, 1)))
+    return float((nearest <= margin).mean())

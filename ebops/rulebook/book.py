@@ -1,0 +1,153 @@
+"""A batch with the rules that it is judged by. Each part is worked out when it is first asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ebops.numerics.arrays import Ints
+from ebops.rulebook.copies import shared_rows
+from ebops.rulebook.kinds.dependence import Dependence
+from ebops.rulebook.kinds.key import Key
+from ebops.rulebook.kinds.lookup import Lookup
+from ebops.rulebook.kinds.series import Series
+from ebops.rulebook.rule import Marks, Rule, Trial
+from ebops.rulebook.search import FEWEST_ROWS, TIES, learn, without, worth_telling
+from ebops.rulebook.standard import as_standards
+from ebops.rulebook.table import Table
+from ebops.rulebook.volume import Volume
+
+_EARLIER_STATE = 0.5  # a reference of whose rows the batch has this share is the same table, earlier
+_SHARP = 0.5  # of the rows would break a rule, or not fit a tie, with one column out of step
+_FLAWLESS = 0.002  # of the rows may break it. In a sorted table, a column that slips breaks a lookup only at its steps
+_CLOSE = 0.9  # of the most gain that two columns' classes allow
+_INTACT = 0.3  # the most that a tie may have lost
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    frame: pd.DataFrame
+    names: Sequence[str]
+    ids: Sequence[str] = ()
+    reference: pd.DataFrame | None = None
+    saved: Sequence[Rule] = ()  # a model's, which stand in for a reference
+    ignored: Sequence[str] = ()
+    seed: int = 0
+
+    @cached_property
+    def table(self) -> Table:
+        """A sample of the rows to judge: those that the reference lacks, if it is an earlier state of the table."""
+        return Table.sample(self.frame, self.names, self.seed, self.ids, self.new_rows)
+
+    @cached_property
+    def whole(self) -> Table:
+        return Table.whole(self.frame, self.names, self.ids) if self.table.is_sample else self.table.in_order()
+
+    @cached_property
+    def new_rows(self) -> Ints | None:
+        """None if all are."""
+        if self.reference is None or not len(self.reference):
+            return None
+        names = [name for name in self._shared_names if name not in self.ids]
+        shared = shared_rows(self.frame, self.reference, names) if names else np.empty(0, np.intp)
+        if len(shared) < _EARLIER_STATE * len(self.reference):
+            return None
+        return np.setdiff1d(np.arange(len(self.frame)), shared, assume_unique=True)
+
+    @cached_property
+    def own(self) -> list[Rule]:
+        """The ties that the batch shows by itself."""
+        return [rule for rule in learn(self._all_rows, self.ignored, TIES) if rule.is_tie]
+
+    @cached_property
+    def standard(self) -> list[Rule]:
+        """The rules of the reference, or else the saved ones."""
+        if self.reference is None or len(self.reference) < FEWEST_ROWS:
+            names = set(self.names)
+            return [rule for rule in without(self.saved, self.ignored) if names >= set(rule.columns)]
+        return as_standards(learn(self._earlier, self.ignored), self._earlier, self.table if len(self.table) else None)
+
+    @cached_property
+    def for_later(self) -> list[Rule]:
+        """What later batches are to be judged by: the standard, or else this batch's own rules."""
+        return self.standard or as_standards(learn(self._all_rows, self.ignored), self._all_rows)
+
+    @cached_property
+    def told(self) -> list[Rule]:
+        """Those worth telling, with their exceptions among all the rows of the batch."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return [rule.counted(self.whole) for rule in worth_telling(self.for_later)]
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """Of the standard. Copies of a row are one witness, except to a key."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            tables = ((rule, self.table if isinstance(rule, Key) else self.table.witnesses) for rule in self.standard)
+            return [rule.tried(table) for rule, table in tables if len(table)]
+
+    @cached_property
+    def ties(self) -> list[Rule]:
+        """All that are known. The batch's own are sought only if the standard can't speak for every column."""
+        covered = {name for rule in self.standard for name in rule.columns}
+        lacking = (name for name in self.names if name not in covered and name not in self.ids)
+        is_enough = self.standard and not any(self.table[name].distinct > 1 for name in lacking)
+        return [rule for rule in self.standard if rule.is_tie] + ([] if is_enough else self.own)
+
+    @cached_property
+    def tied_columns(self) -> list[list[str]]:
+        """Sets of columns that vouch for each other so sharply that one of them out of step would have shown."""
+        trials = {trial.rule: trial for trial in self.trials}
+        groups = list[set[str]]()
+        for rule in self.ties:
+            trial = trials.get(rule)
+            if (trial.lost + trial.error <= _INTACT if trial else rule in self.own) and len(
+                tie := _sharply_tied(rule)
+            ) > 1:
+                touched = [group for group in groups if group & tie]
+                groups = [group for group in groups if not group & tie] + [tie.union(*touched)]
+        ordered = ([name for name in self.names if name in group] for group in groups)
+        return sorted(ordered, key=lambda names: (-len(names), self.names.index(names[0])))
+
+    @cached_property
+    def volume(self) -> Volume | None:
+        if self.reference is None or not self.standard or self.new_rows is not None:
+            return None
+        return Volume.of(self.table, self._earlier)
+
+    @property
+    def where(self) -> str:
+        """Where the standard held, in words."""
+        if self.volume and self.volume.days > 1:
+            return f"on the last {self.volume.days:,} days"
+        return "in the saved model" if self.reference is None else "in the reference"
+
+    def marks(self, rule: Rule) -> Marks:
+        """For every row of the batch."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            marks = rule.marks(self.whole)
+        return marks if self.new_rows is None else marks * np.isin(np.arange(len(marks)), self.new_rows)
+
+    @cached_property
+    def _earlier(self) -> Table:
+        return Table.sample(
+            self.frame if self.reference is None else self.reference, self._shared_names, self.seed, self.ids
+        )
+
+    @cached_property
+    def _all_rows(self) -> Table:
+        return self.table if self.new_rows is None else Table.sample(self.frame, self.names, self.seed, self.ids)
+
+    @property
+    def _shared_names(self) -> list[str]:
+        return [name for name in self.names if self.reference is not None and name in self.reference.columns]
+
+
+def _sharply_tied(rule: Rule) -> set[str]:
+    """A series outlasts a shift by a row, and so vouches for nothing."""
+    if isinstance(rule, Series) or (isinstance(rule, Dependence) and rule.closeness < _CLOSE):
+        return set()
+    if not rule.is_listed or (isinstance(rule, Lookup) and rule.exceptions > _FLAWLESS * rule.rows):
+        return set()
+    return {name for name, chance in zip(rule.columns, rule.chances, strict=True) if chance >= _SHARP}

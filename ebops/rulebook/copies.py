@@ -1,0 +1,64 @@
+"""Which cells are equal, and which rows are copies of others: within a table, and of a reference's."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ebops.columns.reader import Reader
+from ebops.numerics.arrays import Bools, Floats, Ints
+
+Prints = NDArray[np.uint64]
+
+_LARGEST_EXACT = 2.0**53
+_STIR = np.uint64(0x9E3779B97F4A7C15)
+
+
+def identities(cells: Reader) -> Floats:
+    """A number for each cell, the same in every table and process. NaN for an empty one."""
+    values = cells.values
+    if (is_long := np.abs(values) >= _LARGEST_EXACT).any():  # as floats, long serial numbers would tie
+        hashes = pd.util.hash_array(cells.texts.to_numpy(object), categorize=False) >> np.uint64(12)
+        return np.where(is_long, cells.spread(hashes.astype(float)), values)
+    return values
+
+
+def fingerprints(count: int, columns: Iterable[Floats]) -> Prints:
+    """A hash of each of `count` rows, from its cells' identities."""
+    prints = np.zeros(count, np.uint64)
+    for keys in columns:
+        prints ^= (np.where(np.isnan(keys), np.inf, keys) + 0.0).view(np.uint64)
+        prints *= _STIR
+        prints ^= prints >> np.uint64(29)
+    return prints
+
+
+def repeated(count: int, columns: Iterable[Floats]) -> Bools:
+    return pd.Index(fingerprints(count, columns)).duplicated()
+
+
+def later_copies(frame: pd.DataFrame, names: Sequence[str]) -> Bools:
+    """The rows that repeat an earlier one in these columns. Text is read only in rows whose numbers repeat."""
+    rows = np.flatnonzero(pd.Index(_prints(frame, _numeric(names, frame))).duplicated(keep=False))
+    copies = np.zeros(len(frame), bool)
+    copies[rows] = pd.Index(_prints(frame, names, rows)).duplicated()
+    return copies
+
+
+def shared_rows(frame: pd.DataFrame, reference: pd.DataFrame, names: Sequence[str]) -> Ints:
+    """The rows of the frame that the reference has too. Of a row's copies, only the first counts."""
+    numeric = _numeric(names, frame, reference)
+    ours, theirs = (pd.Index(_prints(part, numeric)) for part in (frame, reference))
+    rows, others = np.flatnonzero(ours.isin(theirs)), np.flatnonzero(theirs.isin(ours))
+    ours = pd.Index(_prints(frame, names, rows))
+    return rows[ours.isin(_prints(reference, names, others)) & ~ours.duplicated()]
+
+
+def _numeric(names: Sequence[str], *frames: pd.DataFrame) -> list[str]:
+    return [name for name in names if all(frame[name].dtype.kind in "iuf" for frame in frames)]
+
+
+def _prints(frame: pd.DataFrame, names: Sequence[str], rows: Ints | None = None) -> Prints:
+    count = len(frame if rows is None else rows)
+    return fingerprints(count, (identities(Reader.of(frame, name, rows)) for name in names if count))
