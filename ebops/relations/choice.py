@@ -10,11 +10,11 @@ import numpy as np
 from ebops.matching.posterior import misfit_probability
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, random_partners, robust_scale, sample_rows
-from ebops.numerics.wild import wild_cells
 from ebops.options import Options
 from ebops.relations.agreement.relation import Agreement
 from ebops.relations.base import Relation, Task
 from ebops.relations.counts import Counts
+from ebops.relations.learned.reading import are_tame
 from ebops.relations.learned.relation import Learned
 from ebops.relations.linear.relation import Linear
 from ebops.relations.paper import fit_as_published
@@ -85,7 +85,7 @@ def _least_loss(fits: list[Relation], task: Task, loss: Callable[[Relation, Side
     from_reference = all(relation.source != "standing pairs" for relation in fits)
     sides = task.reference if from_reference and len(task.reference.standing) else task.sides
     rows = sides.standing[sample_rows(len(sides.standing), _SCORED_PAIRS, task.rng())]
-    rows = rows[~wild_cells(np.hstack([sides.features[rows], sides.labels[sides.own[rows]]])).any(axis=1)]
+    rows = rows[are_tame(sides.pairs(rows, sides.own[rows]))]
     if len(fits) < 2 or len(rows) < 2:
         return fits[0]
     pairs = sides.pairs(rows, sides.own[rows])

@@ -13,7 +13,7 @@ from ebops.batch.run import Stored
 from ebops.faults.shuffled.study import Study
 from ebops.formats.artifacts import Artifact
 from ebops.numerics.arrays import Ints
-from ebops.numerics.wild import wild_cells
+from ebops.numerics.wild import far_cells
 from ebops.relations.base import Relation
 from ebops.relations.choice import StoredRelation
 
@@ -69,13 +69,11 @@ class Related(Stored):
 
 
 def _wild_cells(batch: Batch) -> dict[str, Ints]:
-    """For each numeric column, the rows whose value is wild."""
-    found = {}
-    for kinds, values in ((batch.feature_kinds, batch.features), (batch.label_kinds, batch.standing_labels)):
-        for kind, cells in zip(kinds, values.T, strict=True):
-            if kind.is_numeric and len(rows := np.flatnonzero(wild_cells(cells[:, None]))):
-                found[kind.name] = rows
-    return found
+    """For each feature and label with wild values, their rows. The context and the groups may explain far ones."""
+    named = [*batch.feature_kinds, *batch.label_kinds]
+    values = np.column_stack([batch.features, batch.standing_labels, batch.context, batch.group_numbers])
+    wild = far_cells(values, [*(column.kind for column in (*named, *batch.context_kinds)), "category"]).wild
+    return {column.name: np.flatnonzero(cells) for column, cells in zip(named, wild.T, strict=False) if cells.any()}
 
 
 def _wild_warning(batch: Batch, column: str, rows: Ints) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from ebops.columns.kinds import Column
 from ebops.columns.levels import find_levels, first_places
 from ebops.columns.reader import Reader
-from ebops.numerics.arrays import Floats, Ints, robust_scale
+from ebops.numerics.arrays import Bools, Floats, Ints, robust_scale
 from ebops.numerics.wild import FENCED_RANGES, fences
 
 _MOST_LEVELS = 250
@@ -54,11 +54,12 @@ class Numbers(msgspec.Struct, frozen=True, eq=False, tag="numbers"):
     least: float  # its smallest value if all are positive, so that it has a logarithm; or else 0
 
     @classmethod
-    def of(cls, values: Floats) -> "Numbers":
+    def of(cls, values: Floats, apart: Bools) -> "Numbers":
+        """The fences take in the far values that stand `apart` as a subgroup."""
         present = values[~np.isnan(values)]
         if not len(present):
             return cls(0.0, 1.0, 0.0, 0.0, False, 0.0)
-        low, high = fences(present)
+        low, high = fences(values, apart)
         least = max(float(present[present >= low].min()), 0.0)
         scale = float(robust_scale(present[:, None])[0])
         return cls(float(np.median(present)), scale, low, high, len(present) < len(values), least)
@@ -89,12 +90,12 @@ class Inputs(msgspec.Struct, frozen=True, eq=False):
     columns: list[Levels | Numbers]
 
     @classmethod
-    def of(cls, values: Floats, kinds: tuple[Column, ...]) -> "Inputs":
+    def of(cls, values: Floats, kinds: tuple[Column, ...], apart: Bools) -> "Inputs":
         most = min(_MOST_INDICATORS, _MOST_INDICATOR_CELLS // len(values))
         share = max(most // max(sum(not kind.is_numeric for kind in kinds), 1), 2)
         columns: list[Levels | Numbers] = []
-        for cells, kind in zip(values.T, kinds, strict=True):
-            column = Numbers.of(cells) if kind.is_numeric else Levels.of(cells, kind)
+        for index, (cells, kind) in enumerate(zip(values.T, kinds, strict=True)):
+            column = Numbers.of(cells, apart[:, index]) if kind.is_numeric else Levels.of(cells, kind)
             columns.append(
                 Levels(column.levels, min(column.indicators, share)) if isinstance(column, Levels) else column
             )

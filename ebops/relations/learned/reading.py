@@ -7,7 +7,8 @@ import numpy as np
 
 from ebops.columns.kinds import Column
 from ebops.matching.sides import Sides
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.numerics.wild import FarCells, far_cells
 from ebops.relations.learned.inputs import folds_of
 
 _HIDDEN_SHARE = 0.2  # of the other labels' cells, so that a model also works without them
@@ -21,6 +22,18 @@ def input_columns(sides: Sides, labels: Floats | None) -> tuple[Floats, tuple[Co
     kinds = sides.feature_kinds or (Column(""),) * sides.features.shape[1]
     parts = [part for part in (sides.features, sides.context, labels) if part is not None]
     return np.hstack(parts), (*kinds, *sides.context_kinds, *(() if labels is None else label_kinds(sides)))
+
+
+def far_in_pairs(pairs: Sides) -> FarCells:
+    """Among the features, the context and the labels, in that order."""
+    values, kinds = input_columns(pairs, pairs.labels)
+    return far_cells(values, [kind.kind for kind in kinds])
+
+
+def are_tame(pairs: Sides) -> Bools:
+    """The pairs with no wild feature or label."""
+    context = pairs.features.shape[1] + np.arange(len(pairs.context_kinds))
+    return np.asarray(~np.delete(far_in_pairs(pairs).wild, context, axis=1).any(axis=1))
 
 
 def without_label(inputs: Floats, sides: Sides, index: int) -> Floats:

@@ -14,6 +14,7 @@ from ebops.columns.support import Support
 from ebops.numerics.arrays import Floats, rounding_step
 from ebops.numerics.boosting import Trees, boost
 from ebops.numerics.threads import map_threads
+from ebops.numerics.wild import FarCells
 from ebops.relations.learned.inputs import Numbers
 from ebops.relations.learned.lines import fit_ridge, predict_lines, robust_weights
 from ebops.relations.learned.rows import Rows
@@ -31,6 +32,7 @@ _LEARNING_RATES = {False: 0.12, True: 0.2}  # without and with plenty of rows, w
 _MOST_SPREAD_ROUNDS = 60
 _MOST_TOTAL_WEIGHT = 1.1  # of the stack's members
 _SPREAD_OFFSET_QUANTILE = 0.1  # of |centre|, which keeps the spread from vanishing where the centre is near zero
+_SUBGROUP_TREES = {"objective": "l2", "learning_rate": 0.5, "min_data_in_leaf": 2, "max_bin": 1023}
 
 
 class Member(msgspec.Struct, frozen=True, eq=False):
@@ -90,12 +92,18 @@ class Regression(msgspec.Struct, frozen=True, eq=False, tag="regression"):
         return self.support.confine(centre, centre + low * spread, centre + high * spread)
 
 
-def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sharp: bool) -> Regression:
-    """Fit `values` (n,). A `sharp` fit prefers a small typical error, as linking needs, to a small squared one."""
-    label, step = Numbers.of(values), float(rounding_step(values[:, None])[0])
+def fit_regression(rows: Rows, values: Floats, weights: Floats, far: FarCells, seed: int, *, sharp: bool) -> Regression:
+    """Fit `values` (n,). A `sharp` fit prefers a small typical error, as linking needs, to a small squared one.
+
+    `far` marks the rows with a wild cell, which may lie within fences that a subgroup has widened, and the subgroups'
+    rows. Those get a member of their own, since their large errors would decide the fit for all the other rows.
+    """
+    label, step = Numbers.of(values, far.apart & ~far.wild), float(rounding_step(values[:, None])[0])
     target = (values - label.centre) / label.scale
-    tame = weights * (rows.tame & ~label.is_wild(target))
+    tame = weights * (rows.tame & ~label.is_wild(target) & ~far.wild)
     tame = tame if tame.sum() >= weights.sum() / 2 else weights
+    tame, apart = tame * ~far.apart, tame * far.apart
+    tame, apart = (tame, apart) if tame.sum() >= apart.sum() else (tame + apart, 0 * apart)
     resolution = max(step / label.scale / 4, _EXACT)
 
     def roughness(predictions: Floats) -> float:
@@ -126,6 +134,9 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
     if members[base].exact or (sharp and is_sharper):
         shares, offset = np.eye(len(members))[base if members[base].exact else sharpest], 0.0
     stacked, extrapolation = shares @ predictions + offset, replace(members[base], exact=True)
+    if apart.any():
+        members.append(_for_subgroups(rows, label, target - stacked, tame, apart, resolution, seed))
+        shares, stacked, tame = np.append(shares, 1), stacked + members[-1].predict(rows, label), tame + apart
     extrapolated = extrapolation.predict(rows, label)
     holds = _holds_for_wild_cells(rows, target, stacked, extrapolated)
     centre = label.centre + label.scale * np.where(rows.tame | (not holds), stacked, extrapolated)
@@ -145,6 +156,25 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, seed: int, *, sh
         Support.of(values),
         extrapolation if holds else None,
     )
+
+
+def _for_subgroups(
+    rows: Rows, label: Numbers, errors: Floats, rest: Floats, apart: Floats, resolution: float, seed: int
+) -> Member:
+    """A line or trees for the stack's `errors` in the rows that weigh `apart`, and for zero in the `rest`.
+
+    The one wins whose mean log errors in the two parts have the smaller sum.
+    """
+    wanted, weights = errors * (apart > 0), rest + apart
+    line = fit_ridge(rows.design[:, : rows.plain_terms], wanted[:, None], weights, rows.folds)
+    zero = np.zeros(len(wanted))
+    trees = boost(rows.examples(zero, weights, seed), wanted, zero, _MOST_ROUNDS, **_SUBGROUP_TREES)
+
+    def loss(member: Member) -> float:
+        left = np.log(np.abs(errors - member.predict(rows, label)) + resolution)
+        return float(np.average(left, weights=rest) + np.average(left, weights=apart))
+
+    return min(Member(line), Member(0 * line[:, :1], trees=trees), key=loss)
 
 
 def _holds_for_wild_cells(rows: Rows, target: Floats, stacked: Floats, extrapolated: Floats) -> bool:

@@ -9,12 +9,21 @@ from ebops.columns.kinds import Column
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints, sample_rows
 from ebops.numerics.threads import map_blocks
+from ebops.numerics.wild import FarCells
 from ebops.relations.base import Prediction, Relation, Source, Task
 from ebops.relations.learned.classification import Classification, fit_classification
 from ebops.relations.learned.evidence import ClassEvidence, Noise, NumberEvidence, drift_of
 from ebops.relations.learned.inputs import Inputs, Levels
 from ebops.relations.learned.likelihood import Critic, Evidence, LearnedLikelihood, fit_critic
-from ebops.relations.learned.reading import input_columns, joined, label_kinds, row_folds, shown_labels, without_label
+from ebops.relations.learned.reading import (
+    far_in_pairs,
+    input_columns,
+    joined,
+    label_kinds,
+    row_folds,
+    shown_labels,
+    without_label,
+)
 from ebops.relations.learned.regression import Regression, fit_regression
 from ebops.relations.learned.rows import Rows
 from ebops.relations.scoring import Ranking
@@ -73,12 +82,17 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         # Where a row lacks only some of its labels, the others are evidence too.
         shown = None if task.links else shown_labels(task.sides, pairs, rng)
         values, kinds = input_columns(pairs, shown)
-        inputs, fold_count = Inputs.of(values, kinds), next(count for most, count in _FOLDS if len(weights) <= most)
+        far, fold_count = far_in_pairs(pairs), next(count for most, count in _FOLDS if len(weights) <= most)
+        inputs, first_label = Inputs.of(values, kinds, far.apart), far.wild.shape[1] - pairs.labels.shape[1]
+        by_inputs = [part[:, :first_label].any(axis=1) for part in far]
         read, folds = inputs.read(values, kinds), row_folds(pairs, fold_count, seed)
         models = []
         for index, (cells, kind) in enumerate(zip(pairs.labels.T, label_kinds(pairs), strict=True)):
             rows = Rows.of(inputs, without_label(read, pairs, index), folds)
-            models.append(_fit_label(rows, cells, kind, weights, task))
+            far_rows = FarCells(
+                *(part[:, first_label + index] | more for part, more in zip(far, by_inputs, strict=True))
+            )
+            models.append(_fit_label(rows, cells, kind, weights, far_rows, task))
         if not any(models):
             return None
         relation = cls(inputs, models, fold_count, seed, source=source)
@@ -183,13 +197,13 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         return Learned(*fitted, source=self.source if related else "nothing")
 
 
-def _fit_label(rows: Rows, cells: Floats, kind: Column, weights: Floats, task: Task) -> Model | None:
+def _fit_label(rows: Rows, cells: Floats, kind: Column, weights: Floats, far: FarCells, task: Task) -> Model | None:
     known = ~np.isnan(cells)
     if known.sum() < FEWEST_PAIRS or not np.bincount(rows.folds[known], minlength=rows.folds.max() + 1).all():
         return None
     rows, cells, weights, seed = rows[known], cells[known], weights[known], task.options.seed
     if kind.is_numeric:
-        return fit_regression(rows, cells, weights, seed, sharp=task.links)
+        return fit_regression(rows, cells, weights, FarCells(far.wild[known], far.apart[known]), seed, sharp=task.links)
     label = Levels.of(cells, kind, _MOST_CLASSES[task.links and not task.fills], 5 if kind.kind == "text" else 1)
     if not label.levels or (kind.kind == "text" and not task.links):
         return None
