@@ -1,7 +1,7 @@
 """What the functions return."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -18,18 +18,23 @@ from ebops.errors import StorageError
 from ebops.faults.shuffled.links import leftover
 from ebops.faults.verdicts import Finding
 from ebops.formats import envelope
+from ebops.numerics.threads import serial_blas
 from ebops.options import Goal, Options
 from ebops.pipeline import running
 from ebops.pipeline.gate import examine, needs_repair
 from ebops.pipeline.proposals import accept, proposal_log
 from ebops.pipeline.stages.explain import explain_link
 from ebops.report.page import render_report
+from ebops.rulebook.rule import Rule
+from ebops.rulebook.search import StoredRule, worth_telling
 
 _FITTED = {name: stage.output.fit_type for name, stage in running.STAGES.items() if stage.output.fit_type}
 _StoredFits = msgspec.defstruct(
     "_StoredFits", [(name, fit_type | None, None) for name, fit_type in _FITTED.items()], omit_defaults=True
 )
-_StoredModel = msgspec.defstruct("_StoredModel", [("goal", Goal), ("options", Options), ("fits", _StoredFits)])
+_StoredModel = msgspec.defstruct(
+    "_StoredModel", [("goal", Goal), ("options", Options), ("fits", _StoredFits), ("rules", tuple[StoredRule, ...])]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,25 +44,41 @@ class Model:
     goal: Goal
     options: Options
     fits: Mapping[str, Any] = field(repr=False)
+    _rules: tuple[Rule, ...] = field(default=(), repr=False)  # also those that others imply, which help to place blame
 
     @classmethod
     def of(cls, run: Run) -> "Model":
+        """With no column names it holds no fit, but the rules of the reference, or else of the repaired table."""
+        source = run.source
+        if source.asked:
+            with serial_blas():
+                return cls(source.goal, source.asked, {}, tuple(run.batch.rulebook.for_later))
         fits = {output.name: output.fit for output in run.every(Stored) if output.name in _FITTED}
-        # With no column names, the job is to search each batch afresh.
-        return cls(run.source.goal, run.source.asked or run.source.options, {} if run.source.asked else fits)
+        return cls(source.goal, source.options, fits)
 
     @classmethod
     def from_json(cls, document: bytes, source: object) -> "Model":
         stored = envelope.decode("model", document, _StoredModel, source=source)
         fits = {name: fit for name, fit in msgspec.structs.asdict(stored.fits).items() if fit is not None}
-        return cls(stored.goal, stored.options, fits)
+        return cls(stored.goal, stored.options, fits, stored.rules)
 
     def to_json(self) -> bytes:
-        return envelope.encode("model", _StoredModel(self.goal, self.options, _StoredFits(**self.fits)))
+        return envelope.encode("model", _StoredModel(self.goal, self.options, _StoredFits(**self.fits), self._rules))
+
+    @property
+    def rules(self) -> list[Rule]:
+        """Those that it judges a batch by, as `ebops.rules` lists them. A model of named columns has none."""
+        return worth_telling(self._rules)
+
+    def put_to(self, run: Run) -> Run:
+        """A new run, with these fits and rules to work by."""
+        return replace(run, source=replace(run.source, saved_rules=self._rules), fitted=self.fits)
 
     def apply(self, table: pd.DataFrame, labels: pd.DataFrame | None = None) -> "Result":
-        """Do the same job on a new batch with these fits. Only the shares of damaged rows are learnt afresh."""
-        return Result.of(running.finish(Run(Batch.of(self.goal, self.options, table, labels), self.fits)))
+        """Do the same job on a new batch with these fits and rules. Only the shares of damage are learnt afresh."""
+        run = self.put_to(Run(Batch.of(self.goal, self.options, table, labels)))
+        is_judged = self._rules and self.goal == "repair"
+        return Result.of(running.finish(running.perform(run, "check") if is_judged else run))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write versioned JSON for `load_model`."""
@@ -142,7 +163,7 @@ class CheckResult(_Reportable):
     """The outcome of `check`.
 
     Attributes:
-        findings: The faults found, keyed "unlabeled", "shuffled", "scrambled" or "invalid": the largest of each kind.
+        findings: The largest fault of each kind: "unlabeled", "shuffled", "scrambled", "inconsistent" or "invalid".
         all_findings: Every fault found.
         summary: Ready for JSON. Its "check" holds every test's answer.
         suspicion: For each row, in the input's order and index, the chance that its label is wrong; NaN if it has none.

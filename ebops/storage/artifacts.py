@@ -20,6 +20,7 @@ from ebops.formats.artifacts import REPORT, Artifact, Manifest, Step
 from ebops.formats.steps import upgraded
 from ebops.options import Goal, Options
 from ebops.pipeline.running import stored_kinds
+from ebops.rulebook.search import StoredRule
 from ebops.storage.files.packing import notes_of
 from ebops.storage.frames import parquet_bytes, to_frame
 from ebops.storage.paths import AnyPath, exists, files_under, is_local, read_bytes, write_bytes
@@ -27,6 +28,7 @@ from ebops.storage.paths import AnyPath, exists, files_under, is_local, read_byt
 MANIFEST = "manifest.json"
 TABLES = ("table", "labels", "reference")
 _INPUTS = (*TABLES, *(f"{name}.cells" for name in TABLES))
+_RULES = "rules.json"  # a saved model's, which later tasks must judge by too
 _UNWRITTEN = ""  # in place of a digest, while a folder is being written
 
 
@@ -75,6 +77,7 @@ class Progress:
                 names = [name for name in _INPUTS if f"{name}.parquet" in manifest.digests]
                 origin = msgspec.structs.replace(origin, options=origin.options.but(**last.changed_options | changed))
                 progress = cls.start(origin, {name: _read_table(place, manifest, name) for name in names})
+                progress = replace(progress, run=_with_saved_rules(progress.run, place, manifest))
             # A stage that was done again keeps its place in the order.
             steps |= {step.stage: (place, manifest, step) for step in manifest.steps}
         if progress is None:
@@ -90,6 +93,8 @@ class Progress:
     def save(self, folder: AnyPath, report: str | None = None) -> None:
         """Store what is new."""
         files = {} if self.folders else {f"{name}.parquet": parquet_bytes(table) for name, table in self.inputs.items()}
+        if not self.folders and (rules := self.run.source.saved_rules):
+            files[_RULES] = envelope.encode("rules", rules)
         steps = []
         for name, output in self.run.outputs.items():
             if isinstance(output, Stored) and output is not self.stored.get(name):
@@ -153,6 +158,13 @@ def _remove(folder: AnyPath, names: Iterable[str]) -> None:
     for name in names:
         if "/" not in name and exists(folder / name):
             folder.fs.rm_file((folder / name).path)
+
+
+def _with_saved_rules(run: Run, folder: AnyPath, manifest: Manifest) -> Run:
+    if _RULES not in manifest.digests:
+        return run
+    rules = envelope.decode("rules", _read(folder, manifest, _RULES), tuple[StoredRule, ...], source=folder / _RULES)
+    return replace(run, source=replace(run.source, saved_rules=rules))
 
 
 def _read_step(folder: AnyPath, manifest: Manifest, step: Step) -> Artifact:

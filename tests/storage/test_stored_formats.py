@@ -11,9 +11,12 @@ import pytest
 from upath import UPath
 
 import ebops
+from ebops.formats import envelope
 from ebops.formats.envelope import FORMAT_VERSION
 from ebops.options import Options
 from ebops.results import Result
+from ebops.rulebook.search import StoredRule
+from ebops.rulebook.table import Table
 from ebops.storage import artifacts
 from ebops.storage.artifacts import REPORT, Progress, read_artifact
 from ebops.storage.files.packing import notes_of
@@ -22,6 +25,7 @@ from tests.support.tasks import execute
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 GIVEN = pd.read_parquet(STORED / "given.parquet")
+SAMPLES_OF_RULES = ("sound.parquet", "broken.parquet", "marks.parquet")
 
 
 def assert_much_the_same(values, expected):
@@ -76,6 +80,7 @@ def test_a_later_chain_of_artifacts_opens(version, columns, monkeypatch):
         ("format-4", "undecided", "check", "partial", {"with_block"}),
         ("format-4", "reversed", "check", "partial", {"one_side"}),
         ("format-4", "named", "pseudo_labels", "repaired", set()),
+        ("format-5", "doubled", "check", "partial", set()),
     ],
 )
 def test_a_run_that_stopped_midway_publishes_what_it_would_have(
@@ -99,6 +104,31 @@ def test_version_3_keeps_how_a_file_was_spelled(monkeypatch):
     notes = notes_of(Progress.load(UPath("chains/dag/money/check")).inputs["table.cells"])
     assert (notes.day_first, notes.date_format, notes.missing) == (True, "%d/%m/%Y", ["none"])
     assert (notes.spelled, notes.footer[0][0]) == (["high", "low"], "str:Total")
+
+
+def test_version_5_keeps_rules_of_every_kind(monkeypatch):
+    monkeypatch.chdir(STORED.with_name("format-5"))
+    model, (sound, broken, marks) = ebops.load_model("rules.json"), map(pd.read_parquet, SAMPLES_OF_RULES)
+    assert model.options.ignore_rules == ("key(link)",)
+    assert model.apply(sound).summary["outcome"] == "clean"
+    assert model.apply(broken).summary["check"]["inconsistent"]["rules"][0]["name"] == "fullness(link)"
+    rules, table = {rule.name: rule for rule in model._rules}, Table.whole(broken, broken.columns)
+    for name, expected in marks.items():
+        assert (rules[name].marks(table) == expected).mean() >= 0.97, name
+    assert envelope.decode("rule", Path("rule.json").read_bytes(), StoredRule, source="").name in marks
+
+
+def test_version_5_keeps_the_rules_of_a_verdict(monkeypatch):
+    monkeypatch.chdir(STORED.with_name("format-5"))
+    summary = Result.of(Progress.load(UPath("chains/dag/doubled/check")).run).summary
+    rules = {rule["name"]: rule for rule in summary["check"]["inconsistent"]["rules"]}
+    assert "key(link)" not in rules
+    assert (rules["key(*)"]["exceptions"], len(rules["key(*)"]["examples"])) == (20, 3)
+    assert ["code", "link"] in summary["tied_columns"]
+
+
+def test_a_model_of_an_earlier_version_has_no_rules():
+    assert ebops.load_model(STORED.with_name("format-4") / "linear.json").rules == []
 
 
 def test_what_is_written_today_has_a_sample():

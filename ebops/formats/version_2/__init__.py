@@ -1,12 +1,7 @@
-"""What version 2 stored, frozen. What it shares with version 1 is taken from there. Never edit these structs.
-
-A stored document is read into these, and only then into the live classes. So the live classes may change: give the new
-version structs of its own, and translate `read`'s values into them.
-"""
+"""What version 2 stored, frozen. What it shares with version 1 is taken from there. Never edit these structs."""
 
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from ebops.formats.version_1 import Array, Scores
@@ -60,12 +55,6 @@ class Fits(Struct):
     mix: dict[str, Mix] | None = None
 
 
-class Model(Struct):
-    goal: Goal
-    options: Options
-    fits: Fits
-
-
 class Origin(Struct):
     """How a batch was read, as the manifest of its first task has it."""
 
@@ -75,11 +64,3 @@ class Origin(Struct):
     source_table: str
     partition: dict[str, Any]
     files: dict[str, str] = {}
-
-
-DOCUMENTS: dict[str, Any] = {"model": Model, "origin": Origin | None, **Fits.__annotations__}
-
-
-def read(kind: str, content: bytes | msgspec.Raw) -> Any:
-    """A model, an origin or a stage's fit, with the defaults of version 2 for whatever it leaves out."""
-    return msgspec.json.decode(content, type=DOCUMENTS.get(kind, Any))

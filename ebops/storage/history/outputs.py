@@ -19,6 +19,7 @@ from ebops.formats.history import HISTORY_VERSION, RUNS, Provenance
 from ebops.options import Options, is_file
 from ebops.pipeline.proposals import with_every_proposal
 from ebops.results import Result
+from ebops.storage.brief_summaries import brief
 from ebops.storage.frames import as_text, ids_as_text, to_arrow
 from ebops.storage.warehouses.partitions import Partition, partition_key
 
@@ -83,7 +84,7 @@ class RunKey:
             "outcome": summary.get("outcome"),
             "row_count": summary["rows"],
             "changed_cells": changed_cells,
-            "summary": json.dumps(summary, ensure_ascii=False),
+            "summary": json.dumps(brief(summary), ensure_ascii=False),
             "format_version": HISTORY_VERSION,
         }
         shares = {f"{fault}_share": verdict["share"] for fault, verdict in summary.get("check", {}).items()}

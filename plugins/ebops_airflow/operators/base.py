@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ebops.storage.artifacts import Origin, Progress
     from ebops.storage.history.outputs import RunKey
 
+_RULES_IN_XCOM = 3  # of each finding
+
 
 @contextmanager
 def failing_at_once() -> Iterator[None]:
@@ -198,6 +200,7 @@ class BatchOperator(EbopsOperator):
         """Publish, and save the artifact. To `withhold` the output leaves only the verdict and the report."""
         from ebops.pipeline.running import summarise
         from ebops.report import words
+        from ebops.storage.brief_summaries import brief
         from ebops_airflow import tasks
         from ebops_airflow.provenance import key_of
 
@@ -216,7 +219,7 @@ class BatchOperator(EbopsOperator):
             self.log.info("Report: %s", report_url(ti))
         event = {"run_id": key.run_id, "partition": origin.partition, "outcome": summary.get("outcome")}
         describe_events(context, () if withhold else self.outlets, event)
-        return {"path": str(folder), "run_id": key.run_id, "summary": summary}
+        return {"path": str(folder), "run_id": key.run_id, "summary": brief(summary, _RULES_IN_XCOM)}
 
     def get_openlineage_facets_on_start(self) -> Any:
         return lineage(self.conn_id, [self.table, self.labels_table, self.reference_table], [self.output_table])

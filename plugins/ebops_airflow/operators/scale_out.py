@@ -21,8 +21,8 @@ class RepairOperator(BatchOperator):
 
     Args:
         force: Skip the first check.
-        fitted: A `FitModelOperator`'s output, whose options and fits are used. The first check is then skipped, since
-            its verdict would depend on how the rows were split.
+        fitted: A `FitModelOperator`'s output, whose options, fits and rules are used. The first check is then
+            skipped, since its verdict would depend on how the rows were split.
     """
 
     template_fields: Sequence[str] = (*BatchOperator.template_fields, "fitted")
@@ -43,7 +43,7 @@ class RepairOperator(BatchOperator):
         folder = ObjectStoragePath(self.fitted["path"])
         model = Model.from_json(read_artifact(folder, _MODEL), folder)
         progress = super().read({**msgspec.structs.asdict(model.options), **given}, context, sample)
-        return replace(progress, run=replace(progress.run, fitted=model.fits))
+        return replace(progress, run=model.put_to(progress.run))
 
     def advance(self, progress: "Progress") -> "Progress":
         from ebops.pipeline import running

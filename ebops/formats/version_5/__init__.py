@@ -1,0 +1,47 @@
+"""What version 5 stores, frozen. Without its new fields it is version 2. Never edit these structs.
+
+A stored document is read into these, and only then into the live classes. So the live classes may change: give the new
+version structs of its own, and translate `read`'s values into them.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ebops.formats import version_2
+from ebops.formats.version_2.relations import Agreement, Counts, Learned, Linear
+from ebops.formats.version_5.rules import AnyRule
+
+
+class Options(version_2.Options):
+    ignore_rules: version_2.Names = ()
+
+
+class Fits(version_2.Fits):
+    covariance: dict[str, Counts | Linear | Learned | Agreement] | None = None
+
+
+class Model(Struct):
+    goal: version_2.Goal
+    options: Options
+    fits: Fits
+    rules: tuple[AnyRule, ...] = ()
+
+
+class Origin(version_2.Origin):
+    options: Options
+
+
+DOCUMENTS: dict[str, Any] = {
+    "model": Model,
+    "origin": Origin | None,
+    "rule": AnyRule,
+    "rules": tuple[AnyRule, ...],
+    **{field.name: field.type for field in msgspec.structs.fields(Fits)},
+}
+
+
+def read(kind: str, content: bytes | msgspec.Raw) -> Any:
+    """A model, an origin, rules or a stage's fit, with the defaults of version 5 for whatever it leaves out."""
+    return msgspec.json.decode(content, type=DOCUMENTS.get(kind, Any))
