@@ -1,32 +1,38 @@
-"""The commands that write no file, and only say what ebops could do for a table."""
+"""The commands that write no file, and only say what ebops knows of a table, or could do for it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from ebops import api
+from ebops.cli import rule_lists
+from ebops.cli.arguments import SHOWN_RULES
+from ebops.cli.printing import command
 from ebops.rehearsal.rehearse import rehearse
+from ebops.rulebook.search import FEWEST_ROWS
 
-AsCommand = Callable[[dict[str, Any]], str]  # options as a line for the shell
+
+def rules(frames: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], given: Mapping[str, Any]) -> str:
+    learnt = api.rules(**frames, **settings)
+    if given["json"]:
+        return rule_lists.as_json(learnt)
+    of_reference = len(frames.get("reference", ())) >= FEWEST_ROWS
+    return rule_lists.as_text(learnt, None if given["all"] else SHOWN_RULES, of_reference=of_reference)
 
 
-def suggestions(
-    frames: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], as_check: AsCommand, *, as_json: bool
-) -> str:
+def suggestions(frames: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     suggested = api.suggest(**frames, **settings)
-    if as_json:
+    if given["json"]:
         return json.dumps(suggested, indent=2, ensure_ascii=False)
-    lines = map(as_check, suggested)
+    lines = (command("check", given, options) for options in suggested)
     return "\n".join(lines) or "No column depends on another, or resembles one."
 
 
-def rehearsal(
-    frames: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], as_check: AsCommand, *, as_json: bool
-) -> str:
+def rehearsal(frames: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     outcomes = rehearse(**frames, **settings)
-    if as_json:
+    if given["json"]:
         return json.dumps(outcomes.to_dict("records"), indent=2, ensure_ascii=False)
     answers = outcomes["tested"].map({True: "no", False: "can't tell"}).mask(outcomes["found"], "yes")
     shown = outcomes.drop(columns=["said", "tested"]).assign(found=answers)
@@ -36,4 +42,4 @@ def rehearsal(
     return "\n\n".join(lines)
 
 
-ADVICE = {"suggest": suggestions, "rehearse": rehearsal}
+ADVICE = {"rules": rules, "suggest": suggestions, "rehearse": rehearsal}

@@ -22,6 +22,7 @@ _COMMANDS = {
         "check, then unscramble, link and fill",
         "readings.csv --feature-columns s1,s2 --label-columns l1,l2 --output fixed.csv",
     ),
+    "rules": ("list the rules that the table's rows keep, the strongest first", "orders.csv --id-column order_id"),
     "suggest": ("list the columns that are worth monitoring, ready to paste", "orders.csv --id-column order_id"),
     "rehearse": (
         "damage copies of a sound table, and see what would be found and restored",
@@ -29,6 +30,7 @@ _COMMANDS = {
     ),
 }
 _EXITS = "Exits 0 when all is well, 1 when check finds a fault or can't test, and 2 on bad input."
+SHOWN_RULES = 20
 _TWO_TABLES = ("link", "fill", "repair")
 
 
@@ -52,6 +54,8 @@ def parser() -> argparse.ArgumentParser:
         add_option_flags(command, name)
         if name == "repair":
             command.add_argument("--force", action="store_true", help="Skip the first check, and repair in any case.")
+        if name == "rules":
+            command.add_argument("--all", action="store_true", help=f"Print them all, and not only {SHOWN_RULES}.")
         _add_files(command, name)
         _add_reading(command)
     return top
@@ -66,7 +70,7 @@ def _add_files(command: argparse.ArgumentParser, name: str) -> None:
     if name in _TWO_TABLES:
         add("--labels", "A second table that holds the labels, and shares no key with the first.")
     add("--reference", "Rows that you trust, with the table's columns, such as an earlier batch.")
-    if name in ("suggest", "rehearse"):
+    if name in ("rules", "suggest", "rehearse"):
         files.add_argument("--json", action="store_true", help="Print the answer as JSON.")
         return
     if name != "check":

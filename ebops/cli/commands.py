@@ -5,7 +5,6 @@ import logging
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from upath import UPath
 from ebops import api
 from ebops.cli.advice import ADVICE
 from ebops.cli.file_names import LOST, OUTPUTS, numbering, split_name
-from ebops.cli.printing import command, print_result
+from ebops.cli.printing import print_result
 from ebops.cli.progress import progress
 from ebops.cli.proposals import Ticks, fingerprints_of, to_tick
 from ebops.errors import InputError
@@ -47,7 +46,7 @@ def run_command(arguments: Namespace) -> int:
         frames = {name: file.frame for name, file in files.items()}
         _LOG.info("Examining %s rows", f"{len(frames['table']):,}")
         advise = ADVICE.get(arguments.command)
-        advice = advise(frames, settings, partial(command, "check", given), as_json=arguments.json) if advise else None
+        advice = advise(frames, settings, given) if advise else None
         if advice is None:
             forced = {"force": True} if given.get("force") else {}
             result = _warned(getattr(api, arguments.command)(**frames, **settings, **forced), files)

@@ -5,6 +5,7 @@ import csv
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
@@ -12,16 +13,18 @@ from msgspec import inspect
 
 from ebops.options import Options, description_of
 
+_RULES = "ignore_rules"  # whose names hold commas of their own
+
 # The options that mean nothing to a command.
 _PAIRING = ("feature_columns", "label_columns", "label_id_column", "carry_columns", "error_columns", "exposure_column")
 _NOISE = ("noise_covariance", "model", "poisson_scale", "poisson_background", "gamma", "overlap")
 _SWAPPING = ("swap_columns", "permutations", "ordered")
 _REPAIRING = ("false_alarm_rate", "max_unlabeled", "pseudo_labels")
+_BEYOND_RULES = set(Options.__struct_fields__) - {"id_column", _RULES, "seed"}
 _IDLE = {
     "check": ("label_id_column", "overlap", "gamma", "level", "pseudo_labels", "max_error_rate", "method"),
-    "suggest": tuple(
-        set(Options.__struct_fields__) - {"id_column", "group_by", "order_by", "false_alarm_rate", "seed"}
-    ),
+    "suggest": tuple(_BEYOND_RULES - {"group_by", "order_by", "false_alarm_rate"}),
+    "rules": tuple(_BEYOND_RULES),
     "rehearse": ("label_id_column", "overlap", "gamma", "level", "pseudo_labels", "max_unlabeled"),
     "link": (*_SWAPPING, *_REPAIRING, "bounds", "level"),
     "fill": (*_SWAPPING, *_REPAIRING, "carry_columns", "overlap", "max_error_rate"),
@@ -41,22 +44,31 @@ def add_option_flags(parser: argparse.ArgumentParser, command: str) -> None:
         if isinstance(field.default, str | int | float):
             words += f" The default is {'yes' if field.default is True else field.default}."
         grammar = _grammar(list(_choices(inspect.type_info(field.type))))
+        if field.name == _RULES:
+            words += " `ebops rules` prints them. Repeat the flag for several."
+            grammar = {"type": _rule_names, "action": "extend", "metavar": "'RULE(A, B)'"}
         group.add_argument(f"--{field.name.replace('_', '-')}", help=words.replace("%", "%%"), **grammar)
 
 
 def as_command(command: str, table: object, options: Mapping[str, Any]) -> str:
     """A line for the shell that gives the command these options."""
-    words = ["ebops", command, str(table)]
+    return shlex.join(["ebops", command, str(table), *as_flags(options)])
+
+
+def as_flags(options: Mapping[str, Any]) -> list[str]:
+    words = []
     for name, value in options.items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{'' if value else 'no-'}{flag}")
+        elif name == _RULES:
+            words += [f"--{flag}={rule}" for rule in value]
         elif isinstance(value, list | tuple):
             rows = value if isinstance(value[0], list | tuple) else [value]
             words.append(f"--{flag}={';'.join(','.join(map(_quoted, row)) for row in rows)}")
         else:
             words.append(f"--{flag}={value}")
-    return shlex.join(words)
+    return words
 
 
 def _choices(kind: inspect.Type) -> Iterator[inspect.Type]:
@@ -97,6 +109,18 @@ def _grammar(kinds: list[inspect.Type]) -> dict[str, Any]:
 def _names(text: str) -> list[str]:
     """A name that holds a comma is in double quotes, as in a CSV file."""
     return [name.strip() for line in csv.reader([text], skipinitialspace=True) for name in line]
+
+
+def _rule_names(text: str) -> list[str]:
+    """Only a comma outside all brackets parts two names. If the brackets don't pair up, a column's name holds one."""
+    if text.startswith('"'):
+        return _names(text)
+    depths = list(accumulate((mark == "(") - (mark == ")") for mark in text))
+    commas = [place for place, mark in enumerate(text) if mark == "," and not depths[place]]
+    if depths and (min(depths) < 0 or depths[-1]):
+        commas = []
+    parts = (text[start + 1 : end].strip() for start, end in pairwise([-1, *commas, len(text)]))
+    return [part.removeprefix('"').removesuffix('"') for part in parts if part]
 
 
 def _quoted(name: str) -> str:

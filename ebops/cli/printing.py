@@ -8,8 +8,8 @@ from typing import Any
 from upath import UPath
 
 from ebops.cli.file_names import LOST, OUTPUTS, numbering, split_name
-from ebops.cli.flags import as_command
-from ebops.report import words
+from ebops.cli.flags import as_command, as_flags
+from ebops.report import rule_words, words
 from ebops.results import CheckResult, Result
 
 _READING = ("reference", "decimal", "delimiter", "date_format", "encoding", "sheet")
@@ -27,6 +27,8 @@ def print_result(
 ) -> None:
     """`reasons` are those for which a repair fails."""
     commands = dict(_repairs(result.summary, given))
+    ignored = rule_words.names_to_ignore(result.summary)
+    commands[rule_words.as_option(ignored)] = f"add {shlex.join(as_flags({'ignore_rules': ignored}))}"
     lines = [(heading, commands.get(line, line)) for heading, line in words.details(result.summary)]
     lines += [(f"Wrote {name}", str(paths[name])) for name in (*OUTPUTS, LOST) if name in paths]
     if isinstance(result, Result) and "output" not in paths:

@@ -49,6 +49,7 @@ class Picture:
     charts: list[Chart] = field(default_factory=list)
     bars: list[Bars] = field(default_factory=list)
     context: list[str] = field(default_factory=list)  # the columns that the fault's own are judged by
+    finding: tuple[str, ...] | None = None  # the columns of the one finding that it shows, beside that one's rules
 
 
 @dataclass(frozen=True, eq=False)

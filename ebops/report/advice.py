@@ -10,6 +10,7 @@ from ebops.batch.changes import ACCEPTED
 from ebops.batch.run import Run
 from ebops.columns.names import marker_of
 from ebops.faults import registry
+from ebops.report.rule_words import as_option, names_to_ignore
 from ebops.report.sightings import Sighting
 from ebops.report.words import fault_remains, has_repaired, open_faults
 from ebops.wording import counted, listed
@@ -53,7 +54,9 @@ def next_steps(
         if one.pattern.advice:
             steps.append(Step(one.pattern.advice))
         if one.fault.words.advice:
-            steps.append(Step(one.fault.words.advice, one.fault.name * bool(one.marks.suspected.any())))
+            anchor = one.fault.name * bool(one.marks.suspected.any())
+            how = as_option(names) if one.is_of_rules and (names := names_to_ignore(summary)) else ""
+            steps.append(Step(one.fault.words.advice, anchor, how))
     if len(run.source) and any(seen["status"] == "untested" for seen in summary.get("check", {}).values()):
         steps.append(
             Step("Give ebops rows that you trust, such as an earlier batch, to test against.", how="reference")

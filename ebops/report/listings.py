@@ -159,14 +159,17 @@ def _leftover(labels: pd.DataFrame, places: Places) -> Listing:
 
 def _suspects(places: Places, sighting: Sighting) -> Listing:
     batch, fault = places.batch, sighting.fault
-    names = [*sighting.columns[:5], *fault.context(batch)]
+    names = [*sighting.listed_columns, *fault.context(batch)]
 
     def part(rows: Ints) -> pd.DataFrame:
         return _with_ids(_values(batch.table, names, rows, places), places.id_title, batch.ids[rows])
 
     note = "" if fault.is_exact else "The likeliest ones. Some may be sound, and others may be missing."
+    title = fault.words.title
+    if sighting.is_of_rules:
+        title, note = "Rows that break these rules", "A few rows of a sound table may do so too."
     rows = places.by_id[sighting.marks.suspected[places.by_id]]
-    return Listing.of(fault.name, fault.words.suspects or fault.words.title, note, rows, part)
+    return Listing.of(fault.name, fault.words.suspects or title, note, rows, part)
 
 
 def _groups(places: Places, sightings: list[Sighting]) -> Listing:

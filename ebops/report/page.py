@@ -12,6 +12,7 @@ import pandas as pd
 from ebops import wording
 from ebops.batch.changes import Accepted, change_log
 from ebops.batch.run import Run
+from ebops.columns.kinds import usable_columns
 from ebops.drawing import charts
 from ebops.drawing.painter import Picture
 from ebops.drawing.places import Places
@@ -25,6 +26,8 @@ from ebops.report import advice, words
 from ebops.report.diagnostics import diagnostics
 from ebops.report.examples import Example
 from ebops.report.listings import listings_of
+from ebops.report.rule_cards import BrokenRules, broken_rules
+from ebops.report.rule_words import coverage
 from ebops.report.sightings import Sighting, sightings_of, untested_rows
 from ebops.report.trend import trend
 
@@ -43,13 +46,16 @@ class _Share:
 class _Section:
     sighting: Sighting
     pictures: list[Picture]
-    example: Example
+    example: Example | None
+    rules: list[BrokenRules]
 
     @classmethod
     def of(cls, run: Run, sighting: Sighting, places: Places, untested: Bools) -> "_Section":
         pictures = sighting.pictures(run, places, untested)
         context = [name for picture in pictures for name in picture.context]
-        return cls(sighting, pictures, Example.of(run, sighting, places, context))
+        example = None if sighting.is_of_rules else Example.of(run, sighting, places, context)
+        general = [picture for picture in pictures if picture.finding is None]
+        return cls(sighting, general, example, broken_rules(sighting, pictures, places))
 
 
 def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = None) -> str:
@@ -71,6 +77,7 @@ def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = No
         steps=advice.next_steps(run, summary, sightings, logs, len(left)),
         was_checked="check" in summary,
         other_tests=_other_tests(summary),
+        coverage=coverage(summary, usable_columns(run.source.table, run.source.options.id_column, nested=True)),
         second_check=_second_check(summary),
         has_unchecked=any(not accepted.is_checked for accepted in run.every(Accepted)),
         sections=[_Section.of(run, one, places, untested) for one in sightings if one.marks.rows.any()],

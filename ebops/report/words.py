@@ -8,9 +8,11 @@ from ebops.faults.base import Repair
 from ebops.faults.verdicts import with_status
 from ebops.pipeline.order import ORDER
 from ebops.pipeline.outcome import lasting_faults
+from ebops.report.rule_words import as_option, breaking, coverage, names_to_ignore
 from ebops.wording import counted, listed
 
 _MOST_FURTHER_FAULTS = 10
+_MOST_RULES = 3  # of a finding
 
 
 def verdict(summary: Mapping[str, Any]) -> tuple[str, str]:
@@ -56,13 +58,15 @@ def open_faults(summary: Mapping[str, Any]) -> list[Mapping[str, Any]]:
 
 def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     """A heading and a line for each thing that the run found or did."""
-    lines = list(_tests("Check", summary.get("check", {})))
+    told = set[str]()
+    lines = list(_tests("Check", summary.get("check", {}), told))
     discovered, still_open = summary.get("discovered", {}), open_faults(summary)
     for fault in discovered.get("faults", ()):
         lines += [("Found", fault["message"])] * (not any(fault["message"].startswith(line) for _, line in lines))
         if fault in still_open:
             heading = "To repair it" if fault.get("is_solved", True) else "To try single rows"
             lines.append((heading if fault.get("is_blamed", True) else "If this side moved", fault["call"]))
+    lines += [("Covered", line) for line in coverage(summary)]
     lines += [("Not tested", line) for line in discovered.get("untested", ())]
     for repair in sorted(_repairs_in(summary), key=lambda repair: ORDER.index(repair.decisions.name)):
         counts = [f"{rows:,} {status.replace('_', ' ')}" for status, rows in _counts(summary, repair).items() if rows]
@@ -77,8 +81,11 @@ def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         lines.append(("Held-out error", f"mean square {held_out['mean_squared_error']:.4g}{beside}"))
     if summary.get("expected_wrong_changes"):
         lines.append(("Expected wrong moves", f"{summary['expected_wrong_changes']:.2f}"))
-    lines += _tests("After repair", summary.get("recheck", {}))
+    lines += _tests("After repair", summary.get("recheck", {}), told)
     lines += [("After repair", line) for line in beyond_the_second_check(summary)]
+    if names := names_to_ignore(summary):
+        lines.append(("What to do", "Look at the step that makes these rows or columns. No repair mends this."))
+        lines.append(("If it is meant", as_option(names)))
     return lines + [("Warning", warning) for warning in summary.get("warnings", [])]
 
 
@@ -115,12 +122,18 @@ def _of_a_repair(summary: Mapping[str, Any]) -> tuple[str, str]:
     return f"{sentence}.", "mixed" if doubtful or summary.get("outcome") in ("partial", "untestable") else "good"
 
 
-def _tests(heading: str, verdicts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _tests(heading: str, verdicts: Mapping[str, Any], told: set[str]) -> Iterator[tuple[str, str]]:
+    """`told` has the names of the rules that were given already, and gains those that are given now."""
     for fault, seen in verdicts.items():
-        others = [other["message"] for other in seen.get("others", ())]
+        others = list(seen.get("others", ()))
         if (unnamed := len(others) - _MOST_FURTHER_FAULTS) > 1:
-            others[_MOST_FURTHER_FAULTS:] = [f"The report and the JSON summary have {unnamed:,} more."]
-        yield from ((f"{heading}: {fault}", message) for message in (seen["message"], *others))
+            others[_MOST_FURTHER_FAULTS:] = [{"message": f"The report and the JSON summary have {unnamed:,} more."}]
+        for one in (seen, *others):
+            yield f"{heading}: {fault}", one["message"]
+            for rule in one.get("rules", ())[:_MOST_RULES]:
+                if rule["name"] not in told and rule["text"].lower() not in one["message"].lower():
+                    yield "Broken rule", f"{rule['text']}: {breaking(rule)}."
+                told.add(rule["name"])
 
 
 def _repairs_in(summary: Mapping[str, Any]) -> list[Repair]:

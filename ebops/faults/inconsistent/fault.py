@@ -1,6 +1,6 @@
 """Learnt rules that are broken in a way that is no other fault."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from ebops.batch.batch import Batch
 from ebops.detection.alarms import Budget
 from ebops.detection.evidence import Evidence, Untestable
-from ebops.drawing.painter import Style
+from ebops.drawing.painter import Painter, Picture, Style
 from ebops.faults.base import Examined, Fault, Words
 from ebops.faults.broken_rules import evidence_from, unexplained
+from ebops.faults.inconsistent.pictures import rule_pictures
 from ebops.faults.scrambled.fault import Scrambled
 from ebops.faults.search import FEWEST_ROWS, TOO_SMALL
 from ebops.faults.shuffled.fault import Shuffled
+from ebops.faults.verdicts import Checked
 from ebops.options import Options
 from ebops.wording import counted
 
@@ -61,6 +63,9 @@ class Inconsistent(Fault):
         first, *others = sorted(found, key=lambda seen: -seen.share)
         suspicion[np.concatenate([seen.rows for seen in found])] = 1
         return Examined(replace(first, others=tuple(others), suspicion=suspicion), notes=notes)
+
+    def pictures(self, painter: Painter) -> Iterable[Picture]:
+        return rule_pictures(painter, Checked.of(painter.run).verdicts[self.name])
 
 
 def _passed(batch: Batch, has_other_faults: bool) -> str:

@@ -98,10 +98,13 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
 
 def _message(summary: Mapping[str, Any], origin: "Origin", url: str) -> str:
     """Where the fault is, what it is, and where to read on."""
-    from ebops.report import words
+    from ebops.report import rule_words, words
     from ebops.storage.warehouses.partitions import in_words
 
     place = in_words(origin.source_table, origin.partition)
     verdicts = summary.get("recheck", summary.get("check", {})).values()
     faults = [one for seen in verdicts if seen["status"] != "passed" for one in (seen, *seen.get("others", ()))]
-    return "\n".join([f"{place}: {words.verdict(summary)[0]}", *(seen["message"] for seen in faults), f"Report: {url}"])
+    lines = [f"{place}: {words.verdict(summary)[0]}", *(seen["message"] for seen in faults)]
+    if names := rule_words.names_to_ignore(summary):
+        lines.append(f"If this is meant, give the task {rule_words.as_option(names)}.")
+    return "\n".join([*lines, f"Report: {url}"])

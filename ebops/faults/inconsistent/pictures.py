@@ -1,0 +1,141 @@
+"""The charts that show a broken rule: one for each finding, chosen by the kind of its most telling rule."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ebops.drawing.axes import Scale
+from ebops.drawing.charts import MOST_DOTS, Bars, Series, charts_on_one_scale
+from ebops.drawing.painter import Marks, Painter, Picture
+from ebops.drawing.quantities import Quantity, closest_pair
+from ebops.faults.verdicts import Verdict
+from ebops.numerics.arrays import Bools, Floats
+from ebops.rulebook.copies import fingerprints
+from ebops.rulebook.kinds.fullness import Fullness
+from ebops.rulebook.kinds.key import Key
+from ebops.rulebook.rule import BREAKS, Rule
+from ebops.rulebook.table import Table
+from ebops.wording import shortened, spelt
+
+_MOST_PICTURES, _MOST_VALUES, _SHOWN_LETTERS = 6, 5, 40
+_SIDES = Scale("rows", "names", [(0, "reference"), (1, "this batch")])
+
+
+def rule_pictures(painter: Painter, verdict: Verdict) -> Iterator[Picture]:
+    """A verdict holds only the names of its rules and the rows of all its findings, so the rules are asked again."""
+    book = painter.run.source.rulebook
+    known = {rule.name: rule for rule in book.standard or book.ties}
+    findings: list[Mapping[str, Any]] = [verdict, *verdict["others"]]
+    for finding in findings[:_MOST_PICTURES]:
+        rule = next((known[one["name"]] for one in finding["rules"] if one["name"] in known), None)
+        if rule and (broken := book.marks(rule) == BREAKS).any():
+            none = np.zeros_like(broken)
+            own = replace(painter, marks=Marks(none, none, broken, none), at_fault=finding["columns"])
+            if picture := _BrokenRule(own, rule, book.whole).picture():
+                yield replace(picture, finding=tuple(finding["columns"]))
+
+
+@dataclass(frozen=True, eq=False)
+class _BrokenRule:
+    painter: Painter  # whose suspects are the rows that break it
+    rule: Rule
+    table: Table
+
+    def picture(self) -> Picture | None:
+        if isinstance(self.rule, Key):
+            return self._copies()
+        if isinstance(self.rule, Fullness):
+            return self._gaps()
+        among_others = self._alone if self._reference is None else self._beside_the_reference
+        return self._against_the_rule() or among_others() or self._values()
+
+    @property
+    def _column(self) -> str:
+        return next((name for name in self.rule.columns if name in self.painter.at_fault), self.rule.columns[0])
+
+    @property
+    def _partners(self) -> list[str]:
+        return [name for name in self.rule.columns if name != self._column]
+
+    @property
+    def _broken(self) -> Bools:
+        return self.painter.marks.suspected
+
+    @property
+    def _reference(self) -> pd.DataFrame | None:
+        """The rule's columns in it."""
+        reference, names = self.painter.run.source.reference, list(self.rule.columns)
+        return reference[names] if reference is not None and len(reference) and {*names} <= {*reference} else None
+
+    def _copies(self) -> Picture:
+        painter, places = self.painter, self.painter.places
+        prints = fingerprints(len(self.table), (self.table[name].keys for name in self.rule.columns))
+        first = pd.Series(places.place).groupby(prints).transform("min").to_numpy(float)
+        first = np.where(self._broken, first, places.place)[painter.rows]
+        origin = Quantity(Scale("the row where it first occurs", "count"), first + 1, first + 1)
+        charts = [replace(chart, title="Repeats") for chart in painter.before_and_after(painter.along, origin)]
+        return Picture("Each dot is a row. Rows that were loaded again in their order form a second line.", charts)
+
+    def _gaps(self) -> Picture | None:
+        if (reference := self._reference) is None or self.rule.is_tie:
+            return None
+        name = self.rule.columns[0]
+        empty = {"in the reference": reference[name].isna(), "in this batch": ~self.table[name].filled}
+        counts = {where: round(1000 * cells.mean()) for where, cells in empty.items()}
+        return Picture(bars=[Bars(f"Empty cells of {name}, in every 1,000 rows", counts, "bad")])
+
+    def _against_the_rule(self) -> Picture | None:
+        painter, name = self.painter, self.rule.columns[0]
+        if not self.rule.is_exact or not self.table[name].is_numeric:
+            return None
+        with np.errstate(over="ignore", invalid="ignore"):
+            wanted = self.rule.implied(self.table, name)[painter.rows]
+        if not (held := Quantity.of(name, *painter.frames)) or not self._shows(wanted + held.before):
+            return None
+        given = Quantity(replace(held.scale, title=f"{name} by the rule"), wanted, wanted)
+        charts = [replace(chart, title=name) for chart in painter.before_and_after(given, held)]
+        return Picture(f"Each dot is a row. Where {self.rule.text}, the dots lie on one rising line.", charts)
+
+    def _beside_the_reference(self) -> Picture | None:
+        """A fault in every row shows only beside sound ones."""
+        painter, name, reference = self.painter, self._column, pd.DataFrame(self._reference)
+        trusted = reference.sample(min(len(reference), MOST_DOTS), random_state=0)
+        both = pd.concat([trusted, painter.frames[0][trusted.columns]], ignore_index=True)
+        is_new = np.arange(len(both)) >= len(trusted)
+        is_broken = np.append(np.zeros(len(trusted), bool), self._broken[painter.rows])
+        if (y := Quantity.of(name, both, both)) is None or not self._shows(y.before[is_new]):
+            return None
+        partners = [one for other in self._partners if (one := Quantity.of(other, both, both))]
+        if not (pair := closest_pair(partners, [y], ~is_new)) and self._partners:
+            return None
+        x = pair[0] if pair else Quantity(_SIDES, is_new.astype(float), is_new.astype(float))
+        across, up, is_kept = x.spread(0).before, y.spread(1).before, is_new & ~is_broken
+        old = [Series("the reference", "new", across[~is_new], up[~is_new])]
+        new = [
+            Series("other rows", "plain", across[is_kept], up[is_kept]),
+            Series(painter.style.suspected, "bad", across[is_broken], up[is_broken]),
+        ]
+        panels = {"The reference": old, "This batch": new} if pair else {name: old + new}
+        caption = f"Each dot is a row. In the reference, {self.rule.text}."
+        return Picture(caption, charts_on_one_scale(x.scale, y.scale, panels))
+
+    def _alone(self) -> Picture | None:
+        painter, name = self.painter, self._column
+        if not (held := Quantity.of(name, *painter.frames)) or not self._shows(held.before):
+            return None
+        pair = closest_pair(painter.quantities(self._partners), [held], painter.sound)
+        charts = painter.before_and_after(pair[0] if pair else painter.along, held)
+        return Picture(f"Each dot is a row. As a rule, {self.rule.text}.", [replace(one, title=name) for one in charts])
+
+    def _values(self) -> Picture | None:
+        """For cells that have no place on an axis, such as words among numbers."""
+        cells = self.painter.run.source.table[self._column][self._broken].value_counts().head(_MOST_VALUES)
+        counts = {shortened(spelt(cell), _SHOWN_LETTERS): count for cell, count in cells.items() if count > 1}
+        return Picture(bars=[Bars(f"The commonest such values of {self._column}", counts, "bad")]) if counts else None
+
+    def _shows(self, values: Floats) -> bool:
+        """Whether most of the sampled rows that break the rule can be drawn."""
+        return bool(np.isfinite(values[self._broken[self.painter.rows]]).mean() >= 0.5)
