@@ -19,8 +19,9 @@ INTERNAL = {
     ebops.CheckResult: {"of"},
     ebops.Finding: {"of"},
     ebops.Result: {"of"},
-    ebops.Model: {"of", "goal", "options", "fits", "from_json", "to_json"},
+    ebops.Model: {"of", "goal", "options", "fits", "from_json", "to_json", "put_to"},
 }
+SHOWN_OF_A_RULE = ("name", "kind", "columns", "text", "rows", "exceptions")
 
 
 def _parameters(function):
@@ -51,6 +52,8 @@ def _members(name, kind):
     elif name.startswith("ebops_airflow."):
         constructors = [base.__init__ for base in bases if "__init__" in vars(base)]
         yield from _calls(name, (one for constructor in constructors for one in _parameters(constructor)))
+    elif kind is ebops.Rule:
+        yield from (f"{name}.{member}" for member in SHOWN_OF_A_RULE if member in declared)
     else:
         for member in declared - INTERNAL.get(kind, set()):
             # scikit-learn adds the methods `set_*_request`.

@@ -13,9 +13,12 @@ from great_expectations.render.renderer.renderer import renderer
 from great_expectations.validator.metric_configuration import MetricConfiguration
 
 from ebops.options import Options
+from ebops.rulebook.rule import Rule
 from ebops_gx.fields import option_fields
 from ebops_gx.metrics import ANY_FAULT, METRIC
+from ebops_gx.rule_metric import RULE_METRIC, as_text, from_text
 
+RULE_NAME = "ebops_rule"  # the key of an expectation's `meta` that names the rule behind it
 _OPTION_NAMES = frozenset(Options.__struct_fields__)
 _AnyOptions: Any = option_fields()
 _LabelOptions: Any = option_fields("label_columns")
@@ -28,6 +31,7 @@ class EbopsExpectation(BatchExpectation):
     mostly: float = pydantic.Field(1.0, ge=0, le=1)
     sample_size: int | None = pydantic.Field(None, ge=2000)
 
+    metric: ClassVar[str] = METRIC
     fault: ClassVar[str]
     sentence: ClassVar[str]  # with a $name for each list of columns
 
@@ -41,26 +45,32 @@ class EbopsExpectation(BatchExpectation):
     def tested_fault(self) -> str:
         return self.fault
 
+    def _subject(self) -> dict[str, Any]:
+        """What the metric is to test, and against what."""
+        return {"fault": self.tested_fault, "reference_path": getattr(self, "reference_path", None)}
+
+    @classmethod
+    def _words(cls, kwargs: Mapping[str, Any]) -> dict[str, str]:
+        """For each $name of the `sentence`. GX escapes these, and not the sentence."""
+        named = {name: value for name, value in kwargs.items() if value and f"${name}" in cls.sentence}
+        return {"feature_columns": "other columns"} | {
+            name: value if isinstance(value, str) else ", ".join(value) for name, value in named.items()
+        }
+
     def get_validation_dependencies(self, execution_engine: Any = None, runtime_configuration: Any = None) -> Any:
         dependencies = super().get_validation_dependencies(execution_engine, runtime_configuration)
         options = {name: getattr(self, name) for name in self.__fields__ if name in _OPTION_NAMES}
-        reference = getattr(self, "reference_path", None)
-        request = {
-            "fault": self.tested_fault,
-            "options": options,
-            "reference_path": reference,
-            "sample_size": self.sample_size,
-        }
+        request = {**self._subject(), "options": options, "sample_size": self.sample_size}
         metric = MetricConfiguration(
-            METRIC, self._get_domain_kwargs(), {"request": json.dumps(request, sort_keys=True)}
+            self.metric, self._get_domain_kwargs(), {"request": json.dumps(request, sort_keys=True)}
         )
-        dependencies.set_metric_configuration(METRIC, metric)
+        dependencies.set_metric_configuration(self.metric, metric)
         return dependencies
 
     def _validate(
         self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
     ) -> dict[str, Any]:
-        seen, wanted = metrics[METRIC], parse_result_format(self._get_result_format(runtime_configuration))
+        seen, wanted = metrics[self.metric], parse_result_format(self._get_result_format(runtime_configuration))
         verdict, level = seen["verdict"], wanted["result_format"]
         tolerated = verdict["status"] == "found" and self.mostly < 1 and verdict["share"] <= 1 - self.mostly + 1e-12
         result = {"observed_value": verdict["message"], "element_count": seen["total"]}
@@ -82,10 +92,6 @@ class EbopsExpectation(BatchExpectation):
         cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None, **_: Any
     ) -> list[Any]:
         kwargs = (configuration or result.expectation_config).kwargs
-        named = {name: value for name, value in kwargs.items() if value and f"${name}" in cls.sentence}
-        params = {"feature_columns": "other columns"} | {
-            name: value if isinstance(value, str) else ", ".join(value) for name, value in named.items()
-        }
         ending = (
             f", in at least {kwargs['mostly']:.4%} of the rows.".replace("00%", "%")
             if kwargs.get("mostly", 1) < 1
@@ -93,7 +99,7 @@ class EbopsExpectation(BatchExpectation):
         )
         template = {
             "template": cls.sentence + ending,
-            "params": params,
+            "params": cls._words(kwargs),
             "styling": (runtime_configuration or {}).get("styling"),
         }
         return [RenderedStringTemplateContent(content_block_type="string_template", string_template=template)]
@@ -135,11 +141,45 @@ class ExpectTableRowsToBeValid(_FittedExpectation, _AnyOptions):
     success_keys = ("ordered", "bounds", "mostly")
 
 
+class ExpectTableRowsToBeConsistent(_FittedExpectation, _AnyOptions):
+    """Expect no learnt rule to be broken, unless shuffled or scrambled values explain that. It names no columns."""
+
+    fault = "inconsistent"
+    sentence = "Rows must keep the table's learnt rules"
+    success_keys = ("ignore_rules", "mostly")
+
+
+class ExpectTableRowsToKeepRule(EbopsExpectation):
+    """Expect no more exceptions to one learnt rule than chance allows. `suite_from_rules` makes these.
+
+    `rule` is a rule from `ebops.rules`, and is kept as versioned JSON.
+    """
+
+    rule: str
+    id_column: Any = None
+    false_alarm_rate: float = Options().false_alarm_rate
+
+    metric = RULE_METRIC
+    sentence = "Rows must keep the rule that $rule"
+    success_keys = ("rule", "mostly")
+
+    @pydantic.validator("rule", pre=True)
+    def _as_text(cls, rule: Any) -> Any:
+        return as_text(rule) if isinstance(rule, Rule) else rule
+
+    def _subject(self) -> dict[str, Any]:
+        return {"rule": self.rule}
+
+    @classmethod
+    def _words(cls, kwargs: Mapping[str, Any]) -> dict[str, str]:
+        return {"rule": from_text(kwargs["rule"]).text}
+
+
 class ExpectTableToBeSound(_FittedExpectation, _AnyOptions):
-    """Expect no column to be out of step with the rest, and no values to be swapped. It needs no column names."""
+    """Expect no column to be out of step, no values to be swapped and no rule to be broken. It needs no names."""
 
     fault = ANY_FAULT
-    sentence = "All columns must be in step with each other, with no values swapped between them"
+    sentence = "All columns must be in step, with no values swapped between them and no learnt rule broken"
     success_keys = ("mostly",)
 
 

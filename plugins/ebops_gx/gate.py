@@ -13,6 +13,7 @@ from great_expectations.data_context.types.base import (
 
 from ebops.errors import InputError
 from ebops.faults.verdicts import Verdict, plain_verdict
+from ebops_gx.expectations import RULE_NAME
 
 _FAILURES_NAMED = 10
 
@@ -27,12 +28,15 @@ def validate(table: pd.DataFrame, suite: gx.ExpectationSuite) -> Verdict:
     frame = pd.DataFrame({name: pa.array(column).to_pandas() for name, column in table.items()})
     results = _results(frame, suite)
     failed = [result.expectation_config for result in results if not result.success]
-    names = ", ".join(
-        " on ".join(filter(None, [config.type, config.kwargs.get("column")])) for config in failed[:_FAILURES_NAMED]
-    )
+    names = ", ".join(map(_name, failed[:_FAILURES_NAMED]))
     critical = any(config.severity.value == "critical" for config in failed)
     message = f"{len(failed)} of {len(results)} expectations failed: {names}." if failed else "Every expectation holds."
     return plain_verdict("found" if critical else "passed", message)
+
+
+def _name(config: Any) -> str:
+    rule = (config.meta or {}).get(RULE_NAME)
+    return str(rule) if rule else " on ".join(filter(None, [config.type, config.kwargs.get("column")]))
 
 
 def _results(frame: pd.DataFrame, suite: gx.ExpectationSuite) -> list[Any]:

@@ -27,6 +27,7 @@ from ebops_gx.sql_batches import SqlBatch
 
 METRIC = "table.ebops_verdict"
 ANY_FAULT = "any"
+_NOTES = ("tied_columns", "warnings")  # of a test, which go into the result's details
 _GRAVITY = {"found": 0, "untested": 1, "passed": 2}
 
 
@@ -69,7 +70,8 @@ def _verdict(frame: pd.DataFrame, total: int, request: dict[str, Any]) -> dict[s
         reference = read_file(UPath(request["reference_path"]), options, Reading()).frame
     frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
     batch = replace(Batch.of("check", options, frame, reference=reference), is_sample=len(frame) < total)
-    checked = examine(batch, registry.FAULTS if fault == ANY_FAULT else [registry.named(fault)]).checked
+    examination = examine(batch, registry.FAULTS if fault == ANY_FAULT else [registry.named(fault)])
+    checked = examination.checked
     if not checked.verdicts:
         wanted = " or ".join(registry.named(fault).options)
         raise InputError(f"These options call for no test of {fault} rows." + f" Give {wanted}." * bool(wanted))
@@ -78,7 +80,9 @@ def _verdict(frame: pd.DataFrame, total: int, request: dict[str, Any]) -> dict[s
     message = " ".join(seen["message"] for seen in verdicts if seen["status"] == verdicts[0]["status"])
     message += f" Only a sample of {len(frame):,} of the {total:,} rows was examined." * batch.is_sample
     rows = batch.ids[np.unique(np.concatenate([np.empty(0, np.intp), *checked.suspects.values()]))]
-    return {"verdict": verdicts[0] | {"message": message}, "total": total, "examined": len(frame), "rows": rows}
+    notes = {key: one.notes[key] for one in examination.examined.values() for key in _NOTES if key in one.notes}
+    verdict = {**verdicts[0], **notes, "message": message}
+    return {"verdict": verdict, "total": total, "examined": len(frame), "rows": rows}
 
 
 def _unlabeled(rows: pd.DataFrame, count: int, total: int, options: Options) -> dict[str, Any]:

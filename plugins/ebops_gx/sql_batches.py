@@ -1,5 +1,6 @@
 """Read the rows of a batch that Great Expectations holds as SQL."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -23,13 +24,16 @@ class SqlBatch:
     def count(self, *conditions: Any) -> int:
         return int(self._fetch(sa.select(sa.func.count()).select_from(self._source).where(*conditions)).iloc[0, 0])
 
-    def rows(self, options: Options, total: int, sample_size: int | None) -> pd.DataFrame:
-        """All of the `total` rows, or about `sample_size` in evenly spaced blocks, which keep neighbours together."""
+    def rows(self, options: Options, total: int, sample_size: int | None, names: Sequence[str] = ()) -> pd.DataFrame:
+        """All of the `total` rows, or about `sample_size` in evenly spaced blocks, which keep neighbours together.
+
+        With `names`, only those columns are read.
+        """
         if min(total, sample_size or total) > MOST_ROWS:
             raise LimitError(
                 f"The batch has {total:,} rows; the limit is {MOST_ROWS:,}. Split it, or give sample_size."
             )
-        query = self._select(*self.header.columns)
+        query = self._select(*dict.fromkeys(names or self.header.columns))
         if not sample_size or total <= sample_size:
             return self._fetch(query)
         numbered = query.add_columns(sa.func.row_number().over(order_by=_order(options) or None).label("ebops_place"))

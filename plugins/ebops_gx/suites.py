@@ -36,7 +36,12 @@ def build_suite(name: str = "ebops", **options: Any) -> ExpectationSuite:
         if value not in ([], {}, None) or key == "context_columns"
     }
     chosen = [expectation_for(fault, given | settings) for fault in faults]
-    return ExpectationSuite(name, expectations=[*chosen, import_guard()], meta={_COUNT: len(chosen) + 1})
+    return counted_suite(name, [*chosen, import_guard()])
+
+
+def counted_suite(name: str, expectations: list[Any]) -> ExpectationSuite:
+    """One that `require_whole` can tell has lost any."""
+    return ExpectationSuite(name, expectations=expectations, meta={_COUNT: len(expectations)})
 
 
 def load_suite(path: Any) -> ExpectationSuite:

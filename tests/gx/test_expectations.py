@@ -8,17 +8,10 @@ from great_expectations import expectations as built_in
 
 from ebops_airflow.demo import flights
 from ebops_gx import ExpectTableRowsToBeAligned, ExpectTableRowsToBeLabeled, ExpectTableRowsToBeValid, build_suite
-from tests.support.gx_batches import pandas_batch, sql_batch
+from tests.support.gx_batches import pandas_batch
 from tests.support.tables import faulty_batch, sensors, shuffled, sides, unlabeled
 
 TRUTH, GIVEN, OPTIONS = faulty_batch()
-
-
-@pytest.fixture(params=["pandas", "sqlite", "postgres"])
-def batch_of(request, server, tmp_path):
-    return (
-        pandas_batch if request.param == "pandas" else lambda frame: sql_batch(frame, request.param, server, tmp_path)
-    )
 
 
 def test_the_suite_passes_a_clean_batch_and_names_the_faulty_rows(batch_of):
