@@ -58,7 +58,10 @@ CASES = {
         {**sides(counts()), "id_column": "id", "model": "poisson", "exposure_column": "hours"}
         | {"poisson_scale": 2, "poisson_background": 1},
     ),
-    "no names": (next(without_rows(loans(400), ["balance"], [50])), {"id_column": "id"}),
+    "no names": (
+        next(without_rows(loans(400), ["balance"], [50])),
+        {"id_column": "id", "ignore_rules": ["key(note)", "dependence(amount, income)"]},
+    ),
     "paper": (GIVEN, OPTIONS | {"method": "paper", "max_error_rate": 0.1, "label_id_column": "id"}),
     "repairs": (GIVEN, PAIRS | {"overlap": 0.5, "gamma": 0.5, "level": 0.5, "pseudo_labels": False}),
 }

@@ -12,7 +12,7 @@ from ebops.report.rule_words import as_option, breaking, coverage, names_to_igno
 from ebops.wording import counted, listed
 
 _MOST_FURTHER_FAULTS = 10
-_MOST_RULES = 3  # of a finding
+_MOST_RULES = 3  # of a finding that no repair mends, where they are all there is to go by
 
 
 def verdict(summary: Mapping[str, Any]) -> tuple[str, str]:
@@ -125,12 +125,12 @@ def _of_a_repair(summary: Mapping[str, Any]) -> tuple[str, str]:
 def _tests(heading: str, verdicts: Mapping[str, Any], told: set[str]) -> Iterator[tuple[str, str]]:
     """`told` has the names of the rules that were given already, and gains those that are given now."""
     for fault, seen in verdicts.items():
-        others = list(seen.get("others", ()))
+        others, most_rules = list(seen.get("others", ())), 0 if registry.named(fault).repair else _MOST_RULES
         if (unnamed := len(others) - _MOST_FURTHER_FAULTS) > 1:
             others[_MOST_FURTHER_FAULTS:] = [{"message": f"The report and the JSON summary have {unnamed:,} more."}]
         for one in (seen, *others):
             yield f"{heading}: {fault}", one["message"]
-            for rule in one.get("rules", ())[:_MOST_RULES]:
+            for rule in one.get("rules", ())[:most_rules]:
                 if rule["name"] not in told and rule["text"].lower() not in one["message"].lower():
                     yield "Broken rule", f"{rule['text']}: {breaking(rule)}."
                 told.add(rule["name"])

@@ -99,7 +99,7 @@ def _built_in(rule: Rule, mixed: set[str]) -> _BuiltIn | None:
             return gxe.ExpectColumnPairValuesAToBeGreaterThanB, pair | _BOTH | mostly
         case Arithmetic(is_time=False, factors=(1,), constant=0, margins=(0, 0)) if are_plain:
             return gxe.ExpectColumnPairValuesToBeEqual, {"column_A": first, "column_B": last, **_BOTH, **mostly}
-        case Form(law="pattern"):
+        case Form(law="pattern") if not rule.words[0].startswith("9:9"):  # in SQL, a time of day is no text
             return gxe.ExpectColumnValuesToMatchRegex, {"column": first, "regex": _regex(rule.words), **mostly}
         case Form(law="scale") if are_plain and rule.low >= 0 and not len(rule.scales):  # else it sees units too
             return gxe.ExpectColumnValuesToBeBetween, {"column": first, "min_value": 0, **mostly}

@@ -31,11 +31,12 @@ def mail():
     server.stop()
 
 
-def test_exactly_the_two_damaged_days_raise_an_alarm_that_names_the_columns(tmp_path, mail):
+def test_exactly_the_three_damaged_days_raise_an_alarm_that_names_the_columns(tmp_path, mail):
     days = {day.day: rows for day, rows in flights.true_flights().groupby("flight_date")}
     days[4] = flights.carelessly_joined(days[4], seed=0)
     # Only the days before it can show that a block which is shuffled throughout has come loose.
     days[8] = days[8].assign(**days[8][PLANE].sample(frac=1, random_state=0).set_axis(days[8].index))
+    days[10] = days[10].assign(air_time=days[10]["air_time"].mask(days[10].index % 2 == 0))
     with duckdb.connect(tmp_path / "warehouse.duckdb") as connection:
         connection.register("given", pd.concat(days.values())).execute("CREATE TABLE flights AS FROM given")
     smtp = {"disable_ssl": True, "disable_tls": True, "from_email": "airflow@example.com"}
@@ -49,11 +50,13 @@ def test_exactly_the_two_damaged_days_raise_an_alarm_that_names_the_columns(tmp_
     airflow = LocalAirflow(tmp_path / "airflow", Path(__file__).parents[2] / "dags", settings)
     airflow.migrate()
     runs = airflow.run(*({"dag_id": "monitor_tables", "date": f"2013-10-{day:02}T00:00Z"} for day in days))
-    assert [day for day, run in zip(days, runs, strict=True) if run["state"] != "success"] == [4, 8]
+    assert [day for day, run in zip(days, runs, strict=True) if run["state"] != "success"] == [4, 8, 10]
     assert [letter["Subject"] for letter in mail.handler] == [
-        f"ebops: flights of 2013-10-0{day} needs a look" for day in (4, 8)
+        f"ebops: flights of 2013-10-{day:02} needs a look" for day in (4, 8, 10)
     ]
-    for letter, columns in zip(mail.handler, (flights.ROUTE, PLANE), strict=True):
+    for letter, columns in zip(
+        mail.handler, (flights.ROUTE, PLANE, ["ignore_rules", "fullness(air_time"]), strict=True
+    ):
         text = letter.get_body().get_content()
         assert all(name in text for name in columns)
         assert 'href="https://airflow.example.com/dags/monitor_tables/runs/' in text

@@ -9,6 +9,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 
 import ebops
 import ebops_airflow as provider
+from ebops.storage.brief_summaries import brief
 from ebops_airflow.lineage import table_asset
 from ebops_gx import build_suite
 from ebops_gx.gate import ExpectationCrashed
@@ -91,7 +92,7 @@ def test_the_check_fails_or_warns_and_reports_either_way(run):
     assert "Rows that look shuffled" in Path(xcoms["ebops_report"], "report.html").read_text()
     assert (
         run(provider.CheckBatchOperator, **OPTIONS, on_fault="warn")["summary"]["check"]
-        == ebops.check(GIVEN, **OPTIONS).summary["check"]
+        == brief(ebops.check(GIVEN, **OPTIONS).summary, 3)["check"]
     )
     assert run(provider.CheckBatchOperator, table="truth", **OPTIONS)["summary"]["outcome"] == "clean"
     with pytest.raises(AirflowFailException, match="has no rows"):
