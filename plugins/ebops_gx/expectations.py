@@ -16,7 +16,7 @@ from ebops.options import Options
 from ebops.rulebook.rule import Rule
 from ebops_gx.fields import option_fields
 from ebops_gx.metrics import ANY_FAULT, METRIC
-from ebops_gx.rule_metric import RULE_METRIC, as_text, from_text
+from ebops_gx.single_rules import as_text, from_text
 
 RULE_NAME = "ebops_rule"  # the key of an expectation's `meta` that names the rule behind it
 _OPTION_NAMES = frozenset(Options.__struct_fields__)
@@ -31,7 +31,6 @@ class EbopsExpectation(BatchExpectation):
     mostly: float = pydantic.Field(1.0, ge=0, le=1)
     sample_size: int | None = pydantic.Field(None, ge=2000)
 
-    metric: ClassVar[str] = METRIC
     fault: ClassVar[str]
     sentence: ClassVar[str]  # with a $name for each list of columns
 
@@ -62,15 +61,15 @@ class EbopsExpectation(BatchExpectation):
         options = {name: getattr(self, name) for name in self.__fields__ if name in _OPTION_NAMES}
         request = {**self._subject(), "options": options, "sample_size": self.sample_size}
         metric = MetricConfiguration(
-            self.metric, self._get_domain_kwargs(), {"request": json.dumps(request, sort_keys=True)}
+            METRIC, self._get_domain_kwargs(), {"request": json.dumps(request, sort_keys=True)}
         )
-        dependencies.set_metric_configuration(self.metric, metric)
+        dependencies.set_metric_configuration(METRIC, metric)
         return dependencies
 
     def _validate(
         self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
     ) -> dict[str, Any]:
-        seen, wanted = metrics[self.metric], parse_result_format(self._get_result_format(runtime_configuration))
+        seen, wanted = metrics[METRIC], parse_result_format(self._get_result_format(runtime_configuration))
         verdict, level = seen["verdict"], wanted["result_format"]
         tolerated = verdict["status"] == "found" and self.mostly < 1 and verdict["share"] <= 1 - self.mostly + 1e-12
         result = {"observed_value": verdict["message"], "element_count": seen["total"]}
@@ -159,7 +158,6 @@ class ExpectTableRowsToKeepRule(EbopsExpectation):
     id_column: Any = None
     false_alarm_rate: float = Options().false_alarm_rate
 
-    metric = RULE_METRIC
     sentence = "Rows must keep the rule that $rule"
     success_keys = ("rule", "mostly")
 

@@ -13,7 +13,6 @@ from great_expectations import expectations as built_in
 from great_expectations.core import ExpectationValidationResult
 
 from ebops_gx.metrics import METRIC
-from ebops_gx.rule_metric import RULE_METRIC
 
 _NO_TABLES_COUNT = -1
 _DESCRIPTION = "ebops' expectations must run: import ebops_gx before this suite is loaded."
@@ -44,7 +43,7 @@ with _replacing_quietly():
             """`metrics` are those of the whole suite, so an import that came after its loading doesn't pass."""
             result = super().metrics_validate(metrics, *arguments, **settings)
             if is_guard(self):
-                result.success = any(name in (METRIC, RULE_METRIC) for name, *_ in metrics)
+                result.success = any(name == METRIC for name, *_ in metrics)
                 words = "ebops' expectations ran." if result.success else "None of ebops' expectations gave a verdict."
                 seen = {"observed_value": words, "details": {"status": "passed" if result.success else "untested"}}
                 result.result = result.result and seen

@@ -23,6 +23,7 @@ from ebops.faults.verdicts import NO_ROWS, plain_verdict, verdict_of
 from ebops.options import Options
 from ebops.pipeline.gate import examine
 from ebops.storage.files.tables import Reading, read_file
+from ebops_gx.single_rules import from_text, rule_verdict
 from ebops_gx.sql_batches import SqlBatch
 
 METRIC = "table.ebops_verdict"
@@ -32,7 +33,7 @@ _GRAVITY = {"found": 0, "untested": 1, "passed": 2}
 
 
 class EbopsVerdict(TableMetricProvider):
-    """`request` is JSON: the `fault`, the `options`, and perhaps a `reference_path` and a `sample_size`."""
+    """`request` is JSON: the `fault` or a `rule`, the `options`, and perhaps a `reference_path` and a `sample_size`."""
 
     metric_name = METRIC
     value_keys = ("request",)
@@ -42,7 +43,9 @@ class EbopsVerdict(TableMetricProvider):
         cls, execution_engine: Any, metric_domain_kwargs: Any, metric_value_kwargs: Any, **_: Any
     ) -> dict[str, Any]:
         frame = execution_engine.get_compute_domain(metric_domain_kwargs, MetricDomainTypes.TABLE)[0]
-        return _verdict(frame, len(frame), json.loads(metric_value_kwargs["request"]))
+        if "rule" in (request := json.loads(metric_value_kwargs["request"])):
+            return rule_verdict(frame, len(frame), from_text(request["rule"]), Options.of(**request["options"]))
+        return _verdict(frame, len(frame), request)
 
     @metric_value(engine=SqlAlchemyExecutionEngine)
     def _sql(
@@ -53,6 +56,11 @@ class EbopsVerdict(TableMetricProvider):
         batch, options = SqlBatch(execution_engine, source), Options.of(**request["options"])
         require_columns(batch.header, options.columns, "table")
         size, total = request["sample_size"], batch.count()
+        if "rule" in request:
+            rule = from_text(request["rule"])
+            require_columns(batch.header, rule.columns, "table")
+            rows = batch.rows(options, total, size, [*options.columns, *rule.columns])
+            return rule_verdict(rows, total, rule, options)
         if request["fault"] != Unlabeled.name:
             return _verdict(batch.rows(options, total, size), total, request)
         if total > (size or MOST_ROWS):

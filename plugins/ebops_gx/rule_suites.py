@@ -26,7 +26,7 @@ _RUNS = {"a": r"[^0-9!-/:-@\[-`{-~]+", "9": "[0-9]+"}  # of a form's pattern, as
 _SPECIAL = frozenset(r"\.^$*+?()[]{}|")
 _BOTH = {"ignore_row_if": "either_value_is_missing"}
 
-_BuiltIn = tuple[Any, dict[str, Any]]  # one of GX's classes, and its arguments
+_Recipe = tuple[Any, dict[str, Any]]  # an expectation's class, and its arguments
 
 
 def suite_from_rules(
@@ -59,8 +59,9 @@ def suite_from_rules(
     own = {"id_column": id_column, "false_alarm_rate": rate / max(own_count, 1)}
     expectations = []
     for rule, fit in fitting.items():
-        kind, arguments = fit or (ExpectTableRowsToKeepRule, {"rule": rule, **own})
-        expectations.append(kind(**arguments | {"severity": severity, "meta": {RULE_NAME: rule.name}}))
+        fallback: _Recipe = ExpectTableRowsToKeepRule, {"rule": rule, **own}
+        kind, arguments = fit or fallback
+        expectations.append(kind(**arguments, severity=severity, meta={RULE_NAME: rule.name}))
     return counted_suite(name, [*expectations, *([import_guard()] if own_count else [])])
 
 
@@ -81,7 +82,7 @@ def _has_strays(rule: Rule) -> bool:
     return isinstance(rule, Form) and rule.law in ("scale", "times") and bool(rule.worst or rule.exceptions)
 
 
-def _built_in(rule: Rule, mixed: set[str]) -> _BuiltIn | None:
+def _built_in(rule: Rule, mixed: set[str]) -> _Recipe | None:
     first, last, are_plain = rule.columns[0], rule.columns[-1], mixed.isdisjoint(rule.columns)
     allowed, is_single = rule.allowed(_NO_BATCH), len(rule.columns) == 1
     # GX counts a value's first row among its repeats.
