@@ -18,6 +18,7 @@ from ebops.rulebook.rule import BREAKS, Marks, Rule, tally
 from ebops.rulebook.showing import rules_that_show
 from ebops.wording import listed, spelt
 
+FOR_A_STANDARD = 0.8  # of the false alarm rate for rules
 _MOST_RULES = 12
 _EXAMPLES, _EXAMPLE_COLUMNS = 3, 8
 
@@ -25,27 +26,35 @@ _EXAMPLES, _EXAMPLE_COLUMNS = 3, 8
 def unexplained(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Iterator[Breach]:
     """The breaches of the standard, but for the rules that the `known` faults' columns take part in."""
     book, at_fault = batch.rulebook, {name for seen in known for name in seen.evidence.columns}
-    for breach in breaches(book.trials, book.table.witnesses, alarm.rate, fixed_columns(batch)):
+    for breach in breaches(book.trials, book.table.witnesses, alarm.part(FOR_A_STANDARD).rate, fixed_columns(batch)):
         if not breach.columns or at_fault.isdisjoint([*breach.columns, *breach.trials[0].rule.columns]):
             yield breach
 
 
-def evidence_from(batch: Batch, breach: Breach, opening: str = "", ending: str = "", where: str = "") -> Evidence:
-    """Damage that breaks no rule goes unseen, so its share has no upper bound. `where` says where the rules held."""
-    book, rules = batch.rulebook, [trial.rule for trial in breach.trials[:_MOST_RULES]]
+def evidence_of_breach(batch: Batch, breach: Breach, opening: str = "", ending: str = "") -> Evidence:
+    rules, ending = [trial.rule for trial in breach.trials], f"{breach.remark} {ending}".strip()
+    return evidence_from(batch, breach.columns, rules, opening, ending, breach.trials[0].lost)
+
+
+def evidence_from(
+    batch: Batch, columns: Sequence[str], rules: Sequence[Rule], opening: str = "", ending: str = "", lost: float = 0
+) -> Evidence:
+    """Damage that breaks no rule goes unseen, so its share has no upper bound. `lost` is for a statistical tie."""
+    book, rules = batch.rulebook, rules[:_MOST_RULES]
     marks = [book.marks(rule) for rule in rules]
     broken = tuple(_broken(batch, rule, marked) for rule, marked in zip(rules, marks, strict=True))
     rows, first = np.flatnonzero(np.any(np.array(marks) == BREAKS, axis=0)), broken[0]
-    words = f"{first.text} {where or book.where}. In this batch {first.exceptions:,} of {first.rows:,} rows break that"
+    is_standard = any(rule.name == first.name for rule in book.standard)
+    words = f"{first.text} {book.where}. In this batch" if is_standard else f"{first.text} in the other rows, but"
     if isinstance(rules[0], Dependence):
-        words = f"{first.text} {book.where}. In this batch {breach.trials[0].lost:.0%} of that tie is lost"
-    elif first.examples:
-        ids = list(first.examples)
-        words += f", such as row{'s' * (len(ids) > 1)} {listed(ids)}"
+        words += f" {lost:.0%} of that tie is lost"
+    else:
+        words += f" {first.exceptions:,} of {first.rows:,} rows break{'s' * (first.exceptions == 1)} that"
+        words += f", such as row{'s' * (len(ids) > 1)} {listed(ids)}" if (ids := list(first.examples)) else ""
     words = words[0].upper() + words[1:] if first.kind == "key" else words  # the others begin with a column's name
-    message = " ".join(filter(None, [opening, f"{words}.", breach.remark, ending]))
+    message = " ".join(filter(None, [opening, f"{words}.", ending]))
     low = share_interval(len(rows), len(batch))[0]
-    return Evidence(True, len(rows) / len(batch), low, 1.0, rows, message, None, breach.columns, rules=broken)
+    return Evidence(True, len(rows) / len(batch), low, 1.0, rows, message, None, tuple(columns), rules=broken)
 
 
 def with_rules(batch: Batch, examined: Examined) -> Examined:

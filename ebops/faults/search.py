@@ -17,6 +17,7 @@ from ebops.options import Options
 
 FEWEST_ROWS = 30
 TOO_SMALL = f"With no column names, it takes at least {FEWEST_ROWS} rows, and two columns."
+UNBLAMED = "Nothing shows which side moved, so these columns stay until they are named."
 WITH_THE_BLOCK, ONE_SIDE = "with_block", "one_side"  # the `stage` of an offer's proposal
 _REPEATED_OPTIONS = ("id_column", "group_by", "order_by", "context_columns", "ignore_rules", "seed")
 _LISTED = ("options", "faults", "untested", "undecided", "offers")  # the keys of `summary["discovered"]`
@@ -37,6 +38,7 @@ class Discovery:
     warnings: Sequence[str] = ()  # about those moves
     undecided: Sequence[Names] = ()  # sets of columns that may be out of step with it, for all that is known
     other_side: Names = ()  # the columns to move in its place, if nothing says which side slipped
+    orders_others: bool = True  # its moves say where other columns would go, which those among equal values don't
 
 
 class Listed(TypedDict):
@@ -147,8 +149,9 @@ def repeated_options(batch: Batch) -> dict[str, Any]:
 
 def _offers(seen: Discovery) -> list[Offer]:
     if seen.is_blamed:
-        return [Offer(columns=list(names), stage=WITH_THE_BLOCK, inverse=False) for names in seen.undecided]
-    sides = (seen.evidence.columns, False), (seen.other_side, True)
+        parts = seen.undecided if seen.orders_others else ()
+        return [Offer(columns=list(names), stage=WITH_THE_BLOCK, inverse=False) for names in parts]
+    sides = (seen.evidence.columns, False), (seen.other_side * seen.orders_others, True)
     return [Offer(columns=list(names), stage=ONE_SIDE, inverse=inverse) for names, inverse in sides if names]
 
 

@@ -19,6 +19,7 @@ from ebops.numerics.assignment import Graph
 from ebops.numerics.em import run_em
 from ebops.numerics.sampling import marginals
 
+ODD_SHARE = 0.3  # of the labels that misfit, EM starts by taking so many for outliers, and two thirds as many for lost
 _ROUGH_SWEEPS = 32
 _FEWEST = 0.02  # the count that stands for "none seen"
 _FEWEST_ROUNDS = 3  # of EM for the rates; each samples the posterior roughly
@@ -130,7 +131,9 @@ class _Table(NamedTuple):
     settled: int  # further rows, whose labels are surely their own
 
 
-def reorder_table(likelihood: Likelihood, rng: np.random.Generator, *, decoys: bool) -> tuple[Posterior, Bools]:
+def reorder_table(
+    likelihood: Likelihood, rng: np.random.Generator, *, decoys: bool, odd: float = ODD_SHARE
+) -> tuple[Posterior, Bools]:
     """The posterior for one table, where the standing pairing is the prior, and the rows whose own label fits."""
     sides = likelihood.sides
     labelled, count = np.flatnonzero(sides.own >= 0), len(sides.own)
@@ -159,7 +162,10 @@ def reorder_table(likelihood: Likelihood, rng: np.random.Generator, *, decoys: b
 
     misfits = doubt.sum()
     strayed = min(0.1 * misfits + len(looseness) - len(labelled), 0.5 * (count - len(labelled)))
-    counts, rounds = _Counts(0.3 * misfits, 0.5 * misfits, strayed, 0.2 * misfits), _affordable_rounds(candidates)
+    counts, rounds = (
+        _Counts(odd * misfits, (1 - 5 / 3 * odd) * misfits, strayed, 2 / 3 * odd * misfits),
+        _affordable_rounds(candidates),
+    )
     counts = run_em(step, counts, tolerance=_COUNT_TOLERANCE, most_steps=max(_FEWEST_ROUNDS, rounds))[0]
     posterior = _weigh_one_table(table, counts, rng, _sweeps(candidates))[0]
     return whole.with_part(

@@ -18,12 +18,13 @@ from ebops.relations.learned.reading import are_tame
 from ebops.relations.learned.relation import Learned
 from ebops.relations.linear.relation import Linear
 from ebops.relations.paper import fit_as_published
+from ebops.relations.ruled.relation import Ruled
 from ebops.relations.unpaired_choice import choose_without_pairs
 
 Learner = Callable[[Task], Relation | None]
 
 # The simplest first, since it wins a tie.
-KINDS: tuple[type[Relation], ...] = (Counts, Linear, Learned, Agreement)
+KINDS: tuple[type[Relation], ...] = (Counts, Linear, Learned, Agreement, Ruled)
 StoredRelation: Any = reduce(or_, KINDS)
 _SCORED_PAIRS = 6000
 _RANDOM_PAIRS = 4  # for each of those

@@ -70,6 +70,18 @@ def breaches(trials: Sequence[Trial], table: Table, rate: float, fixed: Collecti
     return found
 
 
+def blamed_on_rows(
+    rule: Rule, ties: Sequence[Rule], table: Table, rows: Ints, fixed: Collection[str]
+) -> tuple[str, ...]:
+    """The columns at fault where these rows break a rule of the table's own."""
+    first, *trials = (Trial(tie, 0, 0, 0.0, tied=tie.tied) for tie in (rule, *ties))
+    with np.errstate(over="ignore", invalid="ignore"):
+        if pair := _exchanged(first, trials, table, rows):
+            return pair
+        cuts = _cuts(first, trials, _votes_on(trials, table, rows), table.names, fixed)
+    return tuple(name for name in table.names if name in cuts[0].side) if cuts else rule.columns[:1]
+
+
 def votes_of(losses: Sequence[tuple[float, float]], share: float) -> Floats:
     """For ties with these losses and standard errors: on having lost this `share`, against having lost nothing."""
     lost, errors = np.reshape(losses, (-1, 2)).T
@@ -87,7 +99,7 @@ def _blamed(first: Trial, ties: Sequence[Trial], table: Table, fixed: Collection
     rule = first.rule
     if not rule.is_tie:
         is_whole_row = isinstance(rule, Key) and rule.is_whole_row
-        return Breach(() if is_whole_row else rule.columns, (), remark=first.remark)
+        return Breach(() if is_whole_row else rule.columns, ())
     rows = np.flatnonzero(rule.marks(table) == BREAKS)
     if pair := _exchanged(first, ties, table, rows):
         return Breach(pair, (), remark=f"They would keep it with {' and '.join(pair)} exchanged.")

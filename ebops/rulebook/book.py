@@ -1,6 +1,6 @@
 """A batch with the rules that it is judged by. Each part is worked out when it is first asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from ebops.rulebook.kinds.key import Key
 from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.kinds.series import Series
 from ebops.rulebook.rule import Marks, Rule, Trial
-from ebops.rulebook.search import FEWEST_ROWS, TIES, learn, without, worth_telling
+from ebops.rulebook.search import FEWEST_ROWS, TIES, could_be_a_name, joined, learn, without, worth_telling
 from ebops.rulebook.standard import as_standards
 from ebops.rulebook.table import Table
 from ebops.rulebook.volume import Volume
@@ -24,6 +24,7 @@ _SHARP = 0.5  # of the rows would break a rule, or not fit a tie, with one colum
 _FLAWLESS = 0.002  # of the rows may break it. In a sorted table, a column that slips breaks a lookup only at its steps
 _CLOSE = 0.9  # of the most gain that two columns' classes allow
 _INTACT = 0.3  # the most that a tie may have lost
+_MOST_JUDGED = 500  # rows of a large table
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,8 @@ class Rulebook:
 
     @cached_property
     def own(self) -> list[Rule]:
-        """The ties that the batch shows by itself."""
-        return [rule for rule in learn(self._all_rows, self.ignored, TIES) if rule.is_tie]
+        """The ties that the batch shows by itself, and the steps of its times."""
+        return [rule for rule in learn(self._all_rows, self.ignored, TIES) if rule.is_tie or isinstance(rule, Series)]
 
     @cached_property
     def standard(self) -> list[Rule]:
@@ -88,25 +89,24 @@ class Rulebook:
             return [rule.tried(table) for rule, table in tables if len(table)]
 
     @cached_property
-    def ties(self) -> list[Rule]:
-        """All that are known. The batch's own are sought only if the standard can't speak for every column."""
+    def known(self) -> list[Rule]:
+        """The standard, and the batch's own rules if that can't speak for every column."""
         covered = {name for rule in self.standard for name in rule.columns}
         lacking = (name for name in self.names if name not in covered and name not in self.ids)
         is_enough = self.standard and not any(self.table[name].distinct > 1 for name in lacking)
-        return [rule for rule in self.standard if rule.is_tie] + ([] if is_enough else self.own)
+        return self.standard if is_enough else self.standard + self.own
+
+    @cached_property
+    def ties(self) -> list[Rule]:
+        return [rule for rule in self.known if rule.is_tie]
 
     @cached_property
     def tied_columns(self) -> list[list[str]]:
         """Sets of columns that vouch for each other so sharply that one of them out of step would have shown."""
         trials = {trial.rule: trial for trial in self.trials}
-        groups = list[set[str]]()
-        for rule in self.ties:
-            trial = trials.get(rule)
-            if (trial.lost + trial.error <= _INTACT if trial else rule in self.own) and len(
-                tie := _sharply_tied(rule)
-            ) > 1:
-                touched = [group for group in groups if group & tie]
-                groups = [group for group in groups if not group & tie] + [tie.union(*touched)]
+        intact = {rule for rule, trial in trials.items() if trial.lost + trial.error <= _INTACT}
+        ties = (_sharply_tied(rule) for rule in self.ties if rule in intact or rule not in self.standard)
+        groups = joined(tie for tie in ties if len(tie) > 1)
         ordered = ([name for name in self.names if name in group] for group in groups)
         return sorted(ordered, key=lambda names: (-len(names), self.names.index(names[0])))
 
@@ -128,6 +128,29 @@ class Rulebook:
         with np.errstate(over="ignore", invalid="ignore"):
             marks = rule.marks(self.whole)
         return marks if self.new_rows is None else marks * np.isin(np.arange(len(marks)), self.new_rows)
+
+    def new_among(self, rows: Ints) -> Ints:
+        return rows if self.new_rows is None else np.intersect1d(rows, self.new_rows)
+
+    def with_exceptions(self, spared: Collection[str] = ()) -> list[Rule]:
+        """The known rules that some rows break, the strongest first. None has a `spared` column."""
+        counts = {trial.rule: trial.exceptions for trial in self.trials}
+        broken = (rule for rule in self.known if counts.get(rule, rule.exceptions * (rule not in self.standard)))
+        return sorted((rule for rule in broken if set(rule.columns).isdisjoint(spared)), key=lambda x: -x.strength)
+
+    @property
+    def unknown_names(self) -> list[str]:
+        """Those of the `ignored` names that no rule of these columns could have."""
+        return [name for name in self.ignored if not could_be_a_name(name, self.names)]
+
+    def judging(self, rows: Ints) -> tuple[list[Rule], Table, Ints]:
+        """Ties that these rows had no part in, a table to try them on, and where in it some of the rows are."""
+        others = np.setdiff1d(np.arange(len(self.frame)), rows, assume_unique=True)
+        sound = Table.sample(self.frame, self.names, self.seed, self.ids, others)
+        ties = [rule for rule in self.standard or as_standards(learn(sound, self.ignored, TIES), sound) if rule.is_tie]
+        chosen = np.append(rows[:_MOST_JUDGED], sound.positions[: max(len(self.table) - _MOST_JUDGED, 0)])
+        table = self.whole if not self.table.is_sample else Table.sample(self.frame, self.names, 0, self.ids, chosen)
+        return ties, table, np.flatnonzero(np.isin(table.positions, rows))
 
     @cached_property
     def _earlier(self) -> Table:

@@ -34,6 +34,12 @@ def fingerprints(count: int, columns: Iterable[Floats]) -> Prints:
     return prints
 
 
+def joint_keys(columns: Sequence[Floats]) -> Floats:
+    """One identity for each row's cells. NaN if any is empty."""
+    keys = (fingerprints(len(columns[0]), columns) >> np.uint64(12)).astype(float)
+    return np.where(np.isnan(columns).any(axis=0), np.nan, keys)
+
+
 def repeated(count: int, columns: Iterable[Floats]) -> Bools:
     return pd.Index(fingerprints(count, columns)).duplicated()
 

@@ -55,7 +55,7 @@ class Trial:
     lost: float = 0.0  # the share of the rows that would have to be shuffled to fare so
     error: float = np.inf  # the standard error of that, with what nature adds
     tied: tuple[str, ...] = ()  # the columns whose shuffle the rule would show in this batch
-    remark: str = ""
+    power: int = 0  # of ten, if the exceptions look to be in another unit
 
 
 class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind", dict=True):
@@ -105,6 +105,24 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind"
     def implied(self, table: Table, column: str) -> Floats:
         """The key that an exact rule wants in each of the column's cells; NaN where it can't say."""
         return np.full(len(table), np.nan)
+
+    def leeway(self, table: Table, column: str) -> float:
+        """How far from the `implied` key a cell may be, by rounding."""
+        return 0.0
+
+    def settled(self, table: Table) -> Self:
+        """Such that it marks each row alone, whichever rows stand beside it. `table` has all the rows that it knows."""
+        return self
+
+    @property
+    def solvable(self) -> tuple[str, ...]:
+        """The columns that it implies from the others."""
+        return self.columns[:1] * self.is_exact
+
+    @property
+    def tied(self) -> tuple[str, ...]:
+        """The columns whose shuffle it would show."""
+        return _notable(self.columns, self.chances)
 
     @property
     def is_tie(self) -> bool:
@@ -181,7 +199,7 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind"
         )
         evidence = min(evidence, float(kl_div(cases, usual_cases)) * (cases > usual_cases))
         chances = self._chances(table)
-        tied = tuple(name for name, chance in zip(self.columns, chances, strict=True) if chance >= _NOTABLE)
+        tied = _notable(self.columns, chances)
         chance, excess = max(*chances, 1e-9), max(exceptions / rows - self.exceptions / self.rows, 0)
         error = np.hypot((exceptions + 1) / np.sqrt(cases + 1) / rows, self.worst)
         return Trial(self, rows, exceptions, evidence, min(excess / chance, 1), float(error / chance), tied)
@@ -212,6 +230,10 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind"
 
     def __repr__(self) -> str:
         return f"<{self.kind} rule: {self.text}. {self.exceptions:,} exceptions in {self.rows:,} rows>"
+
+
+def _notable(columns: Sequence[str], chances: Sequence[float]) -> tuple[str, ...]:
+    return tuple(name for name, chance in zip(columns, chances, strict=False) if chance >= _NOTABLE)
 
 
 def decided_by(columns: Iterable[str], rules: Sequence[Rule]) -> set[str]:

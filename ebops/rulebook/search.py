@@ -1,7 +1,8 @@
 """Learn a table's rules, and choose those that are worth telling."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -25,6 +26,21 @@ KINDS: tuple[type[Rule], ...] = (Arithmetic, Echo, Key, Lookup, Order, Series, F
 TIES = tuple(kind for kind in KINDS if kind not in (Key, Form))
 StoredRule: Any = reduce(or_, KINDS)
 FEWEST_ROWS = 20
+_LAWS = [
+    "sum",
+    "product",
+    "echo",
+    "key",
+    "lookup",
+    "order",
+    "rises",
+    "near",
+    "steps",
+    "fullness",
+    "classes",
+    "form",
+    "dependence",
+]
 
 
 def learn(table: Table, ignored: Collection[str] = (), kinds: Sequence[type[Rule]] = KINDS) -> list[Rule]:
@@ -55,6 +71,21 @@ def without(rules: Sequence[Rule], ignored: Collection[str]) -> list[Rule]:
         for rule in left
         if not rule.is_tie or rule in rest or rule.follows_from(rest) or not rule.follows_from([*named, *rest])
     ]
+
+
+def could_be_a_name(name: str, columns: Sequence[str]) -> bool:
+    """Whether it has the form of a rule's name, and only these columns."""
+    column = "|".join(map(re.escape, ["*", *columns]))
+    return bool(re.fullmatch(rf"(?:{'|'.join(_LAWS)})\((?:{column})(?:(?:,| ->| <=) (?:{column}))*\)", name))
+
+
+def joined(sets: Iterable[Iterable[str]]) -> list[set[str]]:
+    """With those that share a column merged."""
+    groups = list[set[str]]()
+    for names in filter(None, map(set, sets)):
+        touched = [group for group in groups if group & names]
+        groups = [group for group in groups if not group & names] + [names.union(*touched)]
+    return groups
 
 
 def worth_telling(rules: Sequence[Rule]) -> list[Rule]:

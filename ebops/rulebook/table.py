@@ -49,6 +49,11 @@ class _Cells:
         texts = self.reader.texts.str.replace(r"^(-?\d+)\.0$| 00:00:00$", r"\1", regex=True).str.lower()
         return np.append(texts.str.replace(r"[\s!-/:-@\[-`{-~]+", "", regex=True).to_numpy(object), "")
 
+    @cached_property
+    def vocabulary(self) -> dict[str, float]:
+        codes, rows = np.unique(self.reader.codes, return_index=True)
+        return {text: key for text, key in zip(self.plain[codes], self.keys[rows].tolist(), strict=True) if text}
+
 
 @dataclass(frozen=True, eq=False)
 class Field:
@@ -57,6 +62,10 @@ class Field:
     name: str
     _cells: _Cells
     _rows: Ints
+
+    @classmethod
+    def of(cls, name: str, cells: pd.Series) -> Self:
+        return cls(name, _Cells(Reader(cells)), np.arange(len(cells)))
 
     def take(self, rows: Ints) -> "Field":
         return Field(self.name, self._cells, self._rows[rows])
@@ -127,6 +136,11 @@ class Field:
     def plain(self) -> np.ndarray:
         """Each cell's letters and digits, in lower case."""
         return self._cells.plain[self._cells.reader.codes[self._rows]]
+
+    @property
+    def vocabulary(self) -> dict[str, float]:
+        """The key of each `plain` text, in any row of the column."""
+        return self._cells.vocabulary
 
     @property
     def spellings(self) -> tuple[Ints, pd.Index]:

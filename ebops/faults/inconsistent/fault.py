@@ -1,25 +1,32 @@
 """Learnt rules that are broken in a way that is no other fault."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ebops.batch.batch import Batch
+from ebops.batch.changes import Moves
+from ebops.batch.run import Change, Run
 from ebops.detection.alarms import Budget
 from ebops.detection.evidence import Evidence, Untestable
 from ebops.drawing.painter import Painter, Picture, Style
 from ebops.faults.base import Examined, Fault, Words
-from ebops.faults.broken_rules import evidence_from, unexplained
+from ebops.faults.damage import Damage, Trial
+from ebops.faults.inconsistent.breaks import breaks
 from ebops.faults.inconsistent.pictures import rule_pictures
+from ebops.faults.inconsistent.respelt import Respellings, Respelt
 from ebops.faults.scrambled.fault import Scrambled
 from ebops.faults.search import FEWEST_ROWS, TOO_SMALL
 from ebops.faults.shuffled.fault import Shuffled
 from ebops.faults.verdicts import Checked
 from ebops.options import Options
+from ebops.rulebook.respellings import respelt
 from ebops.wording import counted
 
 _MOST_FINDINGS = 20
+_REHEARSED_SHARE = 1 / 3
 
 
 class Inconsistent(Fault):
@@ -37,6 +44,7 @@ class Inconsistent(Fault):
     style = Style("mixed", suspected="breaks a rule")
     place_in_report = 3
     is_rechecked = True
+    stores = (Respellings,)
 
     def applies(self, options: Options) -> bool:
         return options.names_no_columns
@@ -48,21 +56,39 @@ class Inconsistent(Fault):
         book, known = batch.rulebook, [seen for other in earlier.values() for seen in other.discoveries]
         if not book.standard and (len(batch) < FEWEST_ROWS or len(book.names) < 2):
             return Examined(Untestable(TOO_SMALL), notes={"tied_columns": []})
-        found = [evidence_from(batch, breach) for breach in unexplained(batch, alarm, known)][:_MOST_FINDINGS]
-        at_fault = {name for seen in (*found, *(one.evidence for one in known)) for name in seen.columns}
+        found = sorted(breaks(batch, alarm, known), key=lambda one: -one.evidence.share)[:_MOST_FINDINGS]
+        evidence = [one.evidence for one in found]
+        at_fault = {name for seen in (*evidence, *(one.evidence for one in known)) for name in seen.columns}
         tied = ([name for name in group if name not in at_fault] for group in book.tied_columns)
+        warnings = [f"ignore_rules has {name!r}, which names no rule of these columns." for name in book.unknown_names]
         notes = {
             "tied_columns": [group for group in tied if len(group) > 1],
-            "warnings": book.volume.warnings if book.volume else [],
+            "warnings": warnings + (book.volume.warnings if book.volume else []),
         }
-        suspicion = np.zeros(len(batch))
         if not found:
-            return Examined(
-                Evidence(False, 0.0, 0.0, 1.0, np.empty(0, np.intp), _passed(batch, bool(known))), notes=notes
-            )
-        first, *others = sorted(found, key=lambda seen: -seen.share)
-        suspicion[np.concatenate([seen.rows for seen in found])] = 1
-        return Examined(replace(first, others=tuple(others), suspicion=suspicion), notes=notes)
+            passed = Evidence(False, 0.0, 0.0, 1.0, np.empty(0, np.intp), _passed(batch, bool(known)))
+            return Examined(passed, notes=notes)
+        (first, *others), suspicion = evidence, np.zeros(len(batch))
+        suspicion[np.concatenate([seen.rows for seen in evidence])] = 1
+        respellings = [one.respelling for one in found if one.respelling]
+        learnt = Respellings.of(respellings) if respellings else None
+        return Examined(replace(first, others=tuple(others), suspicion=suspicion), learnt, notes=notes)
+
+    def proposals(self, run: Run) -> Moves:
+        return {Respelt.name: found.moves} if (found := run.find(Respellings)) else {}
+
+    def accepting(self, run: Run, moves: Moves) -> list[Change]:
+        return [Respelt(moves=moves[Respelt.name])] if Respelt.name in moves else []
+
+    def rehearsed_columns(self, batch: Batch, suggested: Sequence[Mapping[str, Any]]) -> Sequence[str]:
+        return next((options["label_columns"] for options in suggested if "label_columns" in options), ())
+
+    def damages(self, trial: Trial) -> Iterator[Damage]:
+        table, is_late = trial.table, np.arange(len(trial.table)) >= (1 - _REHEARSED_SHARE) * len(trial.table)
+        yield trial.misplaced("emptied", np.full(len(table), -1))
+        for name in [name for name in trial.columns if table[name].dtype.kind == "f"][:1]:
+            cents = table[name].mask(is_late, table[name].dropna().map(lambda cell: respelt(cell, "2")))
+            yield replace(trial.damage("the last third in cents", {name: cents}), columns=(name,))
 
     def pictures(self, painter: Painter) -> Iterable[Picture]:
         return rule_pictures(painter, Checked.of(painter.run).verdicts[self.name])

@@ -15,20 +15,21 @@ from ebops.discovery.blocks import Columns, Lead
 from ebops.discovery.empty_ends import unexplained_tails
 from ebops.discovery.sides import sides_of
 from ebops.faults.base import Examined
-from ebops.faults.broken_rules import evidence_from, unexplained
+from ebops.faults.broken_rules import evidence_of_breach, unexplained
 from ebops.faults.cause import WHOLE_BATCH
-from ebops.faults.search import FEWEST_ROWS, TOO_SMALL, Discovery, Names, evidence_of, scanned_columns
+from ebops.faults.search import FEWEST_ROWS, TOO_SMALL, UNBLAMED, Discovery, Names, evidence_of, scanned_columns
 from ebops.faults.shuffled.causes.shifts import SHIFT
 from ebops.faults.shuffled.causes.sorts import REVERSED
 from ebops.faults.shuffled.empty_tails import doubt_of_tails
 from ebops.faults.shuffled.lineups import Lineup, classes_of, lineups_of
 from ebops.faults.shuffled.orders import Orders, find_orders
+from ebops.faults.shuffled.single_rows import mixed_up_rows
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.wording import listed
 
 _LOG = logging.getLogger(__name__)
 _MOST_TESTS = 8  # of leads, in each lineup. The false alarm rate is shared among them
-_UNBLAMED = "Nothing shows which side moved, so these columns stay until they are named."
+_FOR_SINGLE_ROWS = 0.2  # of the false alarm rate
 
 
 def scan_blocks(batch: Batch, alarm: Budget) -> Examined:
@@ -45,6 +46,7 @@ def scan_blocks(batch: Batch, alarm: Budget) -> Examined:
         found.append(seen)
         if len(left := [name for name in left if name not in seen.evidence.columns]) < 2:
             break
+    found += mixed_up_rows(batch, alarm.part(_FOR_SINGLE_ROWS), set(names) - set(left))
     found += list(_loose(batch, alarm, found))
     unrelated = set(names).difference(*(rule.columns for rule in batch.rulebook.ties))
     if not found and len(unrelated) == len(names):
@@ -67,7 +69,7 @@ def _blind_spots(batch: Batch, unrelated: Sequence[str]) -> Iterator[str]:
         yield f"{listed(unrelated)} {verb} on no other column, so a move would go unseen."
     if not batch.rulebook.standard:
         yield "With no reference, a block of columns that was shuffled at random would go unseen."
-    yield "Single labels on the wrong rows are sought only in named label_columns."
+    yield "Unless label_columns are named, single rows that are mixed up show only by an exact rule."
 
 
 class _View(NamedTuple):
@@ -92,7 +94,7 @@ def _views(batch: Batch, names: Sequence[str]) -> list[_View]:
 
 
 def _share(alarm: Budget, views: Sequence[_View]) -> Budget:
-    return alarm.per(len(views) * _MOST_TESTS)
+    return alarm.part(1 - _FOR_SINGLE_ROWS).per(len(views) * _MOST_TESTS)
 
 
 def _first_block(batch: Batch, views: Sequence[_View], alarm: Budget) -> Discovery | None:
@@ -173,7 +175,7 @@ def _follow(batch: Batch, view: _View, lead: Lead, alarm: Budget) -> Discovery |
         first.pattern != REVERSED.name if lead.is_sort else any(np.isin(ends, seen.rows).any() for seen in orders.found)
     )
     evidence = replace(
-        first, message=first.message if is_blamed else f"{first.message} {_UNBLAMED}", others=tuple(others)
+        first, message=first.message if is_blamed else f"{first.message} {UNBLAMED}", others=tuple(others)
     )
     return Discovery(
         evidence,
@@ -211,7 +213,7 @@ def _loose(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Iterator[
         if breach.has_lost_ties:
             block, partners = breach.columns, breach.partners
             words = f"{listed(block)} no longer {'goes' if len(block) == 1 else 'go'} with {listed(partners)}"
-            ending = _UNBLAMED if breach.is_one_of_two else "No order was found that puts the values back."
-            seen = evidence_from(batch, breach, f"{words}: the values are on the wrong rows.", ending)
+            ending = UNBLAMED if breach.is_one_of_two else "No order was found that puts the values back."
+            seen = evidence_of_breach(batch, breach, f"{words}: the values are on the wrong rows.", ending)
             seen = replace(seen, pattern=WHOLE_BATCH.name if breach.trials[0].lost > 0.5 else None)
             yield Discovery(seen, {"label_columns": list(block)}, is_blamed=False, is_solved=False)

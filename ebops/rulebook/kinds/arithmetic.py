@@ -8,7 +8,7 @@ import numpy as np
 
 from ebops.columns.reader import ALWAYS_CLASSES
 from ebops.numerics.arrays import Floats
-from ebops.rulebook.rule import Marks, Rule, marked
+from ebops.rulebook.rule import HOLDS, Marks, Rule, marked
 from ebops.rulebook.sums import constant_gaps, sums_of_runs, sums_of_two
 from ebops.rulebook.table import Field, Table
 from ebops.wording import spelt, spelt_duration
@@ -20,6 +20,7 @@ _MOST_TIMES = 6
 _MOST_DIGITS = 12
 _MOST_EXCEPTIONS = 0.9  # nothing but the rule makes even a tenth of the rows add up, if chance hardly ever does
 _TIMES_CHANCE = 8
+_WITHIN_LEEWAY = 0.995  # of the rows that keep a rule
 _FEW_EXCEPTIONS = 0.1  # of those that shuffled rows have
 
 
@@ -149,7 +150,17 @@ class Arithmetic(Rule, frozen=True, eq=False, kw_only=True, tag="arithmetic"):
             wanted = values[0] / np.where(wanted == 0, np.nan, wanted)
         elif place:
             wanted = (values[0] - wanted) / self.factors[place - 1]
-        return np.round(wanted, min(table[column].decimals, _MOST_DIGITS))
+        margin = self.margins[place]
+        return np.round(wanted, min(round(-np.log10(2 * margin)), _MOST_DIGITS) if margin else 0)
+
+    def leeway(self, table: Table, column: str) -> float:
+        gaps = np.abs(self.implied(table, column) - table[column].numbers)[self.marks(table) == HOLDS]
+        gaps = gaps[~np.isnan(gaps)]
+        return float(np.quantile(gaps, _WITHIN_LEEWAY)) * (1 + 1e-6) if len(gaps) else 0.0
+
+    @property
+    def solvable(self) -> tuple[str, ...]:
+        return self.columns
 
     @property
     def is_listed(self) -> bool:

@@ -79,6 +79,10 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         return marked(counts * self.counts.sum() >= of_x[x] * of_y[y], (x >= 0) & (y >= 0))
 
     @property
+    def tied(self) -> tuple[str, ...]:
+        return self.columns
+
+    @property
     def is_listed(self) -> bool:
         return 2 * self.strength >= _LISTED_NATS
 

@@ -1,22 +1,25 @@
 """One cell holds another, or spells it differently. Only letters and digits count, in either case."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from operator import contains
 from typing import Self
 
 import numpy as np
 
-from ebops.rulebook.rule import Marks, Rule, marked
+from ebops.numerics.arrays import Floats
+from ebops.rulebook.rule import HOLDS, Marks, Rule, marked
 from ebops.rulebook.table import Table
 
 _PROBED_ROWS = 16
 _KEPT = 4  # nominees for each column
 _MOST_EXCEPTIONS = 0.25  # names get shortened, and lose their accents
 _LEAST_LENGTH = 2  # of the median cell. One letter is found anywhere
+_MOST_LENGTHS, _LONGEST_SEARCHED = 60, 200  # of the values that are sought in a cell, and of that cell
 
 
 class Echo(Rule, frozen=True, eq=False, kw_only=True, tag="echo"):
-    slack, interest = 0.01, 1.0
+    is_exact, slack, interest = True, 0.01, 1.0
 
     is_whole: bool = False  # the two are mostly the same but for their spelling
 
@@ -53,6 +56,23 @@ class Echo(Rule, frozen=True, eq=False, kw_only=True, tag="echo"):
     def marks(self, table: Table) -> Marks:
         part, whole = (table[name] for name in self.columns)
         return marked(np.fromiter(map(contains, whole.plain, part.plain), bool, len(table)), part.filled & whole.filled)
+
+    def implied(self, table: Table, column: str) -> Floats:
+        """Where the cell doesn't fit: the longest of the column's other values that does."""
+        if column != self.columns[0]:
+            return super().implied(table, column)
+        part, whole = (table[name] for name in self.columns)
+        holds, known = self.marks(table) == HOLDS, part.vocabulary
+        lengths = sorted({len(text) for text in known if len(text) >= _LEAST_LENGTH}, reverse=True)[-_MOST_LENGTHS:]
+
+        @cache
+        def longest_in(text: str) -> float:
+            pieces = (text[start : start + size] for size in lengths for start in range(len(text) - size + 1))
+            return known.get(next(filter(known.__contains__, pieces), ""), np.nan)
+
+        wanted = np.where(holds, part.keys, np.nan)
+        wanted[~holds] = [longest_in(text[:_LONGEST_SEARCHED]) for text in whole.plain[~holds]]
+        return wanted
 
     def determines(self) -> Iterator[tuple[frozenset[str], str]]:
         yield frozenset(self.columns[1:]), self.columns[0]

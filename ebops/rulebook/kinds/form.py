@@ -111,11 +111,13 @@ class Form(Rule, frozen=True, eq=False, kw_only=True, tag="form"):
         rescaled, power = self._in_another_unit(column)
         count, allowed = int(rescaled.sum()), self.but(worst=self.worst_unit).allowed(table)
         if count > allowed * rows and (evidence := surprise(count, rows, allowed)) > trial.evidence:
-            remark = (
-                f"They look {10 ** abs(power):,} times too {'large' if power > 0 else 'small'}, as in another unit."
-            )
-            return replace(trial, exceptions=count, evidence=evidence, remark=remark)
+            return replace(trial, exceptions=count, evidence=evidence, power=power)
         return trial
+
+    def rescaled_rows(self, table: Table, power: int) -> Ints:
+        """Those that are in the unit of this `power` of ten."""
+        rescaled, commonest = self._in_another_unit(table[self.columns[0]])
+        return np.flatnonzero(rescaled & (commonest == power))
 
     def follows_from(self, others: Sequence[Rule]) -> bool:
         return any(isinstance(rule, Form) and rule.columns == self.columns for rule in others)

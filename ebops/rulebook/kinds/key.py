@@ -38,11 +38,14 @@ class Key(Rule, frozen=True, eq=False, kw_only=True, tag="key"):
     @classmethod
     def of_rows(cls, table: Table) -> Iterator[Self]:
         """`table` has all of its copies."""
-        rule = cls(
-            columns=tuple(name for name in table.names if name not in table.ids), is_whole_row=True, total=table.total
-        ).counted(table)
+        rule = cls.of_whole_rows(table).counted(table)
         if rule.columns and rule.exceptions <= _MOST_COPIES * rule.rows:
             yield rule.but(strength=_STRENGTH / 2)
+
+    @classmethod
+    def of_whole_rows(cls, table: Table) -> Self:
+        columns = tuple(name for name in table.names if name not in table.ids)
+        return cls(columns=columns, is_whole_row=True, total=table.total)
 
     @property
     def name(self) -> str:

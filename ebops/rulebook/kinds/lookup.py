@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ebops.numerics.arrays import Floats, Ints
-from ebops.rulebook.copies import fingerprints
+from ebops.rulebook.copies import joint_keys
 from ebops.rulebook.groups import commonest, joint_codes
 from ebops.rulebook.peers import agreement_of_peers
 from ebops.rulebook.rule import BREAKS, SILENT, Marks, Rule, decided_by, marked, nothing, positions_in
@@ -24,6 +24,7 @@ class Lookup(Rule, frozen=True, eq=False, kw_only=True, tag="lookup"):
     is_exact, interest = True, 1.0
 
     is_mutual: bool = False
+    is_settled: bool = False  # it goes by what it remembers alone
     fan_in: float = 1.0  # how many values of the deciding columns there are for each that is decided
     given: Floats = msgspec.field(default_factory=nothing)  # the keys of the deciding cells, sorted
     values: Floats = msgspec.field(default_factory=nothing)  # and of the cell that each decides
@@ -82,7 +83,11 @@ class Lookup(Rule, frozen=True, eq=False, kw_only=True, tag="lookup"):
         If the rule knows the group, the first row tests it too, unless its value is a new one. So a group that has
         changed its value as one is a single exception, or none.
         """
-        target, groups, first = table[self.columns[0]], *self._groups(table)
+        target = table[self.columns[0]]
+        if self.is_settled:
+            wanted = self._remembered(table)
+            return marked(target.keys == wanted, target.filled & ~np.isnan(wanted))
+        groups, first = self._groups(table)
         leader = np.append(first, -1)[groups]
         marks = marked(target.codes == target.codes[leader], (leader >= 0) & (target.codes >= 0))
         leaders = first[first >= 0]
@@ -100,6 +105,8 @@ class Lookup(Rule, frozen=True, eq=False, kw_only=True, tag="lookup"):
     def implied(self, table: Table, column: str) -> Floats:
         if column != self.columns[0]:
             return super().implied(table, column)
+        if self.is_settled:
+            return self._remembered(table)
         groups, first = self._groups(table)
         own, wanted = np.append(table[column].keys, np.nan)[np.append(first, -1)[groups]], self._remembered(table)
         return np.where(np.isnan(wanted), own, wanted)
@@ -119,10 +126,19 @@ class Lookup(Rule, frozen=True, eq=False, kw_only=True, tag="lookup"):
 
     def remembering(self, table: Table) -> Self:
         first = self._groups(table)[1]
-        rows = first[first >= 0]
-        given = self._given(table)[rows]
-        order = np.argsort(given)
-        return self.but(given=given[order], values=table[self.columns[0]].keys[rows[order]])
+        return self._with_rows(table.take(first[first >= 0]))
+
+    def settled(self, table: Table) -> Self:
+        """A group has the value of most of its rows, if they are two at least. Else it keeps the one it had."""
+        target, groups, first = table[self.columns[0]], *self._groups(table)
+        rows = np.flatnonzero((groups >= 0) & target.filled)
+        agreeing = rows[target.codes[rows] == target.codes[first[groups[rows]]]]
+        most, filled = (np.bincount(groups[part], minlength=len(first)) for part in (agreeing, rows))
+        return self._with_rows(table.take(first[(most > 1) & (2 * most > filled)])).but(is_settled=True)
+
+    def _with_rows(self, table: Table) -> Self:
+        given, places = np.unique(np.append(self._given(table), self.given), return_index=True)
+        return self.but(given=given, values=np.append(table[self.columns[0]].keys, self.values)[places])
 
     def _groups(self, table: Table) -> tuple[Ints, Ints]:
         """Each row's group, and for each group the first row that has its commonest value."""
@@ -133,9 +149,7 @@ class Lookup(Rule, frozen=True, eq=False, kw_only=True, tag="lookup"):
         return groups, commonest(groups, count, target.codes, target.size)[0]
 
     def _given(self, table: Table) -> Floats:
-        return (fingerprints(len(table), (table[name].keys for name in self.columns[1:])) >> np.uint64(12)).astype(
-            float
-        )
+        return joint_keys([table[name].keys for name in self.columns[1:]])
 
     def _remembered(self, table: Table) -> Floats:
         return np.append(self.values, np.nan)[positions_in(self.given, self._given(table))]

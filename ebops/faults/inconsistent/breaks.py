@@ -1,0 +1,96 @@
+"""The ways in which broken rules become a finding.
+
+Against a standard, too many exceptions are one. Else they are only if a respelling mends them, or they fill a stretch.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ebops.batch.batch import Batch
+from ebops.batch.sides import in_order
+from ebops.detection.alarms import Budget
+from ebops.detection.evidence import Evidence
+from ebops.faults.broken_rules import FOR_A_STANDARD, evidence_from, evidence_of_breach, unexplained
+from ebops.faults.search import Discovery, fixed_columns
+from ebops.numerics.arrays import Floats
+from ebops.rulebook.blame import Breach, blamed_on_rows
+from ebops.rulebook.kinds.form import Form
+from ebops.rulebook.kinds.key import Key
+from ebops.rulebook.respellings import Respelling, can_be_mended, in_words, respelling_for
+from ebops.rulebook.search import without
+from ebops.rulebook.stretches import stretch_of
+from ebops.wording import counted, spelt
+
+
+class Break(NamedTuple):
+    evidence: Evidence
+    respelling: Respelling | None = None
+
+
+def breaks(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> list[Break]:
+    """Those that the `known` faults don't account for."""
+    found = [_of_standard(batch, breach) for breach in unexplained(batch, alarm, known)]
+    each = alarm.part(1 - FOR_A_STANDARD * bool(batch.rulebook.standard)).per(2)
+    for search in (_mended, _in_stretches) * bool(len(batch.rulebook.table)):
+        seen = [one.evidence for one in known] + [one.evidence for one in found]
+        found += search(batch, each, {name for evidence in seen for name in evidence.columns})
+    return found
+
+
+def _of_standard(batch: Batch, breach: Breach) -> Break:
+    book, first = batch.rulebook, breach.trials[0]
+    rule, respelling, opening = first.rule, None, ""
+    if isinstance(rule, Form) and first.power:
+        respelling = Respelling(
+            rule.columns[0], str(-first.power), (rule,), rule.rescaled_rows(book.whole, first.power)
+        )
+        respelling = respelling._replace(rows=book.new_among(respelling.rows))
+        opening = f"{rule.columns[0]} looks to be in another unit."
+    elif can_be_mended(rule) and not breach.remark and respelling_for(rule, book.ties, book.table):
+        respelling = respelling_for(rule, book.ties, book.whole)
+    if not respelling or respelling.column in batch.options.id_column:
+        return Break(evidence_of_breach(batch, breach, opening))
+    breach = replace(breach, columns=(respelling.column,))
+    return Break(evidence_of_breach(batch, breach, opening, _mending(respelling)), respelling)
+
+
+def _mended(batch: Batch, alarm: Budget, at_fault: set[str]) -> Iterator[Break]:
+    book = batch.rulebook
+    rules = [rule for rule in book.with_exceptions(at_fault) if can_be_mended(rule)]
+    for rule in rules:
+        found = respelling_for(rule, book.ties, book.table) if at_fault.isdisjoint(rule.columns) else None
+        if found and found.evidence > np.log(len(rules) / alarm.rate):
+            found = respelling_for(rule, book.ties, book.whole)
+            if found and found.column not in batch.options.id_column:
+                at_fault.add(found.column)
+                yield Break(evidence_from(batch, [found.column], found.rules, ending=_mending(found)), found)
+
+
+def _mending(found: Respelling) -> str:
+    return f"With {found.column} {in_words(found.way)}, {counted(len(found.rows))} would keep it."
+
+
+def _in_stretches(batch: Batch, alarm: Budget, at_fault: set[str]) -> Iterator[Break]:
+    book, ranks = batch.rulebook, _ranks(batch)[batch.rulebook.table.positions]
+    rules = [rule for rule in book.with_exceptions(at_fault) if rule.is_exact and rule not in book.standard]
+    rules += [] if book.standard else without([Key.of_whole_rows(book.table)], book.ignored)
+    for rule in rules:
+        found = stretch_of(rule, book.table, ranks) if not rule.is_tie or at_fault.isdisjoint(rule.columns) else None
+        if found and found.evidence > np.log(len(rules) / alarm.rate):
+            rows = book.table.positions[found.rows]
+            columns = blamed_on_rows(rule, *book.judging(np.sort(rows)), fixed_columns(batch)) if rule.is_tie else ()
+            at_fault |= set(columns)
+            first, last = (spelt(batch.ids[row]) for row in rows[[0, -1]])
+            ending = f"They fill the stretch from {'about ' * book.table.is_sample}row {first} to row {last}."
+            yield Break(replace(evidence_from(batch, columns, [rule], ending=ending), pattern="block"))
+
+
+def _ranks(batch: Batch) -> Floats:
+    rows = np.arange(len(batch))
+    order, ranks = in_order(batch.table, batch.options.order_by, rows), np.full(len(batch), np.nan)
+    order = rows if order is None else order
+    ranks[order] = rows[: len(order)]
+    return ranks

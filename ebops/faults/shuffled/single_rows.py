@@ -1,0 +1,94 @@
+"""With no column names: scattered rows that hold each other's values, by the table's exact rules."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ebops.batch.batch import Batch
+from ebops.batch.row_moves import RowMoves, stacked
+from ebops.batch.sides import sides_of
+from ebops.detection.alarms import Budget
+from ebops.faults.broken_rules import evidence_from
+from ebops.faults.search import UNBLAMED, Discovery, fixed_columns
+from ebops.matching.decisions import AMBIGUOUS, LINKED, UNLABELED, decide
+from ebops.matching.equal_labels import merge_equal_labels
+from ebops.matching.posterior import ODD_SHARE, reorder_table
+from ebops.numerics.arrays import Ints
+from ebops.relations.ruled.relation import Ruled, crossing
+from ebops.rulebook.exchanges import Exchange, exchange_in, without_natural_exceptions
+from ebops.rulebook.loose_sides import LooseSide, loose_side
+from ebops.rulebook.rule import Rule
+from ebops.wording import listed
+
+_MOST_CELLS, _FEWEST_RULES = 4_000_000, 3  # the rows times the rules that are tried on all of them
+_MOST_GROUPS = 200  # that are matched
+_CHANCE_MATCHES = 5  # natural exceptions for each that shows, since the others find a partner by chance
+_DISTINCT = 0.9  # of the labels that move, for their order to say where other columns would go
+
+
+def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Iterator[Discovery]:
+    book, at_fault = batch.rulebook, set(at_fault)
+    rules = [rule for rule in book.with_exceptions(at_fault) if rule.is_exact]
+    rules = rules[: max(_FEWEST_RULES, _MOST_CELLS // len(batch))]
+    exchanges = sorted((exchange_in(rule, book.whole) for rule in rules), key=lambda seen: -seen.evidence)
+    for seen in exchanges:
+        if seen.evidence <= np.log(len(rules) / alarm.rate):
+            return
+        if at_fault.isdisjoint(seen.rule.columns):
+            side = loose_side(seen, *book.judging(seen.rows), fixed_columns(batch))
+            if side and at_fault.isdisjoint(side.columns):
+                at_fault |= set(side.columns)
+                yield _discovery(batch, seen, side)
+
+
+def _discovery(batch: Batch, seen: Exchange, side: LooseSide) -> Discovery:
+    book, block = batch.rulebook, side.columns
+    within = [rule for rule in book.ties if set(rule.columns) <= {*block, *side.partners}]
+    rules = {rule.name: rule for rule in (seen.rule, *crossing(within, block))}.values()
+    exchanges = without_natural_exceptions([exchange_in(rule, book.whole) for rule in rules])
+    relation = Ruled.of([one.rule for one in exchanges])
+    shown = [one.rule for one in exchanges if len(one.rows)]
+    opening = f"Some rows hold each other's {listed(block)}."
+    ending = "They hold the very values that the others lack." + f" {UNBLAMED}" * (not side.is_blamed)
+    evidence = evidence_from(batch, block, shown, opening, ending)
+    moves = _moves(batch, block, relation, evidence.rows, 1 - exchanges[0].matched / len(exchanges[0].rows))
+    labels = book.whole.take(moves.best_guess["label"].to_numpy())
+    is_identified = max(labels[name].distinct for name in block) >= _DISTINCT * len(labels)
+    return Discovery(
+        replace(evidence, pattern="random"),
+        {"label_columns": list(block)},
+        is_blamed=side.is_blamed,
+        is_solved=bool(len(moves.shifted)),
+        moves=moves,
+        undecided=side.undecided,
+        other_side=() if side.is_blamed else tuple(name for name in side.partners if name not in book.ids),
+        orders_others=is_identified,
+    )
+
+
+def _moves(batch: Batch, block: Sequence[str], relation: Ruled, suspects: Ints, unmatched: float) -> RowMoves:
+    """Among few classes EM hardly tells outliers from moves. So it starts from the share that are `unmatched`."""
+    odd = min(_CHANCE_MATCHES * unmatched, ODD_SHARE)
+    named = batch.narrowed(feature_columns=_partners(relation.rules, block), label_columns=block)
+    counts = np.bincount(named.group_numbers[suspects])
+    parts: dict[int, list[dict[str, np.ndarray]]] = {LINKED: [], AMBIGUOUS: []}
+    for number in np.argsort(-counts, kind="stable")[: min(_MOST_GROUPS, np.count_nonzero(counts > 1))]:
+        group = named.groups[number]
+        sides = sides_of(named, group)
+        rows = np.flatnonzero(sides.usable_rows)
+        labels = rows[sides.usable_labels[rows]]
+        sides = sides.select(rows, labels)
+        posterior, fits = reorder_table(relation.likelihood(sides), batch.rng(), decoys=False, odd=odd)
+        posterior, every = merge_equal_labels(posterior, sides.own, sides.labels), np.ones(len(rows), bool)
+        links = decide(posterior, sides.own, fits, every, batch.options.max_error_rate, UNLABELED)
+        best = links.shortlist[:, 0]
+        for status, found in parts.items():
+            chosen = (links.status == status) & (best >= 0) & (best != sides.own)
+            pairs = {"row": group.rows[rows[chosen]], "label": group.rows[labels[best[chosen]]]}
+            found.append(pairs | {"probability": links.probability[chosen, 0]})
+    return RowMoves(*(stacked(found, "probability") for found in parts.values()))
+
+
+def _partners(rules: Sequence[Rule], block: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name for rule in rules for name in rule.columns if name not in block))

@@ -1,0 +1,92 @@
+"""Rows that are mixed up hold the very values that the other such rows lack. Natural exceptions don't.
+
+Of an exact rule's k exceptions, take the values wᵢ that it wants and hᵢ that they hold, with p the column's
+frequencies. Two accounts are set against that in which all 2k are drawn from p.
+
+- A mix-up deals the wanted values out again. Each h comes from an urn of those that are left, or with a chance ρ from
+  p, since a label may come from a row on which the rule is silent.
+- By nature, exceptions cluster on some values. All 2k come from one Pólya urn, of any concentration α about p
+  (Blackwell and MacQueen, 1973).
+
+The evidence is the log ratio of the first, averaged over ρ, to the second at its best α.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln, logsumexp
+
+from ebops.numerics.arrays import Floats, Ints
+from ebops.rulebook.rule import BREAKS, Rule, positions_in
+from ebops.rulebook.table import Field, Table
+
+_FEWEST_ROWS = 4
+_STRAYS = 0.05  # of a mix-up's rows
+_LEAKS = np.array([0.002, 0.1, 0.3, 0.6])
+_CONCENTRATIONS = 2.0 ** np.arange(-2, 24)
+_CHANCE_FITS = 0.2  # among a row's rivals. With more, values that agree only within their rounding say nothing
+
+
+class Exchange(NamedTuple):
+    rule: Rule
+    column: str  # in which the values were compared. Its partners could as well be those that moved
+    rows: Ints  # that break the rule
+    evidence: float = 0.0
+    matched: int = 0  # of those rows, how many hold a value that another lacks
+
+
+def exchange_in(rule: Rule, table: Table) -> Exchange:
+    """`table` has all of its frame's rows, since a sample would lose the partners. The rule comes back settled."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        rule = rule.settled(table)
+        rows, tried = np.flatnonzero(rule.marks(table) == BREAKS), list[Exchange]()
+        for column in rule.solvable * (len(rows) >= _FEWEST_ROWS):
+            wanted, held = rule.implied(table.take(rows), column), table[column].keys[rows]
+            if len(rows) * (1 - min(rule.chances)) < _CHANCE_FITS:
+                wanted = _nearest(wanted, np.unique(held), rule.leeway(table, column))
+            if (known := ~np.isnan(wanted)).sum() >= _FEWEST_ROWS:
+                tried.append(Exchange(rule, column, rows, *_evidence(wanted[known], held[known], table[column])))
+    return max(tried, key=lambda seen: seen.evidence, default=Exchange(rule, rule.columns[0], rows))
+
+
+def without_natural_exceptions(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    """The purest mix-up, and then the rules whose exceptions are its rows, or are as well accounted for."""
+    first = max(exchanges, key=lambda seen: (seen.matched**2 / max(len(seen.rows), 1), -len(seen.rows)))
+    allowed = len(first.rows) - first.matched + _STRAYS * first.matched
+    return [first] + [
+        seen
+        for seen in exchanges
+        if seen is not first and min(len(seen.rows) - seen.matched, len(np.setdiff1d(seen.rows, first.rows))) <= allowed
+    ]
+
+
+def _nearest(wanted: Floats, held: Floats, leeway: float) -> Floats:
+    nearest = held[np.searchsorted((held[1:] + held[:-1]) / 2, wanted)]
+    return np.where(np.abs(nearest - wanted) <= leeway, nearest, wanted)
+
+
+def _evidence(wanted: Floats, held: Floats, column: Field) -> tuple[float, int]:
+    count = len(wanted)
+    order = np.lexsort((wanted, held))[np.random.default_rng(0).permutation(count)]
+    values, codes = np.unique(np.append(wanted, held[order]), return_inverse=True)
+    shares, drawn = _shares(values, column), codes[count:]
+    left = np.maximum(np.bincount(codes[:count], minlength=len(values))[drawn] - _earlier_equals(drawn), 0)
+    in_the_urn = count - np.append(0, np.cumsum(left > 0)[:-1])
+    dealt = np.log(np.outer(1 - _LEAKS, left / in_the_urn / shares[drawn]) + _LEAKS[:, None]).sum(axis=1)
+    seen, alpha = np.bincount(codes), _CONCENTRATIONS[:, None]
+    clustered = (gammaln(alpha * shares + seen) - gammaln(alpha * shares) - seen * np.log(shares)).sum(axis=1)
+    clustered -= gammaln(_CONCENTRATIONS + 2 * count) - gammaln(_CONCENTRATIONS)
+    return float(logsumexp(dealt, b=1 / len(_LEAKS)) - max(clustered.max(), 0)), int(np.count_nonzero(left))
+
+
+def _shares(values: Floats, column: Field) -> Floats:
+    """Among exceptions, in which a common value is rarer than elsewhere: it is often right even on a wrong row."""
+    known, counts = np.unique(column.keys[column.filled], return_counts=True)
+    weights = counts * (counts.sum() + 1 - counts)
+    return np.append(weights, counts.sum())[positions_in(known, values)] / weights.sum()
+
+
+def _earlier_equals(codes: Ints) -> Ints:
+    return pd.Series(codes).groupby(codes).cumcount().to_numpy()

@@ -1,0 +1,75 @@
+"""Which columns have moved, where some rows break a tie.
+
+The ties that hold even on those rows join the columns into sets that have stayed together. Moving either side of a cut
+gives the same records, so the set that stayed is the one with a column that can't move, or with most of the columns,
+or with the first, which names the rows, and twice as many as the other.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import compress, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from ebops.numerics.arrays import Ints
+from ebops.rulebook.blame import votes_of
+from ebops.rulebook.exchanges import Exchange
+from ebops.rulebook.rule import Rule
+from ebops.rulebook.search import joined
+from ebops.rulebook.table import Table
+
+_CLEAR = np.log1p(4)  # a vote
+
+
+class LooseSide(NamedTuple):
+    columns: tuple[str, ...]
+    partners: tuple[str, ...]  # those that have stayed together on the other side
+    is_blamed: bool
+    undecided: list[tuple[str, ...]]  # sets of columns that are tied to neither
+
+
+def loose_side(
+    seen: Exchange, ties: Sequence[Rule], table: Table, rows: Ints, fixed: Collection[str]
+) -> LooseSide | None:
+    """`ties` are standards that these `rows` of the table had no part in. None if they join the rule's two sides."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        votes = votes_of([rule.loss_on(table, rows) for rule in ties], 1)
+    held, lost = ([set(rule.tied) for rule in compress(ties, chosen)] for chosen in (votes < -_CLEAR, votes > _CLEAR))
+    others = set(seen.rule.columns) - {seen.column}  # together they want the values that the column has elsewhere
+    parts = joined([*held, others, set(table.names) & set(fixed), *({name} for name in table.names)])
+    if len(sides := [part for part in parts if part & set(seen.rule.columns)]) < 2:
+        return None
+    movable = [name for name in table.names if name not in fixed]
+
+    def is_anchor(part: set[str], other: set[str]) -> bool:
+        is_named = movable[0] in part and len(part) >= 2 * len(other)
+        return not part.isdisjoint(fixed) or 2 * len(part) > len(movable) or is_named
+
+    def cut_off(part: set[str]) -> list[set[str]]:
+        return [other for other in parts if other is not part and any(_joins(tie, part, other) for tie in lost)]
+
+    # With no anchor, the side that has lost its ties to more sets of columns is the simpler account.
+    stayed, loose = max(
+        permutations(sides),
+        key=lambda pair: (
+            not pair[0].isdisjoint(fixed),
+            is_anchor(*pair),
+            len(cut_off(pair[1])),
+            len(pair[0]),
+            seen.column in pair[1],
+        ),
+    )
+    if is_blamed := is_anchor(stayed, loose):
+        loose = loose.union(*(part for part in cut_off(stayed) if part.isdisjoint(fixed)))
+    else:
+        stayed = stayed.union(*cut_off(loose))
+
+    def ordered(names: set[str]) -> tuple[str, ...]:
+        return tuple(name for name in table.names if name in names)
+
+    undecided = sorted(ordered(part) for part in parts if part.isdisjoint({*stayed, *loose, *fixed}))
+    return LooseSide(ordered(loose), ordered(stayed), is_blamed, undecided)
+
+
+def _joins(tie: set[str], one: set[str], other: set[str]) -> bool:
+    return tie <= one | other and not tie <= one and not tie <= other
