@@ -49,7 +49,7 @@ def evidence_from(
     if isinstance(rules[0], Dependence):
         words += f" {lost:.0%} of that tie is lost"
     else:
-        words += f" {first.exceptions:,} of {first.rows:,} rows break{'s' * (first.exceptions == 1)} that"
+        words += f" {first.exceptions:,} of {first.rows:,} rows {rules[0].failing}"
         words += f", such as row{'s' * (len(ids) > 1)} {listed(ids)}" if (ids := list(first.examples)) else ""
     words = words[0].upper() + words[1:] if first.kind == "key" else words  # the others begin with a column's name
     message = " ".join(filter(None, [opening, f"{words}.", ending]))

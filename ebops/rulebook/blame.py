@@ -3,9 +3,10 @@
 A block of columns that is out of step loses all of its ties to the rest, and its partners lose only those to it. So
 each tie votes on being cut: by the log likelihood ratio of having lost as much as the most telling one against having
 lost nothing, damped by a logarithm since no tie is trusted far. The side whose cut gets the most votes is blamed. A
-statistical tie that no cut accounts for has changed by nature.
+statistical tie that no cut accounts for has changed by nature, unless it was close in every part of the reference.
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -22,6 +23,7 @@ from ebops.rulebook.table import Table
 _COLUMN_COST, _GAP_COST = 1.0, 1.0  # in votes: few columns slip together, and those tend to be neighbours
 _SUBJECT = 0.1  # with nothing else to go by, the column that a rule is about is at fault
 _CLEAR_LEAD = 1.0
+_CLOSE = 0.5
 _WIDEST_SIDE = 12
 _MOST_ROWS = 0.5
 _NEIGHBOURS = 4  # to either side of a column, with which it may have been exchanged
@@ -51,8 +53,9 @@ class Cut(NamedTuple):
 
 def breaches(trials: Sequence[Trial], table: Table, rate: float, fixed: Collection[str] = ()) -> list[Breach]:
     """By the union bound over the rules, `rate` is the chance of any in a sound batch. `fixed` columns can't move."""
-    needed = np.log(max(len(trials), 1) / rate)
-    left = sorted((trial for trial in trials if trial.evidence > needed), key=_telling)
+    counts = Counter(trial.rule.is_exact for trial in trials)  # the exact rules, which are few, get half of it
+    left = [trial for trial in trials if trial.evidence > np.log(len(counts) * counts[trial.rule.is_exact] / rate)]
+    left.sort(key=_telling)
     found, ties = list[Breach](), [trial for trial in trials if len(trial.tied) > 1]
     while left:
         if not (breach := _blamed(left[0], ties, table, fixed)):
@@ -108,7 +111,8 @@ def _blamed(first: Trial, ties: Sequence[Trial], table: Table, fixed: Collection
     else:  # a few rows hardly move a tie's total, so the ties are asked about just those
         votes = _votes_on(ties, table, rows)
     if not (cuts := _cuts(first, ties, votes, table.names, fixed)):
-        return None if isinstance(rule, Dependence) else Breach(rule.columns[:1], ())
+        is_by_nature = isinstance(rule, Dependence) and rule.least_closeness < _CLOSE
+        return None if is_by_nature else Breach(rule.columns[:1], ())
     best, *rivals = cuts
     is_even = any(best.worth - cut.worth < _CLEAR_LEAD and best.side.isdisjoint(cut.side) for cut in rivals)
     return Breach(tuple(name for name in table.names if name in best.side), (), True, is_even)

@@ -16,7 +16,7 @@ import pandas as pd
 from ebops.numerics.arrays import Floats, Ints
 from ebops.rulebook.copies import repeated
 from ebops.rulebook.kinds.series import Series
-from ebops.rulebook.rule import BREAKS, HOLDS, Rule, surprise
+from ebops.rulebook.rule import BREAKS, HOLDS, Rule, excess
 from ebops.rulebook.table import Field, Table
 
 SIGN, DAY_AND_MONTH = "sign", "day_and_month"  # any other way is a power of ten, such as "-2"
@@ -95,19 +95,20 @@ def _tried(rule: Rule, others: Sequence[Rule], table: Table, broken: Ints, colum
     after, mended = _with(table, column, way, rows), [rule]
     for other in others:
         if column in other.columns and other.name != rule.name:
-            before, now = (other.marks(state)[rows] == BREAKS for state in (table, after))
-            if (now & ~before).mean() > 0.5:
+            before, now = (other.marks(state)[rows] for state in (table, after))
+            if ((now == BREAKS) & (before != BREAKS)).mean() > 0.5:
                 return Respelling(column, way, (), rows[:0], 0.0)
-            mended += [other] * bool((before & ~now).mean() > 0.5)
+            mended += [other] * bool(((now == HOLDS) & (before != HOLDS)).mean() > 0.5)
     cases, exceptions = (_distinct(rule, table, part) for part in (rows, broken))
     chance = _chance(rule, table, column, way)
-    evidence = surprise(cases, exceptions, chance) * (cases > chance * exceptions)
+    evidence = excess(cases, exceptions, chance)
     loose = [
         -np.log1p(-min(other.chances) * other.rows / (other.rows + 1))
         for other in mended
         if other.is_tie and not other.is_exact
     ]
-    return Respelling(column, way, tuple(mended), rows, evidence + max(loose, default=0))
+    shown = tuple(other for other in mended if (other.marks(table)[rows] == BREAKS).any())
+    return Respelling(column, way, shown, rows, evidence + max(loose, default=0))
 
 
 def _chance(rule: Rule, table: Table, column: str, way: str) -> float:

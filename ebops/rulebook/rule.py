@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import kl_div, rel_entr
+from scipy.special import bdtrc, rel_entr
 
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.rulebook.copies import fingerprints
@@ -42,6 +42,13 @@ def surprise(count: float, total: float, rate: float) -> float:
     """n KL(k/n ‖ p). By Chernoff's bound, a binomial count lies so far to one side with a chance below e^(−this)."""
     rate = min(max(rate, 1e-12), 1 - 1e-12)
     return float(rel_entr(count, total * rate) + rel_entr(total - count, total * (1 - rate)))
+
+
+def excess(count: int, total: int, rate: float) -> float:
+    """−log of the chance of a binomial count as high as this, if it is above its mean."""
+    if count <= rate * total:
+        return 0.0
+    return float(-np.log(tail)) if (tail := bdtrc(count - 1, total, rate)) else surprise(count, total, rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +104,11 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind"
     def text(self) -> str:
         """A sentence, without its full stop."""
         raise NotImplementedError
+
+    @property
+    def failing(self) -> str:
+        """What its exceptions do, after "so many rows"."""
+        return "break that"
 
     def marks(self, table: Table) -> Marks:
         """For each row, whether the rule HOLDS, BREAKS or is SILENT."""
@@ -180,29 +192,26 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind"
         if 2 * sum(rows > 0 for rows, _ in counts[1:]) <= len(parts):  # it tells of one episode
             return self.remembering(table).but(worst=1.0)
         worst = max(exceptions / (rows + 1) for rows, exceptions in counts)
-        return self.remembering(table).but(worst=worst, cases=self._cases(table, marks) if self.is_tie else 0)
+        rule = self.remembering(table)
+        return rule.but(worst=worst, cases=rule._cases(table, marks) if self.is_tie else 0)
 
     def tried(self, table: Table) -> Trial:
         """A binomial test of the batch's exceptions against the most that nature is allowed.
 
-        One odd invoice or day breaks a tie in many rows alike. So the distinct exceptions must be too many as well,
-        by a Poisson test.
+        One odd invoice or day breaks a tie in many rows alike. So the distinct exceptions must be too many as well.
         """
         marks, allowed = self.marks(table), self.allowed(table)
         rows, exceptions = tally(marks)
-        evidence = surprise(exceptions, rows, allowed) if exceptions > allowed * rows else 0.0
+        evidence = excess(exceptions, rows, allowed)
         if not self.is_tie or not rows or allowed >= 1:
             return Trial(self, rows, exceptions, evidence)
-        cases, usual_cases = (
-            self._cases(table, marks),
-            max(_SWING * (self.cases + 0.5) * rows / self.rows, _FEWEST_CASES),
-        )
-        evidence = min(evidence, float(kl_div(cases, usual_cases)) * (cases > usual_cases))
+        cases, usual = self._cases(table, marks), max(_SWING * (self.cases + 0.5) / self.rows, _FEWEST_CASES / rows)
+        evidence = min(evidence, excess(cases, rows, usual))
         chances = self._chances(table)
         tied = _notable(self.columns, chances)
-        chance, excess = max(*chances, 1e-9), max(exceptions / rows - self.exceptions / self.rows, 0)
+        chance, added = max(*chances, 1e-9), max(exceptions / rows - self.exceptions / self.rows, 0)
         error = np.hypot((exceptions + 1) / np.sqrt(cases + 1) / rows, self.worst)
-        return Trial(self, rows, exceptions, evidence, min(excess / chance, 1), float(error / chance), tied)
+        return Trial(self, rows, exceptions, evidence, min(added / chance, 1), float(error / chance), tied)
 
     def loss_on(self, table: Table, rows: Ints) -> tuple[float, float]:
         """The share of a tie that these rows have lost, and its standard error."""

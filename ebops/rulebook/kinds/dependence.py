@@ -20,6 +20,7 @@ _VISITS, _FEWEST_ROWS, _MOST_ROWS = 20_000_000, 600, 3000  # to rows by the whol
 _PARTNERS = 4  # for each column
 _CHANCE_RULES = 0.01
 _LISTED_NATS = 0.05  # for each row
+_FAINT = 0.25  # in nats and in closeness. Such a tie comes and goes with the mix of rows, and only helps to place blame
 _FEWEST_NATS = 20  # that a part's classes must allow, for its closeness to count
 _MOST_ERROR = 0.3  # of an estimate that is used
 _VAGUENESS = 0.2  # what nature adds to that error
@@ -32,6 +33,7 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
     bins: tuple[int, int]
     closeness: float = 0.0  # its gain, over the most that is possible
     least_closeness: float = 0.0  # in any part
+    most_closeness: float = 0.0
     part_rows: int = 0
     edges: tuple[Floats, ...] = ()  # for each column: those of its bins, or the keys of its classes
     cells: Floats = msgspec.field(default_factory=nothing)  # the pairs of classes, numbered
@@ -119,6 +121,7 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         return rule.but(
             worst=float(min(shares)) if 2 * len(shares) >= len(parts) else 0.0,
             least_closeness=min(closeness) if 2 * len(closeness) >= len(parts) else 0.0,
+            most_closeness=max(closeness, default=0.0),
             part_rows=min(_MOST_ROWS, *map(len, parts)),
         )
 
@@ -129,7 +132,11 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
             kept = kept_share(*self._known, self.counts, *self._classes(table))
             views.append((kept.share / self.worst, kept.error / self.worst))
         gain, ceiling = self._gain(table)
-        if (expected := self.least_closeness * ceiling * min(1, len(table) / self.part_rows)) > 0:
+        # A tie that is much weaker in some part may be as much weaker again in this one.
+        closeness = (
+            self.least_closeness * min(1, self.least_closeness / self.most_closeness) if self.most_closeness else 0
+        )
+        if (expected := closeness * ceiling * min(1, len(table) / self.part_rows)) > 0:
             # A log ratio whose mean is g has a variance near 2g, and a tie's gain falls at least as fast as the tie.
             views.append((np.sqrt(gain / expected), np.sqrt(2 / expected)))
         if not (views := [(share, error) for share, error in views if error < _MOST_ERROR]):
@@ -137,12 +144,12 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         least = max(share - 2 * error for share, error in views)
         share, error = min(views, key=lambda view: (view[0] - _WEAKENS_TO) / view[1])
         evidence = (max(_WEAKENS_TO - share, 0) / error) ** 2 / 2 * (least < _WEAKENS_TO)
+        evidence *= max(2 * self.strength, self.least_closeness) >= _FAINT
         if least >= _WEAKENS_TO:
             share, error = max(views, key=lambda view: view[0] - 2 * view[1])
-        counts = tally(marks)
-        return Trial(
-            self, *counts, evidence, float(np.clip(1 - share, 0, 1)), np.hypot(error, _VAGUENESS), self.columns
-        )
+        # A tie of less than a nat may outlast a shift or a sort, by what the rows' order tells of both columns.
+        error = np.hypot(error, _VAGUENESS / np.sqrt(min(2 * self.strength, 1)))
+        return Trial(self, *tally(marks), float(evidence), float(np.clip(1 - share, 0, 1)), error, self.columns)
 
     def loss_on(self, table: Table, rows: Ints) -> tuple[float, float]:
         if self.worst <= 0:

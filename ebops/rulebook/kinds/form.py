@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ebops.numerics.arrays import Bools, Floats, Ints
-from ebops.rulebook.rule import Marks, Rule, Trial, marked, nothing, surprise
+from ebops.rulebook.rule import Marks, Rule, Trial, excess, marked, nothing
 from ebops.rulebook.table import Field, Table
 from ebops.rulebook.units import other_unit, scales_of
 from ebops.wording import quoted, spelt
@@ -107,10 +107,10 @@ class Form(Rule, frozen=True, eq=False, kw_only=True, tag="form"):
         column = table[self.columns[0]]
         rows, strays = int(column.filled.sum()), int((column.filled & ~self._fits(column)).sum())
         allowed = 1.0 if self.law == "classes" else self.allowed(table)
-        trial = Trial(self, rows, strays, surprise(strays, rows, allowed) * (strays > allowed * rows))
+        trial = Trial(self, rows, strays, excess(strays, rows, allowed))
         rescaled, power = self._in_another_unit(column)
         count, allowed = int(rescaled.sum()), self.but(worst=self.worst_unit).allowed(table)
-        if count > allowed * rows and (evidence := surprise(count, rows, allowed)) > trial.evidence:
+        if (evidence := excess(count, rows, allowed)) > trial.evidence:
             return replace(trial, exceptions=count, evidence=evidence, power=power)
         return trial
 

@@ -67,6 +67,10 @@ class Fullness(Rule, frozen=True, eq=False, kw_only=True, tag="fullness"):
             return f"{column} is filled in {1 - share:.0%} of the rows"
         return f"{column} is {'hardly ever' if share else 'never'} empty"
 
+    @property
+    def failing(self) -> str:
+        return "have it empty" if len(self.columns) == 1 else super().failing
+
     def marks(self, table: Table) -> Marks:
         filled = table[self.columns[0]].filled
         if len(self.columns) == 1:

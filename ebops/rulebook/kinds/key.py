@@ -28,7 +28,9 @@ class Key(Rule, frozen=True, eq=False, kw_only=True, tag="key"):
         # Measurements differ from each other by chance.
         labels = [one for one in table.varying if not one.is_numeric or one.is_time or not one.decimals]
         labels = [one for one in labels if 2 * one.counts.sum() > len(table) and one.name not in table.ids]
-        singles = [(one,) for one in labels if one.distinct >= (1 - _MOST_REPEATS) * one.counts.sum()]
+        singles = [
+            (one,) for one in labels if one.distinct >= (1 - _MOST_REPEATS) * one.counts.sum() and _could_name(one)
+        ]
         pairs = (pair for pair in islice(combinations(labels, 2), _MOST_PAIRS_TRIED) if _is_key(len(table), *pair))
         for fields in (*singles[:_MOST_KEPT], *islice(pairs, _MOST_KEPT)):
             rule = cls(columns=tuple(one.name for one in fields), total=table.total).counted(table)
@@ -57,6 +59,10 @@ class Key(Rule, frozen=True, eq=False, kw_only=True, tag="key"):
             return "few rows occur twice" if self.exceptions else "no row occurs twice"
         return f"no {'pair of ' * (len(self.columns) == 2)}{' and '.join(self.columns)} occurs twice"
 
+    @property
+    def failing(self) -> str:
+        return "repeat another"
+
     def marks(self, table: Table) -> Marks:
         if self.is_whole_row:
             return marked(~table.copies(self.columns), np.ones(len(table), bool))
@@ -73,6 +79,14 @@ class Key(Rule, frozen=True, eq=False, kw_only=True, tag="key"):
         return any(
             set(rule.columns) < set(self.columns) or len(rule.columns) == len(self.columns) == 2 for rule in keys
         )
+
+
+def _could_name(column: Field) -> bool:
+    """Large counts differ by chance too. Serial numbers lie close together, and codes have one length."""
+    if not column.is_numeric or column.is_time:
+        return True
+    low, high = column.ordered[[0, -1]]
+    return bool(column.distinct**2 / 2 >= _CHANCE_REPEATS * (high - low) or len(f"{low:.0f}") == len(f"{high:.0f}"))
 
 
 def _is_key(count: int, one: Field, other: Field) -> bool:

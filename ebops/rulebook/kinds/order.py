@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from ebops.numerics.arrays import Floats
 from ebops.rulebook.kinds.arithmetic import Arithmetic
 from ebops.rulebook.rule import Marks, Rule, marked
 from ebops.rulebook.table import Table
@@ -19,6 +20,7 @@ class Order(Rule, frozen=True, eq=False, kw_only=True, tag="order"):
     interest = 1.0
 
     is_time: bool = False
+    usual_gap: float = 0.0
 
     @classmethod
     def learn(cls, table: Table, known: Sequence[Rule]) -> Iterator[Self]:
@@ -44,8 +46,18 @@ class Order(Rule, frozen=True, eq=False, kw_only=True, tag="order"):
         return f"{self.columns[0]} is never {'after' if self.is_time else 'above'} {self.columns[1]}"
 
     def marks(self, table: Table) -> Marks:
-        low, high = (table[name].numbers for name in self.columns)
-        return marked(low <= high, ~np.isnan(low - high))
+        gaps = self._gaps(table)
+        return marked(gaps >= 0, ~np.isnan(gaps))
+
+    def remembering(self, table: Table) -> Self:
+        return self.but(usual_gap=float(np.nanmedian(self._gaps(table))))
+
+    def _cases(self, table: Table, marks: Marks) -> int:
+        """Columns that drift across each other do so by a little. Misplaced values miss by about the usual gap."""
+        return super()._cases(table, marks * (self._gaps(table) < -self.usual_gap / 2))
+
+    def _gaps(self, table: Table) -> Floats:
+        return table[self.columns[1]].numbers - table[self.columns[0]].numbers
 
     def follows_from(self, others: Sequence[Rule]) -> bool:
         """From a chain of orders, in which a sum is above its terms and a column is level with its copy."""
