@@ -16,11 +16,11 @@ from ebops.rulebook.blame import Breach, breaches
 from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.rule import BREAKS, Marks, Rule, tally
 from ebops.rulebook.showing import rules_that_show
-from ebops.wording import listed, spelt
+from ebops.wording import listed, shortened, spelt
 
 FOR_A_STANDARD = 0.8  # of the false alarm rate for rules
 _MOST_RULES = 12
-_EXAMPLES, _EXAMPLE_COLUMNS = 3, 8
+_EXAMPLES, _EXAMPLE_COLUMNS, _EXAMPLE_LETTERS = 3, 8, 120
 
 
 def unexplained(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Iterator[Breach]:
@@ -80,5 +80,8 @@ def _showing(batch: Batch, columns: Sequence[str], rows: Ints, moves: RowMoves |
 
 def _broken(batch: Batch, rule: Rule, marks: Marks) -> BrokenRule:
     rows, names = np.flatnonzero(marks == BREAKS)[:_EXAMPLES].tolist(), rule.columns[:_EXAMPLE_COLUMNS]
-    examples = {spelt(batch.ids[row]): {name: spelt(batch.table[name].iloc[row]) for name in names} for row in rows}
+    examples = {
+        spelt(batch.ids[row]): {name: shortened(spelt(batch.table[name].iloc[row]), _EXAMPLE_LETTERS) for name in names}
+        for row in rows
+    }
     return BrokenRule(rule.name, rule.kind, rule.columns, rule.text, *tally(marks), examples)

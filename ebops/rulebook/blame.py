@@ -17,6 +17,7 @@ import numpy as np
 from ebops.numerics.arrays import Floats, Ints
 from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.key import Key
+from ebops.rulebook.miscomputed import keeps_its_values, miscomputed
 from ebops.rulebook.rule import BREAKS, Rule, Trial
 from ebops.rulebook.table import Table
 
@@ -27,7 +28,6 @@ _CLOSE = 0.5
 _WIDEST_SIDE = 12
 _MOST_ROWS = 0.5
 _NEIGHBOURS = 4  # to either side of a column, with which it may have been exchanged
-_VALUES_KEPT = 0.5  # of the values that broken rows lack must stand on other rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +61,15 @@ def breaches(trials: Sequence[Trial], table: Table, rate: float, fixed: Collecti
         if not (breach := _blamed(left[0], ties, table, fixed)):
             left = left[1:]
             continue
+        if breach.has_lost_ties and not keeps_its_values([trial.rule for trial in left], set(breach.columns), table):
+            breach = Breach(miscomputed(left[0].rule, table) or breach.columns, ())
         side = set(breach.columns)
         if isinstance(left[0].rule, Key):
             own = [trial for trial in left if isinstance(trial.rule, Key)]
         else:
             own = [trial for trial in left if side & set(trial.rule.columns)]
             ties = [trial for trial in ties if side.isdisjoint(trial.rule.columns)]
-        has_lost_ties = breach.has_lost_ties and _keeps_its_values(own, side, table)
-        found.append(replace(breach, trials=tuple(own), has_lost_ties=has_lost_ties))
+        found.append(replace(breach, trials=tuple(own)))
         left = [trial for trial in left if trial not in own]
     return found
 
@@ -82,7 +83,9 @@ def blamed_on_rows(
         if pair := _exchanged(first, trials, table, rows):
             return pair
         cuts = _cuts(first, trials, _votes_on(trials, table, rows), table.names, fixed)
-    return tuple(name for name in table.names if name in cuts[0].side) if cuts else rule.columns[:1]
+        if not cuts or not keeps_its_values([rule], cuts[0].side, table):
+            return miscomputed(rule, table) or rule.columns[:1]
+    return tuple(name for name in table.names if name in cuts[0].side)
 
 
 def votes_of(losses: Sequence[tuple[float, float]], share: float) -> Floats:
@@ -112,7 +115,7 @@ def _blamed(first: Trial, ties: Sequence[Trial], table: Table, fixed: Collection
         votes = _votes_on(ties, table, rows)
     if not (cuts := _cuts(first, ties, votes, table.names, fixed)):
         is_by_nature = isinstance(rule, Dependence) and rule.least_closeness < _CLOSE
-        return None if is_by_nature else Breach(rule.columns[:1], ())
+        return None if is_by_nature else Breach(miscomputed(rule, table) or rule.columns[:1], ())
     best, *rivals = cuts
     is_even = any(best.worth - cut.worth < _CLEAR_LEAD and best.side.isdisjoint(cut.side) for cut in rivals)
     return Breach(tuple(name for name in table.names if name in best.side), (), True, is_even)
@@ -132,9 +135,15 @@ def _exchanged(first: Trial, ties: Sequence[Trial], table: Table, rows: Ints) ->
                 every, touching = np.arange(len(rows)), [tie for tie in ties if {one, other} & set(tie.tied)]
                 if _votes_on([first], turned, every)[0] < -_CLEAR_LEAD:
                     after = _votes_on(touching, turned, every)
-                    if after.max(initial=0) < _CLEAR_LEAD < (after < 0).sum():
+                    # An exchange mends any row that is out of order. But it leaves the two as dependent as they were.
+                    is_lost = (_is_dependence_of(tie, one, other) and tie.lost > _MOST_ROWS for tie in touching)
+                    if after.max(initial=0) < _CLEAR_LEAD < (after < 0).sum() and not any(is_lost):
                         return tuple(name for name in table.names if name in (one, other))
     return ()
+
+
+def _is_dependence_of(tie: Trial, *names: str) -> bool:
+    return isinstance(tie.rule, Dependence) and set(tie.tied) == set(names)
 
 
 def _cuts(
@@ -155,22 +164,3 @@ def _cuts(
             allowed = movable & ~side & members[members[:, side].any(axis=1)].any(axis=0)
         cuts += sorted(steps, key=lambda cut: -cut.worth)[:1]
     return sorted((cut for cut in cuts if cut.worth > 0), key=lambda cut: -cut.worth)
-
-
-def _keeps_its_values(trials: Sequence[Trial], side: set[str], table: Table) -> bool:
-    """If a rule implies the values that the broken rows lack, other rows must hold them. A new formula fails that."""
-    shares = [share for trial in trials if (share := _found_elsewhere(trial.rule, side, table)) is not None]
-    return not shares or max(shares) >= _VALUES_KEPT
-
-
-def _found_elsewhere(rule: Rule, side: set[str], table: Table) -> float | None:
-    if not rule.is_exact or len(inside := side & set(rule.columns)) != 1:
-        return None
-    [column], broken = inside, rule.marks(table) == BREAKS
-    wanted = rule.implied(table, column)[broken]
-    if not len(wanted := wanted[~np.isnan(wanted)]):
-        return None
-    held = np.sort(table[column].keys[table[column].filled])
-    places, margin = np.searchsorted(held, wanted), 1.5 * 10.0 ** -table[column].decimals * bool(table[column].decimals)
-    nearest = np.minimum(*(np.abs(held[np.clip(places - by, 0, len(held) - 1)] - wanted) for by in (0, 1)))
-    return float((nearest <= margin).mean())

@@ -121,7 +121,7 @@ class Rulebook:
         """Where the standard held, in words."""
         if self.volume and self.volume.days > 1:
             return f"on the last {self.volume.days:,} days"
-        return "in the saved model" if self.reference is None else "in the reference"
+        return "where the model was fitted" if self.reference is None else "in the reference"
 
     def marks(self, rule: Rule) -> Marks:
         """For every row of the batch."""

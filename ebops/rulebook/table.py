@@ -247,6 +247,10 @@ class Table:
         following = np.arange(1, len(self) + 1) % len(self)
         return self.with_fields({name: self[name].take(following) for name in names})
 
+    def everywhere(self, name: str) -> Field:
+        """The column in all the rows of the frame."""
+        return Table.whole(self._source.frame, [name])[name] if self.is_sample else self.in_order()[name]
+
     def copies(self, names: Sequence[str]) -> Bools:
         """The rows that repeat an earlier row of the whole frame in these columns."""
         return self._source.copies(tuple(names))[self._rows]

@@ -118,6 +118,13 @@ def test_version_5_keeps_rules_of_every_kind(monkeypatch):
     assert envelope.decode("rule", Path("rule.json").read_bytes(), StoredRule, source="").name in marks
 
 
+def test_version_5_keeps_rules_as_a_relation(monkeypatch):
+    monkeypatch.chdir(STORED.with_name("format-5"))
+    sound = pd.read_parquet("sound.parquet")
+    result = ebops.load_model("ruled.json").apply(sound.assign(code=[*sound["code"][19::-1], *sound["code"][20:]]))
+    assert result.table["code"].tolist() == sound["code"].tolist()
+
+
 def test_version_5_keeps_the_rules_of_a_verdict(monkeypatch):
     monkeypatch.chdir(STORED.with_name("format-5"))
     summary = Result.of(Progress.load(UPath("chains/dag/doubled/check")).run).summary

@@ -22,7 +22,7 @@ from ebops.rulebook.kinds.key import Key
 from ebops.rulebook.respellings import Respelling, can_be_mended, in_words, respelling_for
 from ebops.rulebook.search import without
 from ebops.rulebook.stretches import stretch_of
-from ebops.wording import counted, spelt
+from ebops.wording import counted, listed, spelt
 
 
 class Break(NamedTuple):
@@ -42,16 +42,14 @@ def breaks(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> list[Brea
 
 def _of_standard(batch: Batch, breach: Breach) -> Break:
     book, first = batch.rulebook, breach.trials[0]
-    rule, respelling, opening = first.rule, None, ""
-    if isinstance(rule, Form) and first.power:
-        respelling = Respelling(
-            rule.columns[0], str(-first.power), (rule,), rule.rescaled_rows(book.whole, first.power)
-        )
-        respelling = respelling._replace(rows=book.new_among(respelling.rows))
-        opening = f"{rule.columns[0]} looks to be in another unit."
-    elif can_be_mended(rule) and not breach.remark and respelling_for(rule, book.ties, book.table):
-        respelling = respelling_for(rule, book.ties, book.whole)
-    if not respelling or respelling.column in batch.options.id_column:
+    exact = next((trial.rule for trial in breach.trials if can_be_mended(trial.rule)), None)
+    respelling, opening = None, f"{listed(breach.columns)} looks to be in another unit." if first.power else ""
+    if exact and not breach.remark and respelling_for(exact, book.ties, book.table):
+        respelling = respelling_for(exact, book.ties, book.whole)
+    elif isinstance(rule := first.rule, Form) and first.power:
+        rows = book.new_among(rule.rescaled_rows(book.whole, first.power))
+        respelling = Respelling(rule.columns[0], str(-first.power), (rule,), rows)
+    if not respelling or respelling.column not in (breach.columns if first.power else set(book.names) - set(book.ids)):
         return Break(evidence_of_breach(batch, breach, opening))
     breach = replace(breach, columns=(respelling.column,))
     return Break(evidence_of_breach(batch, breach, opening, _mending(respelling)), respelling)

@@ -33,7 +33,7 @@ class Inconsistent(Fault):
     name = "inconsistent"
     words = Words(
         "Rules that no longer hold",
-        "inconsistent rows",
+        "broken rules",
         reason="The table has rules of its own, and these rows break them far more often than sound rows do.",
         advice=(
             "Look at the step that makes the columns at fault. If the change is meant, or the rule was a coincidence, "

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ebops.formats import version_2
 from ebops.formats.version_2.relations import Agreement, Counts, Learned, Linear
+from ebops.formats.version_5.relations import Ruled
 from ebops.formats.version_5.rules import AnyRule
 
 
@@ -19,7 +20,7 @@ class Options(version_2.Options):
 
 
 class Fits(version_2.Fits):
-    covariance: dict[str, Counts | Linear | Learned | Agreement] | None = None
+    covariance: dict[str, Counts | Linear | Learned | Agreement | Ruled] | None = None
 
 
 class Model(Struct):

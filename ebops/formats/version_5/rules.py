@@ -32,10 +32,12 @@ class Echo(Rule, kw_only=True, tag="echo"):
 class Key(Rule, kw_only=True, tag="key"):
     is_whole_row: bool
     total: int
+    has_repeats: bool
 
 
 class Lookup(Rule, kw_only=True, tag="lookup"):
     is_mutual: bool
+    is_settled: bool
     fan_in: float
     given: Array
     values: Array
@@ -43,6 +45,7 @@ class Lookup(Rule, kw_only=True, tag="lookup"):
 
 class Order(Rule, kw_only=True, tag="order"):
     is_time: bool
+    usual_gap: float
 
 
 class Series(Rule, kw_only=True, tag="series"):
@@ -59,6 +62,7 @@ class Fullness(Rule, kw_only=True, tag="fullness"):
     when_filled: bool
     key: float | None
     value: str
+    empty_share: float
 
 
 class Form(Rule, kw_only=True, tag="form"):
@@ -77,6 +81,7 @@ class Dependence(Rule, kw_only=True, tag="dependence"):
     bins: tuple[int, int]
     closeness: float
     least_closeness: float
+    most_closeness: float
     part_rows: int
     edges: tuple[Array, ...]
     cells: Array

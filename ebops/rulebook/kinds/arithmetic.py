@@ -151,7 +151,11 @@ class Arithmetic(Rule, frozen=True, eq=False, kw_only=True, tag="arithmetic"):
         elif place:
             wanted = (values[0] - wanted) / self.factors[place - 1]
         margin = self.margins[place]
-        return np.round(wanted, min(round(-np.log10(2 * margin)), _MOST_DIGITS) if margin else 0)
+        values[place] = np.round(wanted, min(round(-np.log10(2 * margin)), _MOST_DIGITS) if margin else 0)
+        if column == self.columns[0]:
+            return values[0]
+        result, error = self._result(values)  # no whole number of items may give an amount
+        return np.where(np.abs(values[0] - result) <= error, values[place], np.nan)
 
     def leeway(self, table: Table, column: str) -> float:
         gaps = np.abs(self.implied(table, column) - table[column].numbers)[self.marks(table) == HOLDS]

@@ -39,7 +39,7 @@ class Form(Rule, frozen=True, eq=False, kw_only=True, tag="form"):
 
     @classmethod
     def learn(cls, table: Table, known: Sequence[Rule]) -> Iterator[Self]:
-        for one in (table[name] for name in table.names):
+        for one in (table[name] for name in table.names if name not in table.ids):
             if one.counts.sum() >= _FEWEST_CELLS:
                 for rule in cls._of_column(one):
                     yield rule.counted(table).but(strength=_STRENGTHS[rule.law] * (one.distinct > 1))
@@ -87,7 +87,7 @@ class Form(Rule, frozen=True, eq=False, kw_only=True, tag="form"):
             )
             written = "is a number" if self.decimals > _MOST_DECIMALS_TOLD else written
             low, high = (spelt(float(f"{end:.6g}") if self.decimals else end) for end in (self.low, self.high))
-            return f"{column} {written} and lies between {low} and {high}"
+            return f"{column} {written} and ranges from {low} to {high}"
         return f"{column} is a time" if self.law == "times" else f"{column} is written like {self.example}"
 
     def marks(self, table: Table) -> Marks:

@@ -21,19 +21,20 @@ _STRENGTH = 0.3
 class Fullness(Rule, frozen=True, eq=False, kw_only=True, tag="fullness"):
     """With two columns: the first is empty, or filled, only where the second holds one value, or none."""
 
-    slack = 0.1
+    slack = 0.05
 
     when_filled: bool = False
     key: float | None = None
     value: str = ""
+    empty_share: float = 0.0  # of the column, where it was learnt
 
     @classmethod
     def learn(cls, table: Table, known: Sequence[Rule]) -> Iterator[Self]:
-        fields = [table[name] for name in table.names if table[name].filled.any()]
+        fields = [table[name] for name in table.names if name not in table.ids and table[name].filled.any()]
         codes = None
         for one in fields:
-            rule = cls(columns=(one.name,)).counted(table)
-            yield rule.but(strength=_STRENGTH * one.filled.mean())
+            rule = cls(columns=(one.name,), empty_share=float(1 - one.filled.mean())).counted(table)
+            yield rule.but(strength=_STRENGTH * (1 - rule.empty_share))
             when_filled = bool(2 * rule.exceptions > rule.rows)
             if len(cases := np.flatnonzero(one.filled == when_filled)) >= _FEWEST_CASES:
                 codes = np.array([other.codes for other in fields]) if codes is None else codes
@@ -60,7 +61,7 @@ class Fullness(Rule, frozen=True, eq=False, kw_only=True, tag="fullness"):
 
     @property
     def text(self) -> str:
-        column, share = self.columns[0], self.exceptions / max(self.rows, 1)
+        column, share = self.columns[0], self.empty_share
         if len(self.columns) == 2:
             return f"{column} is {'filled' if self.when_filled else 'empty'} only if {self.columns[1]} is {self.value}"
         if share > _NEARLY_FULL:
@@ -80,7 +81,7 @@ class Fullness(Rule, frozen=True, eq=False, kw_only=True, tag="fullness"):
 
     @property
     def is_listed(self) -> bool:
-        return len(self.columns) == 2 or self.exceptions <= _NEARLY_FULL * self.rows
+        return len(self.columns) == 2 or self.empty_share <= _NEARLY_FULL
 
     def follows_from(self, others: Sequence[Rule]) -> bool:
         """One reason for a column's gaps is enough, and two columns that are empty together need one rule."""

@@ -22,6 +22,7 @@ class Key(Rule, frozen=True, eq=False, kw_only=True, tag="key"):
 
     is_whole_row: bool = False
     total: int = 0  # the rows among which its exceptions were sought
+    has_repeats: bool = False
 
     @classmethod
     def learn(cls, table: Table, known: Sequence[Rule]) -> Iterator[Self]:
@@ -42,7 +43,7 @@ class Key(Rule, frozen=True, eq=False, kw_only=True, tag="key"):
         """`table` has all of its copies."""
         rule = cls.of_whole_rows(table).counted(table)
         if rule.columns and rule.exceptions <= _MOST_COPIES * rule.rows:
-            yield rule.but(strength=_STRENGTH / 2)
+            yield rule.but(strength=_STRENGTH / 2, has_repeats=bool(rule.exceptions))
 
     @classmethod
     def of_whole_rows(cls, table: Table) -> Self:
@@ -56,7 +57,7 @@ class Key(Rule, frozen=True, eq=False, kw_only=True, tag="key"):
     @property
     def text(self) -> str:
         if self.is_whole_row:
-            return "few rows occur twice" if self.exceptions else "no row occurs twice"
+            return "few rows occur twice" if self.has_repeats else "no row occurs twice"
         return f"no {'pair of ' * (len(self.columns) == 2)}{' and '.join(self.columns)} occurs twice"
 
     @property
