@@ -3,7 +3,7 @@
 A block of columns that is out of step loses all of its ties to the rest, and its partners lose only those to it. So
 each tie votes on being cut: by the log likelihood ratio of having lost as much as the most telling one against having
 lost nothing, damped by a logarithm since no tie is trusted far. The side whose cut gets the most votes is blamed. A
-statistical tie that no cut accounts for has changed by nature, unless it was close in every part of the reference.
+statistical tie that no cut accounts for has changed by nature, unless it was a strong one.
 """
 
 from collections import Counter
@@ -24,7 +24,6 @@ from ebops.rulebook.table import Table
 _COLUMN_COST, _GAP_COST = 1.0, 1.0  # in votes: few columns slip together, and those tend to be neighbours
 _SUBJECT = 0.1  # with nothing else to go by, the column that a rule is about is at fault
 _CLEAR_LEAD = 1.0
-_CLOSE = 0.5
 _WIDEST_SIDE = 12
 _MOST_ROWS = 0.5
 _NEIGHBOURS = 4  # to either side of a column, with which it may have been exchanged
@@ -83,7 +82,7 @@ def blamed_on_rows(
         if pair := _exchanged(first, trials, table, rows):
             return pair
         cuts = _cuts(first, trials, _votes_on(trials, table, rows), table.names, fixed)
-        if not cuts or not keeps_its_values([rule], cuts[0].side, table):
+        if not cuts or cuts[0].worth <= 0 or not keeps_its_values([rule], cuts[0].side, table):
             return miscomputed(rule, table) or rule.columns[:1]
     return tuple(name for name in table.names if name in cuts[0].side)
 
@@ -113,9 +112,11 @@ def _blamed(first: Trial, ties: Sequence[Trial], table: Table, fixed: Collection
         votes = votes_of([(tie.lost, tie.error) for tie in ties], first.lost)
     else:  # a few rows hardly move a tie's total, so the ties are asked about just those
         votes = _votes_on(ties, table, rows)
-    if not (cuts := _cuts(first, ties, votes, table.names, fixed)):
-        is_by_nature = isinstance(rule, Dependence) and rule.least_closeness < _CLOSE
-        return None if is_by_nature else Breach(miscomputed(rule, table) or rule.columns[:1], ())
+    cuts = _cuts(first, ties, votes, table.names, fixed)
+    if not isinstance(rule, Dependence) or not rule.is_strong:  # fainter ties can't explain a strong one's loss away
+        cuts = [cut for cut in cuts if cut.worth > 0]
+    if not cuts:
+        return None if isinstance(rule, Dependence) else Breach(miscomputed(rule, table) or rule.columns[:1], ())
     best, *rivals = cuts
     is_even = any(best.worth - cut.worth < _CLEAR_LEAD and best.side.isdisjoint(cut.side) for cut in rivals)
     return Breach(tuple(name for name in table.names if name in best.side), (), True, is_even)
@@ -163,4 +164,4 @@ def _cuts(
                 steps.append(Cut(float(worths.max()) + _SUBJECT * (start == first.rule.columns[0]), chosen))
             allowed = movable & ~side & members[members[:, side].any(axis=1)].any(axis=0)
         cuts += sorted(steps, key=lambda cut: -cut.worth)[:1]
-    return sorted((cut for cut in cuts if cut.worth > 0), key=lambda cut: -cut.worth)
+    return sorted(cuts, key=lambda cut: -cut.worth)

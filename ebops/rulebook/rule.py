@@ -74,7 +74,7 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind"
         exceptions: How many of those broke it.
     """
 
-    slack: ClassVar[float] = 0.002  # the odds of an exception that even a rule with a clean record is allowed
+    slack: ClassVar[float] = 0.0005  # the odds of an exception that even a rule with a clean record is allowed
     interest: ClassVar[float] = 0.0  # in nats: what a person learns from such a law, beyond what it tells of a row
     is_exact: ClassVar[bool] = False  # it leaves one value for a cell, given the rest of the row
 

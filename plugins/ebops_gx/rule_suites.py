@@ -59,8 +59,8 @@ def suite_from_rules(
     own = {"id_column": id_column, "false_alarm_rate": rate / max(own_count, 1)}
     expectations = []
     for rule, fit in fitting.items():
-        fallback: _Recipe = ExpectTableRowsToKeepRule, {"rule": rule, **own}
-        kind, arguments = fit or fallback
+        recipe: _Recipe = fit or (ExpectTableRowsToKeepRule, {"rule": rule, **own})
+        kind, arguments = recipe
         expectations.append(kind(**arguments, severity=severity, meta={RULE_NAME: rule.name}))
     return counted_suite(name, [*expectations, *([import_guard()] if own_count else [])])
 

@@ -37,7 +37,8 @@ def rule_verdict(frame: pd.DataFrame, total: int, rule: Rule, options: Options) 
         marks = rule.marks(Table.whole(frame, rule.columns))
     (tested, exceptions), is_broken = tally(marks), trial.evidence > -np.log(options.false_alarm_rate)
     counts = breaking({"kind": rule.kind, "rows": tested, "exceptions": exceptions})
-    message = f"{counts}, which is {'more than' if is_broken else 'within what'} the rule allows. {trial.remark}"
+    message = f"{counts}, which is {'more than' if is_broken else 'within what'} the rule allows."
+    message += " The numbers look to be in another unit." * bool(is_broken and trial.power)
     rows, interval = np.flatnonzero(marks == BREAKS), share_interval(exceptions, len(frame))
-    seen = Evidence(bool(is_broken), exceptions / len(frame), *interval, rows, message.strip(), None, rule.columns)
+    seen = Evidence(bool(is_broken), exceptions / len(frame), *interval, rows, message, None, rule.columns)
     return {"verdict": verdict_of(seen), "total": total, "examined": len(frame), "rows": ids[rows]}

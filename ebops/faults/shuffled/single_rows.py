@@ -22,6 +22,7 @@ from ebops.rulebook.rule import Rule
 from ebops.wording import listed
 
 _MOST_CELLS, _FEWEST_RULES = 4_000_000, 3  # the rows times the rules that are tried on all of them
+_MOST_BY_COUNT = 4  # times the evidence of the values, since other faults make exceptions too
 _MOST_GROUPS = 200  # that are matched
 _CHANCE_MATCHES = 5  # natural exceptions for each that shows, since the others find a partner by chance
 _DISTINCT = 0.9  # of the labels that move, for their order to say where other columns would go
@@ -31,8 +32,9 @@ def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Ite
     book, at_fault = batch.rulebook, set(at_fault)
     rules = [rule for rule in book.with_exceptions(at_fault) if rule.is_exact]
     rules = rules[: max(_FEWEST_RULES, _MOST_CELLS // len(batch))]
-    exchanges = sorted((exchange_in(rule, book.whole) for rule in rules), key=lambda seen: -seen.evidence)
-    for seen in exchanges:
+    by_count = {trial.rule: trial.evidence for trial in book.trials}
+    exchanges = (_with_count(exchange_in(rule, book.whole), by_count.get(rule, 0)) for rule in rules)
+    for seen in sorted(exchanges, key=lambda seen: -seen.evidence):
         if seen.evidence <= np.log(len(rules) / alarm.rate):
             return
         if at_fault.isdisjoint(seen.rule.columns):
@@ -40,6 +42,17 @@ def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Ite
             if side and at_fault.isdisjoint(side.columns):
                 at_fault |= set(side.columns)
                 yield _discovery(batch, seen, side)
+
+
+def _with_count(seen: Exchange, evidence: float) -> Exchange:
+    """That a standard has too many exceptions is independent of their values, and adds to a mix-up that they show.
+
+    By Fisher's method, two such chances whose product is e^(−x) are together as rare as (1 + x) e^(−x).
+    """
+    if seen.evidence <= 0 or 2 * seen.matched < len(seen.rows):
+        return seen
+    total = seen.evidence + min(evidence, _MOST_BY_COUNT * seen.evidence)
+    return seen._replace(evidence=max(seen.evidence, total - np.log1p(total)))
 
 
 def _discovery(batch: Batch, seen: Exchange, side: LooseSide) -> Discovery:

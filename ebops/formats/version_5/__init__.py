@@ -20,7 +20,7 @@ class Options(version_2.Options):
 
 
 class Fits(version_2.Fits):
-    covariance: dict[str, Counts | Linear | Learned | Agreement | Ruled] | None = None
+    covariance: dict[str, Counts | Linear | Learned | Agreement | Ruled] | None = None  # type: ignore[assignment]
 
 
 class Model(Struct):

@@ -85,6 +85,11 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         return self.columns
 
     @property
+    def is_strong(self) -> bool:
+        """Whether it told a nat of each row, and did so in every part of the table."""
+        return 2 * self.strength * self.worst >= 1
+
+    @property
     def is_listed(self) -> bool:
         return 2 * self.strength >= _LISTED_NATS
 

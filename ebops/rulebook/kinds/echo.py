@@ -19,7 +19,7 @@ _MOST_LENGTHS, _LONGEST_SEARCHED = 60, 200  # of the values that are sought in a
 
 
 class Echo(Rule, frozen=True, eq=False, kw_only=True, tag="echo"):
-    is_exact, slack, interest = True, 0.01, 1.0
+    is_exact, slack, interest = True, 0.002, 1.0
 
     is_whole: bool = False  # the two are mostly the same but for their spelling
 

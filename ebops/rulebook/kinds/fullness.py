@@ -21,7 +21,7 @@ _STRENGTH = 0.3
 class Fullness(Rule, frozen=True, eq=False, kw_only=True, tag="fullness"):
     """With two columns: the first is empty, or filled, only where the second holds one value, or none."""
 
-    slack = 0.05
+    slack = 0.1
 
     when_filled: bool = False
     key: float | None = None
