@@ -26,6 +26,7 @@ KINDS: tuple[type[Rule], ...] = (Arithmetic, Echo, Key, Lookup, Order, Series, F
 TIES = tuple(kind for kind in KINDS if kind not in (Key, Form))
 StoredRule: Any = reduce(or_, KINDS)
 FEWEST_ROWS = 20
+_HALVING_SHARE = 0.01
 _LAWS = [
     "sum",
     "product",
@@ -97,7 +98,13 @@ def worth_telling(rules: Sequence[Rule]) -> list[Rule]:
             if not rule.follows_from(kept):
                 kept.append(rule)
     told, worth = Counter[str](), {}
-    for rule in sorted(kept, key=lambda rule: (-round(rule.strength, 1), rule.name)):
+    for rule in sorted(kept, key=lambda rule: (-round(_worth(rule), 1), rule.name)):
         told[rule.kind] += 1
-        worth[rule] = rule.strength / np.sqrt(told[rule.kind])
+        worth[rule] = _worth(rule) / np.sqrt(told[rule.kind])
     return sorted(worth, key=lambda rule: -worth[rule])
+
+
+def _worth(rule: Rule) -> float:
+    """A law with exceptions is more likely a habit of these rows."""
+    share = 0 if isinstance(rule, Dependence) else rule.exceptions / max(rule.rows, 1)
+    return rule.strength / (1 + share / _HALVING_SHARE)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ebops.columns.reader import ALWAYS_CLASSES
 from ebops.numerics.arrays import Floats, Ints
 from ebops.rulebook.rule import Rule
 from ebops.rulebook.table import Field, Table
@@ -34,6 +35,8 @@ def _parts(reference: Table, batch: Table | None) -> list[Ints]:
 
 def _apartness(known: Field, new: Field) -> float:
     """The share of the new cells that lie beyond the known ones, or that are unseen where values usually repeat."""
+    if not known.is_numeric and 2 * new.distinct > known.distinct and new.distinct <= ALWAYS_CLASSES:
+        return 0.0  # classes that were renamed. A part with one of them would be nothing like the batch
     unseen = (new.filled & ~np.isin(new.keys, known.keys)).mean() * (1 - known.distinct / known.counts.sum())
     if known.is_numeric and len(known.ordered):
         beyond = (new.numbers < known.ordered[0]) | (new.numbers > known.ordered[-1])

@@ -75,7 +75,7 @@ def test_names_of_rules_keep_their_commas(texts, names):
 def test_the_printed_flags_let_a_meant_change_pass(command, printed):
     shop.in_cents(LATER).to_csv("later.csv", index=False)
     said = printed(command, "later.csv", *AGAINST, status=1)
-    assert "100 times too large" in said
+    assert "With weight divided by 100, 60 rows would keep it" in said
     flags = shlex.split(re.search(r"If it is meant +add (.*)", said)[1])
     assert flags == ["--ignore-rules=form(weight)"]
     assert "If it is meant" not in printed(command, "later.csv", *AGAINST, *flags)

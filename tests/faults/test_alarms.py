@@ -8,6 +8,8 @@ import pytest
 
 import ebops
 from ebops.detection import shuffled
+from ebops.faults.broken_rules import FOR_A_STANDARD
+from ebops.faults.inconsistent import breaks
 from ebops.faults.scrambled import scan as swap_scan
 from ebops.faults.scrambled import study
 from ebops.faults.scrambled.causes.stretches import Stretches
@@ -37,7 +39,11 @@ TESTS = [
     (sorts, "find_sort", named_rate),
     (sorts, "self_sorted_column", named_rate),
     (lost_rows, "has_lost_rows", named_rate),
-    (scan, "find_loose_block", named_rate),
+    (scan, "mixed_up_rows", lambda given: given["alarm"].rate),
+    # Columns that have come loose are told from other broken rules after the same test.
+    (breaks, "unexplained", lambda given: given["alarm"].rate * FOR_A_STANDARD),
+    (breaks, "_mended", lambda given: given["alarm"].rate),
+    (breaks, "_in_stretches", lambda given: given["alarm"].rate),
     (swap_scan, "find_swapped", named_rate),
     (study, "_judged", lambda given: given["alarm"].rate),
     (Stretches, "candidates", lambda given: given["alarm"].rate * given["self"].has_own_test(given["subject"])),

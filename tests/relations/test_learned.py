@@ -133,6 +133,7 @@ def test_shuffled_classes_are_found_and_ranked():
 
 def test_a_curved_relation_links_and_only_moves_if_told():
     truth = ORDERS[["price", "quantity", "goods"]].set_axis(["u0", "u1", "v0"], axis=1)
+    truth["v0"] **= 0.9  # the plain product would be a rule
     result = ebops.repair(unlabeled(shuffled(truth, 0.05), slice(0, 2)), label_columns="v0", pseudo_labels=False)
     assert result.summary["relation"] == "learned"
     assert (result.table["v0"] == truth["v0"]).mean() > 0.99

@@ -10,6 +10,7 @@ from ebops.batch.row_moves import RowMoves, stacked
 from ebops.batch.sides import sides_of
 from ebops.detection.alarms import Budget
 from ebops.faults.broken_rules import evidence_from
+from ebops.faults.cause import WHOLE_BATCH
 from ebops.faults.search import UNBLAMED, Discovery, fixed_columns
 from ebops.matching.decisions import AMBIGUOUS, LINKED, UNLABELED, decide
 from ebops.matching.equal_labels import merge_equal_labels
@@ -25,6 +26,7 @@ _MOST_CELLS, _FEWEST_RULES = 4_000_000, 3  # the rows times the rules that are t
 _MOST_BY_COUNT = 4  # times the evidence of the values, since other faults make exceptions too
 _MOST_GROUPS = 200  # that are matched
 _CHANCE_MATCHES = 5  # natural exceptions for each that shows, since the others find a partner by chance
+_NEARLY_ALL = 0.9
 _DISTINCT = 0.9  # of the labels that move, for their order to say where other columns would go
 
 
@@ -62,14 +64,14 @@ def _discovery(batch: Batch, seen: Exchange, side: LooseSide) -> Discovery:
     exchanges = without_natural_exceptions([exchange_in(rule, book.whole) for rule in rules])
     relation = Ruled.of([one.rule for one in exchanges])
     shown = [one.rule for one in exchanges if len(one.rows)]
-    opening = f"Some rows hold each other's {listed(block)}."
+    opening = f"Rows hold each other's {listed(block)}."
     ending = "They hold the very values that the others lack." + f" {UNBLAMED}" * (not side.is_blamed)
     evidence = evidence_from(batch, block, shown, opening, ending)
     moves = _moves(batch, block, relation, evidence.rows, 1 - exchanges[0].matched / len(exchanges[0].rows))
     labels = book.whole.take(moves.best_guess["label"].to_numpy())
     is_identified = max(labels[name].distinct for name in block) >= _DISTINCT * len(labels)
     return Discovery(
-        replace(evidence, pattern="random"),
+        replace(evidence, pattern=WHOLE_BATCH.name if evidence.share > _NEARLY_ALL else "random"),
         {"label_columns": list(block)},
         is_blamed=side.is_blamed,
         is_solved=bool(len(moves.shifted)),

@@ -129,12 +129,14 @@ class Lookup(Rule, frozen=True, eq=False, kw_only=True, tag="lookup"):
         return self._with_rows(table.take(first[first >= 0]))
 
     def settled(self, table: Table) -> Self:
-        """A group has the value of most of its rows, if they are two at least. Else it keeps the one it had."""
+        """A group has the value of most of its rows, if they are two at least. A known group takes only a new value."""
         target, groups, first = table[self.columns[0]], *self._groups(table)
         rows = np.flatnonzero((groups >= 0) & target.filled)
         agreeing = rows[target.codes[rows] == target.codes[first[groups[rows]]]]
         most, filled = (np.bincount(groups[part], minlength=len(first)) for part in (agreeing, rows))
-        return self._with_rows(table.take(first[(most > 1) & (2 * most > filled)])).but(is_settled=True)
+        leaders = table.take(first[(most > 1) & (2 * most > filled)])
+        is_news = np.isnan(self._remembered(leaders)) | ~np.isin(leaders[self.columns[0]].keys, self.values)
+        return self._with_rows(leaders.take(np.flatnonzero(is_news))).but(is_settled=True)
 
     def _with_rows(self, table: Table) -> Self:
         given, places = np.unique(np.append(self._given(table), self.given), return_index=True)

@@ -74,7 +74,8 @@ def test_a_late_column_passes_if_its_tail_is_short_or_nothing_could_be_out_of_st
     assert ebops.check(table.assign(code=code[:2950], approved=pd.Series(["yes"] * 2500)), id_column="id").ok
     assert ebops.check(table.assign(code=code, next_code=code.shift(-300)), id_column="id").ok
     earlier = loans(3000, 0.6, seed=1).assign(code=code)
-    assert ebops.check(table.assign(code=code[:2500]), id_column="id", reference=earlier).ok
+    emptied = ebops.check(table.assign(code=code[:2500]), id_column="id", reference=earlier)
+    assert (list(emptied.findings), emptied.untested) == (["inconsistent"], {})
 
 
 def test_late_labels_that_follow_a_slow_curve_are_filled_without_doubt():
