@@ -14,6 +14,7 @@ from ebops.faults.search import Discovery, fixed_columns
 from ebops.numerics.arrays import Ints
 from ebops.rulebook.blame import Breach, breaches
 from ebops.rulebook.kinds.dependence import Dependence
+from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.rule import BREAKS, Marks, Rule, tally
 from ebops.rulebook.showing import rules_that_show
 from ebops.wording import listed, shortened, spelt
@@ -43,7 +44,9 @@ def evidence_from(
     book, rules = batch.rulebook, rules[:_MOST_RULES]
     marks = [book.marks(rule) for rule in rules]
     broken = tuple(_broken(batch, rule, marked) for rule, marked in zip(rules, marks, strict=True))
-    rows, first = np.flatnonzero(np.any(np.array(marks) == BREAKS, axis=0)), broken[0]
+    # Other rules have exceptions by nature, or outvote a group's sound rows.
+    is_sure = [rule is rules[0] or not (rule.exceptions or isinstance(rule, Lookup | Dependence)) for rule in rules]
+    rows, first = np.flatnonzero(np.any(np.array(marks)[is_sure] == BREAKS, axis=0)), broken[0]
     is_standard = any(rule.name == first.name for rule in book.standard)
     words = f"{first.text} {book.where}. In this batch" if is_standard else f"{first.text} in the other rows, but"
     if isinstance(rules[0], Dependence):

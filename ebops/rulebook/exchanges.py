@@ -24,6 +24,7 @@ from ebops.rulebook.table import Field, Table
 
 _FEWEST_ROWS = 4
 _STRAYS = 0.05  # of a mix-up's rows
+_FEW_ROWS = 0.005  # of the table's
 _LEAKS = np.array([0.002, 0.1, 0.3, 0.6])
 _CONCENTRATIONS = 2.0 ** np.arange(-2, 24)
 _CHANCE_FITS = 0.2  # among a row's rivals. With more, values that agree only within their rounding say nothing
@@ -51,15 +52,18 @@ def exchange_in(rule: Rule, table: Table) -> Exchange:
     return max(tried, key=lambda seen: seen.evidence, default=Exchange(rule, rule.columns[0], rows))
 
 
-def without_natural_exceptions(exchanges: Sequence[Exchange]) -> list[Exchange]:
+def without_natural_exceptions(exchanges: Sequence[Exchange], count: int) -> list[Exchange]:
     """The purest mix-up, and then the rules whose exceptions are its rows, or are as well accounted for."""
     first = max(exchanges, key=lambda seen: (seen.matched**2 / max(len(seen.rows), 1), -len(seen.rows)))
     allowed = len(first.rows) - first.matched + _STRAYS * first.matched
-    return [first] + [
-        seen
-        for seen in exchanges
-        if seen is not first and min(len(seen.rows) - seen.matched, len(np.setdiff1d(seen.rows, first.rows))) <= allowed
-    ]
+
+    def strays(seen: Exchange) -> int:
+        """Where most rows are mixed up, any exception is among them."""
+        outside = len(np.setdiff1d(seen.rows, first.rows)) if 2 * len(first.rows) < count else len(seen.rows)
+        return min(len(seen.rows) - seen.matched, outside)
+
+    others = (seen for seen in exchanges if seen is not first)
+    return [first, *(seen for seen in others if strays(seen) <= min(allowed, _FEW_ROWS * count))]
 
 
 def _nearest(wanted: Floats, held: Floats, leeway: float) -> Floats:

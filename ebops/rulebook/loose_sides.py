@@ -16,7 +16,7 @@ from ebops.rulebook.blame import votes_of
 from ebops.rulebook.exchanges import Exchange
 from ebops.rulebook.rule import Rule
 from ebops.rulebook.search import joined
-from ebops.rulebook.table import Table
+from ebops.rulebook.table import Field, Table
 
 _CLEAR = np.log1p(4)  # a vote
 
@@ -39,7 +39,7 @@ def loose_side(
     parts = joined([*held, others, set(table.names) & set(fixed), *({name} for name in table.names)])
     if len(sides := [part for part in parts if part & set(seen.rule.columns)]) < 2:
         return None
-    movable = [name for name in table.names if name not in fixed]
+    movable = [name for name in table.names if name not in fixed and _varies(table[name])]
 
     def is_anchor(part: set[str], other: set[str]) -> bool:
         is_named = movable[0] in part and len(part) >= 2 * len(other)
@@ -67,8 +67,14 @@ def loose_side(
     def ordered(names: set[str]) -> tuple[str, ...]:
         return tuple(name for name in table.names if name in names)
 
-    undecided = sorted(ordered(part) for part in parts if part.isdisjoint({*stayed, *loose, *fixed}))
+    undecided = sorted(
+        ordered(part) for part in parts if part.isdisjoint({*stayed, *loose, *fixed}) and part & {*movable}
+    )
     return LooseSide(ordered(loose), ordered(stayed), is_blamed, undecided)
+
+
+def _varies(column: Field) -> bool:
+    return column.distinct + (not column.filled.all()) > 1
 
 
 def _joins(tie: set[str], one: set[str], other: set[str]) -> bool:

@@ -117,8 +117,8 @@ def test_a_loose_block_is_named_against_a_reference_that_has_drifted():
     reference = loans(seed=1).assign(amount=lambda table: table["amount"] * 3, grade=lambda table: table["grade"] + "+")
     assert ebops.check(loans(), id_column="id", reference=reference).ok
     given = pasted(loans(), BLOCK, np.random.default_rng(0).permutation(800))
-    found = ebops.check(given, id_column="id", reference=reference).findings["shuffled"]
-    assert {"balance", "grade"} <= set(found.columns) <= set(BLOCK)
+    found = ebops.check(given, id_column="id", reference=reference).all_findings
+    assert [(one.fault, one.columns) for one in found] == [("shuffled", ("balance",)), ("shuffled", ("grade",))]
     assert ebops.repair(given, id_column="id", reference=reference).changes.empty
 
 

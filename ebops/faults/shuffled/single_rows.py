@@ -61,7 +61,7 @@ def _discovery(batch: Batch, seen: Exchange, side: LooseSide) -> Discovery:
     book, block = batch.rulebook, side.columns
     within = [rule for rule in book.ties if set(rule.columns) <= {*block, *side.partners}]
     rules = {rule.name: rule for rule in (seen.rule, *crossing(within, block))}.values()
-    exchanges = without_natural_exceptions([exchange_in(rule, book.whole) for rule in rules])
+    exchanges = without_natural_exceptions([exchange_in(rule, book.whole) for rule in rules], len(batch))
     relation = Ruled.of([one.rule for one in exchanges])
     shown = [one.rule for one in exchanges if len(one.rows)]
     opening = f"Rows hold each other's {listed(block)}."

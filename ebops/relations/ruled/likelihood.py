@@ -40,6 +40,14 @@ class _Keys(NamedTuple):
     margin: float
 
 
+class _Dealt(NamedTuple):
+    """A few of the labels that suit each row. The others are `untried`, unless all are equal."""
+
+    pairs: Ints
+    untried: Floats  # their looseness
+    stands_for: Floats  # how many equal labels each of the few does
+
+
 class RuledLikelihood:
     def __init__(self, rules: Sequence[Rule], sides: Sides, columns: Bools | None = None) -> None:
         self.sides, self._tables = sides, Tables.of(sides)
@@ -63,28 +71,24 @@ class RuledLikelihood:
         own = self.sides.own
         looseness = np.ones(len(self.sides.labels)) if looseness is None else looseness
         asks, missed = np.append(looseness, 1)[own] > 0, np.ones(len(own))
-        found, left = [np.empty((2, 0), np.intp)], asks.copy()
+        found, left, stands_for = [np.empty((2, 0), np.intp)], asks.copy(), np.ones(len(own))
         for keys in self._keys():
             rows, is_keyed = np.flatnonzero(left & ~np.isnan(keys.rows)), ~np.isnan(keys.labels)
-            left[rows], beyond = False, np.zeros(len(rows))
-            for part, most in ((looseness > 0.5, _MOST_LOOSE), ((looseness > 0) & (looseness <= 0.5), _MOST_IN_PLACE)):
-                pairs, untried = self._dealt(keys, rows, np.flatnonzero(part & is_keyed), looseness, most)
-                found.append(pairs)
-                beyond += untried
+            loose = self._dealt(keys, rows, is_keyed & (looseness > 0.5), looseness, _MOST_LOOSE)
+            rest = self._dealt(keys, rows, is_keyed & (looseness > 0) & (looseness <= 0.5), looseness, _MOST_IN_PLACE)
             start, stop = _ranges(np.sort(keys.labels[is_keyed]), keys.rows[rows], keys.margin)
-            unseen = looseness[~is_keyed].sum() + beyond * len(looseness) / np.maximum(stop - start, 1)
-            missed[rows] = np.minimum(unseen / max(looseness.sum(), 1e-12), 1)
-            if not left.any():
-                break
+            unseen = (loose.untried + rest.untried) * len(looseness) / np.maximum(stop - start, 1)
+            missed[rows] = np.minimum((unseen + looseness[~is_keyed].sum()) / max(looseness.sum(), 1e-12), 1)
+            left[rows], stands_for[rows] = False, loose.stands_for
+            found += [loose.pairs, rest.pairs]
         rows, labels = np.hstack(found)
         rows, labels = with_own_labels(rows, labels, np.where(asks, own, -1))
-        return Candidates(rows, labels, self.log_ratio(rows, labels), missed)
+        equals = np.where((labels != own[rows]) & (looseness[labels] > 0.5), stands_for[rows], 1)
+        return Candidates(rows, labels, self.log_ratio(rows, labels) + np.log(equals), missed)
 
-    def _dealt(self, keys: _Keys, rows: Ints, labels: Ints, looseness: Floats, most: int) -> tuple[Ints, Floats]:
-        """Up to `most` of the labels that suit each row, and the looseness of the rest, unless they are all equal.
-
-        Rows that want the same labels start at different ones, so that there are enough to go round.
-        """
+    def _dealt(self, keys: _Keys, rows: Ints, among: Bools, looseness: Floats, most: int) -> _Dealt:
+        """Rows that want the same labels start at different ones, so that there are enough to go round."""
+        labels = np.flatnonzero(among)
         labels = labels[np.lexsort((self._identities[labels], keys.labels[labels]))]
         start, stop = _ranges(keys.labels[labels], keys.rows[rows], keys.margin)
         width, own = stop - start, self.sides.own[rows]
@@ -93,8 +97,8 @@ class RuledLikelihood:
         pairs = np.array([rows[asker], labels[start[asker] + (turn[asker] + step) % width[asker]]])
         mass, identities = np.append(0, np.cumsum(looseness[labels])), self._identities[labels]
         changes = np.append(0, np.cumsum(np.append(identities[1:] != identities[:-1], False)))
-        is_varied = changes[np.maximum(stop - 1, start)] > changes[start]
-        return pairs, is_varied * (mass[stop] - mass[start]) * (1 - most / np.maximum(width, most))
+        is_varied, tried = changes[np.maximum(stop - 1, start)] > changes[start], most / np.maximum(width, most)
+        return _Dealt(pairs, is_varied * (mass[stop] - mass[start]) * (1 - tried), np.where(is_varied, 1, 1 / tried))
 
     def _keys(self) -> Iterator[_Keys]:
         """By all the rules together, and then by each, the sharpest first."""

@@ -46,7 +46,7 @@ class Ruled(Relation, frozen=True, eq=False, tag="ruled"):
                 rules = crossing(learn(sample, task.options.ignore_rules, KINDS), labels)
                 exchanges = [exchange_in(rule, whole) for rule in rules]
                 if any(seen.evidence > np.log(len(rules) / task.copies_rate) for seen in exchanges):
-                    return cls.of([seen.rule for seen in without_natural_exceptions(exchanges)], source)
+                    return cls.of([seen.rule for seen in without_natural_exceptions(exchanges, len(whole))], source)
                 flawless = [seen.rule for seen in exchanges if len(seen.rows) <= _FLAWLESS * len(whole)]
                 if any(rule.is_exact and (source == "reference" or not isinstance(rule, Lookup)) for rule in flawless):
                     return cls.of(flawless, source)

@@ -112,7 +112,9 @@ class Series(Rule, frozen=True, eq=False, kw_only=True, tag="series"):
         return 1.0 if self.law == "steps" else super().allowed(table)
 
     def follows_from(self, others: Sequence[Rule]) -> bool:
-        return any(isinstance(rule, Series) and rule.columns[0] == self.columns[0] for rule in others)
+        """One clock is enough for each law of a column."""
+        alike = (rule for rule in others if isinstance(rule, Series) and rule.law[:4] == self.law[:4])
+        return any(rule.columns[0] == self.columns[0] for rule in alike)
 
     def _chances(self, table: Table) -> tuple[float, ...]:
         return (share_broken(self.marks(table.shuffled(self.columns[0]))),) * len(self.columns)
