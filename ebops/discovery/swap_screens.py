@@ -1,6 +1,9 @@
 """Cheap screens for columns that may hold each other's values. They only nominate, so they owe no error rate."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -9,6 +12,11 @@ from scipy.special import kl_div
 
 from ebops.columns.reader import EMPTY, NUMBER, WORD
 from ebops.numerics.arrays import Floats, Ints
+from ebops.rulebook.book import Rulebook
+from ebops.rulebook.kinds.arithmetic import Arithmetic
+from ebops.rulebook.kinds.dependence import Dependence
+from ebops.rulebook.kinds.order import Order
+from ebops.rulebook.retrial import mending_pairs
 from ebops.swaps.permutations import MOST_COLUMNS, SHORTEST_SLIDE
 from ebops.swaps.rows import Cells
 from ebops.swaps.rules import learn_orderings
@@ -19,8 +27,7 @@ _BINS_PER_COLUMN = 16
 _FEWEST_DISTINCT = 4  # in a pair's rows: flags that mirror each other prove nothing
 _FOREIGN = 1.0  # in nats: how much better a value must fit another column than its own
 _LEAST_SURPRISE = 5.0  # in nats
-_LEAST_CORRELATION = 0.8  # of two columns that measure one thing, such as a low and a high
-_MOST_ORDERED_PAIRS = 200
+_CLOSE = 0.3  # 1 − exp(−mutual information) of two columns that measure one thing, such as a low and a high
 _LEAST_SLIDE_GAIN = 5.0  # in nats
 _MOST_STARTS = 3
 _CLEAR_TURN = 0.5  # the product of a difference's mean signs, here and in the reference
@@ -79,7 +86,7 @@ class _Gains:
         return self.log_counts[self.classes[:, source], target] - self.own[:, source]
 
 
-def foreign_pairs(histograms: Histograms) -> list[Pair]:
+def foreign_pairs(histograms: Histograms, cells: Cells) -> list[Pair]:
     """Pairs with more rows in which each value fits the other column than chance would bring together, by surprise."""
     gains, (count, width), found = histograms.gains(), histograms.classes.shape, []
     for one in range(width - 1):
@@ -88,29 +95,51 @@ def foreign_pairs(histograms: Histograms) -> list[Pair]:
         both, expected = (there & back).sum(axis=0), there.sum(axis=0) * back.sum(axis=0) / count + 1e-9
         surprise = kl_div(both, expected) * (both > expected)  # half the Poisson deviance
         for other, size in zip(others[surprise > _LEAST_SURPRISE], surprise[surprise > _LEAST_SURPRISE], strict=True):
-            if len(np.unique(histograms.classes[:, [one, other]])) >= _FEWEST_DISTINCT:
+            if len(np.unique(cells.values[:, [one, other]])) >= _FEWEST_DISTINCT:
                 found.append((size, (one, int(other))))
     return [pair for _, pair in sorted(found, reverse=True)]
 
 
-def disordered_pairs(cells: Cells) -> list[Pair]:
-    """Pairs whose values overlap, but which keep an order in all but some rows, by how many those are."""
+def tied_pairs(book: Rulebook, columns: Sequence[str]) -> list[Pair]:
+    """The pairs of numbers or times that stand in a sum, a product or an order, or that go closely together."""
+    places = {name: index for index, name in enumerate(columns) if name in book.names and book.table[name].is_numeric}
+    rules = [
+        rule
+        for rule in book.ties
+        if isinstance(rule, Arithmetic | Order) or (isinstance(rule, Dependence) and rule.chances[0] > _CLOSE)
+    ]
+    ties = (sorted(places[name] for name in rule.columns if name in places) for rule in rules)
+    return sorted({pair for tie in ties for pair in combinations(tie, 2)})
+
+
+def mended_pairs(book: Rulebook, columns: Sequence[str]) -> list[Pair]:
+    """Pairs whose exchange mends exceptions to a rule, by how many."""
+    places, most = {name: index for index, name in enumerate(columns)}, Counter[Pair]()
+    for names, count in mending_pairs(book.ties, book.table):
+        if set(names) <= places.keys():
+            one, other = sorted(places[name] for name in names)
+            most[one, other] = max(most[one, other], count)
+    return [pair for pair, _ in most.most_common()]
+
+
+def disordered_pairs(cells: Cells, tied: Sequence[Pair]) -> list[Pair]:
+    """Those of the `tied` pairs which keep an order in all but some rows, by how many those are."""
     numbers, found = cells.numbers, []
-    for pair in _correlated(numbers):
+    for pair in tied:
         for low, high in learn_orderings(numbers[:, pair]):
             found.append((int((numbers[:, pair[low]] > numbers[:, pair[high]]).sum()), pair))
     return [pair for reversed_rows, pair in sorted(found, reverse=True) if reversed_rows > 1]
 
 
-def exchanged_pairs(both: Cells, rows: int) -> list[Pair]:
+def exchanged_pairs(both: Cells, rows: int, tied: Sequence[Pair]) -> list[Pair]:
     """Pairs in which each column of the first `rows` is like the other column of the rest, which are the reference."""
     batch, trusted = (np.sqrt(part.counts / len(part.classes)) for part in Histograms.of(both).split(rows))
     distances = np.sqrt(np.maximum(1 - batch.T @ trusted, 0))
     crossed, straight = np.maximum(distances, distances.T), np.minimum.outer(np.diag(distances), np.diag(distances))
     is_clear = np.triu((straight > _LEAST_CHANGE) & (crossed < straight / 2))
     # Columns that overlap differ little, but the larger of the two has become the smaller.
-    for one, other in _correlated(both.numbers[rows:]):
-        signs = np.nan_to_num(np.sign(np.diff(both.numbers[:, [one, other]])))
+    for one, other in tied:
+        signs = np.nan_to_num(np.sign(np.diff(both[:, np.array([one, other])].numbers)))
         is_turned = signs[:rows].mean() * signs[rows:].mean() < -_CLEAR_TURN
         is_clear[one, other] |= is_turned and crossed[one, other] < straight[one, other]
     pairs = [(int(one), int(other)) for one, other in np.argwhere(is_clear)]
@@ -132,12 +161,3 @@ def slides(histograms: Histograms, cells: Cells) -> list[tuple[int, int]]:
         counts = pd.Series(starts).value_counts()
         found += [(int(start), step) for start in counts.index[counts > 1][:_MOST_STARTS]]
     return found
-
-
-def _correlated(numbers: Floats) -> list[Pair]:
-    ranks = pd.DataFrame(numbers).rank(pct=True)
-    centred = np.nan_to_num((ranks - ranks.mean()).to_numpy())
-    centred /= np.linalg.norm(centred, axis=0) + 1e-12
-    correlations = np.triu(centred.T @ centred, 1)
-    pairs = [(int(one), int(other)) for one, other in np.argwhere(correlations > _LEAST_CORRELATION)]
-    return sorted(pairs, key=lambda pair: -correlations[pair])[:_MOST_ORDERED_PAIRS]

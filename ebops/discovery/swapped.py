@@ -7,13 +7,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ebops.discovery.swap_screens import Histograms, disordered_pairs, exchanged_pairs, foreign_pairs, slides
-from ebops.numerics.arrays import sample_rows
+from ebops.discovery.swap_screens import (
+    Histograms,
+    disordered_pairs,
+    exchanged_pairs,
+    foreign_pairs,
+    mended_pairs,
+    slides,
+    tied_pairs,
+)
+from ebops.numerics.arrays import Floats, sample_rows
+from ebops.rulebook.book import Rulebook
+from ebops.rulebook.table import Table
 from ebops.swaps.design import useful_context
 from ebops.swaps.learning import FEWEST_ROWS, Learner
 from ebops.swaps.mirrors import find_mirrored
 from ebops.swaps.permutations import repairs
 from ebops.swaps.rows import Cells, Rows
+from ebops.swaps.testimony import Testimony
 from ebops.swaps.verdicts import weigh_rows
 from ebops.swaps.weighing import Weighed
 
@@ -23,27 +34,27 @@ _NOMINEES = 4  # from each screen
 _ALIKE = 0.7  # the overlap of two columns' histograms
 
 
-def find_swapped(
-    frame: pd.DataFrame, reference: pd.DataFrame | None, columns: Sequence[str], rate: float, rng: np.random.Generator
-) -> list[dict[str, Any]]:
+def find_swapped(book: Rulebook, columns: Sequence[str], rate: float, rng: np.random.Generator) -> list[dict[str, Any]]:
     """The options that repair each fault among `columns`, the surest first. No column is in two of them.
 
     Screens nominate a few pairs and slides from a sample, and each gets the test that named columns get. Its Bayes
     factor must exceed the number of all pairs and slides over `rate`, so the screens' choice adds no false alarm.
     """
+    frame, reference = book.frame, book.reference
     if len(columns) < 2 or len(frame) < FEWEST_ROWS:
         return []
     size = int(np.clip(_SCREENED_CELLS // len(columns) ** 2, _FEWEST_SAMPLED, _MOST_SAMPLED))
     frame = frame.take(sample_rows(len(frame), size, rng))
     reference = frame[:0] if reference is None else reference.take(sample_rows(len(reference), size, rng))
     needed, seed = np.log((len(columns) * (len(columns) - 1) / 2 + 1) / rate), int(rng.integers(2**31))
-    confirmed = []
-    for options in _nominees(frame, reference, columns):
+    confirmed, table = [], book.whole if len(frame) == len(book.frame) else Table.whole(frame, book.names)
+    for options in _nominees(book, frame, reference, columns):
+        testimony = Testimony.of(book, options["swap_columns"], table)
         # Without context the test is quick, and clears most nominees. With it, a subgroup is seen for what it is.
-        if _log_bayes(frame, reference, options, [], seed) > needed / 2:
+        if _log_bayes(frame, reference, options, [], testimony, seed) > needed / 2:
             others = [name for name in columns if name not in options["swap_columns"] and name in reference.columns]
             context = useful_context(frame[:_FEWEST_SAMPLED], options["swap_columns"], sorted(others))
-            if (log_bayes := _log_bayes(frame, reference, options, context, seed)) > needed:
+            if (log_bayes := _log_bayes(frame, reference, options, context, testimony, seed)) > needed:
                 confirmed.append((log_bayes, options))
     found, taken = [], set[str]()
     ranked = [options for _, options in sorted(confirmed, key=lambda pair: -pair[0])]
@@ -71,14 +82,23 @@ def _with_rivals(
     return {"swap_columns": [name for name in columns if name in names]}
 
 
-def _nominees(frame: pd.DataFrame, reference: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+def _nominees(
+    book: Rulebook, frame: pd.DataFrame, reference: pd.DataFrame, columns: Sequence[str]
+) -> Iterator[dict[str, Any]]:
     cells = Cells.read(frame, columns)
     histograms = Histograms.of(cells)
-    pairs = [*foreign_pairs(histograms)[:_NOMINEES], *disordered_pairs(cells[slice(_FEWEST_SAMPLED)])[:_NOMINEES]]
+    tied = tied_pairs(book, columns)
+    screened = (
+        foreign_pairs(histograms, cells),
+        disordered_pairs(cells[slice(_FEWEST_SAMPLED)], tied),
+        mended_pairs(book, columns),
+    )
+    pairs = [pair for found in screened for pair in found[:_NOMINEES]]
     shared = [index for index, name in enumerate(columns) if name in reference.columns]
     if len(reference) >= FEWEST_ROWS and len(shared) > 1:
         both = cells.joined(Cells.read(reference, columns), axis=0)[:, np.array(shared)]
-        pairs += [(shared[one], shared[other]) for one, other in exchanged_pairs(both, len(frame))[:_NOMINEES]]
+        found = exchanged_pairs(both, len(frame), tied_pairs(book, [columns[index] for index in shared]))
+        pairs += [(shared[one], shared[other]) for one, other in found[:_NOMINEES]]
     for pair in dict.fromkeys(pairs):
         yield {"swap_columns": [columns[index] for index in pair]}
     if seen := slides(histograms, cells):
@@ -88,7 +108,12 @@ def _nominees(frame: pd.DataFrame, reference: pd.DataFrame, columns: Sequence[st
 
 
 def _log_bayes(
-    frame: pd.DataFrame, reference: pd.DataFrame, options: dict[str, Any], context: list[str], seed: int
+    frame: pd.DataFrame,
+    reference: pd.DataFrame,
+    options: dict[str, Any],
+    context: list[str],
+    testimony: Testimony,
+    seed: int,
 ) -> float:
     names = options["swap_columns"]
     reference = reference if set(names) <= set(reference.columns) else reference[:0]
@@ -98,8 +123,9 @@ def _log_bayes(
     by_repeats = max((seen.log_bayes for seen in mirrored), default=-np.inf)
     if not (scores := learner.learn(rows, trusted)):
         return by_repeats
-    weighed: Weighed | None = None
-    for part in filter(len, (trusted, rows)):
-        past = weighed.tallies if weighed else {}
-        weighed = weigh_rows(learner, [(scores, np.arange(len(part)))], part, np.zeros(len(part), np.intp), past)
-    return max(weighed.log_bayes, by_repeats) if weighed else by_repeats
+
+    def weighed(part: Rows, past: dict[int, Floats], testimony: Testimony | None = None) -> Weighed:
+        everyone = np.arange(len(part))
+        return weigh_rows(learner, [(scores, everyone)], part, 0 * everyone, past, testimony=testimony)
+
+    return max(weighed(rows, weighed(trusted, {}).tallies if len(trusted) else {}, testimony).log_bayes, by_repeats)

@@ -15,11 +15,13 @@ from ebops.swaps.rivals import against_excluded, identified_shares
 from ebops.swaps.rows import Rows
 from ebops.swaps.rules import Orderings, count_broken
 from ebops.swaps.score import Score
+from ebops.swaps.testimony import Testimony, stacking_weight
 
 _SAMPLE_CELLS = 300_000  # rows × repairs
 _BLOCK_CELLS = 400_000
 _FEWEST_SAMPLED, _MOST_SAMPLED = 1000, 30_000
 _HOPELESS = -15.0  # a margin that no share of damage outweighs
+_CLEAR_MARGIN = 1.0  # in nats
 _TIE = 1e-9
 
 
@@ -53,6 +55,7 @@ def compare(
     declared: Orderings,
     repeats: Bools,
     rng: np.random.Generator,
+    testimony: Testimony | None = None,
 ) -> tuple[Pairs, Pairs]:
     """For the rows at `positions`: each with its best repair, and a sample with each damage that it could suffer.
 
@@ -63,17 +66,34 @@ def compare(
     sample = positions[sample_rows(len(positions), size, rng)]
     sampled = rows[sample]
     margins = _margins(score, sampled, sources, declared)
+    # Rules that were learnt from a batch which is the wrong way round would only vouch for that.
+    if testimony and (not testimony.witnesses or np.median(margins.max(axis=0)) > _CLEAR_MARGIN):
+        testimony = None
+    permutes = ~is_slide(sources)
+    ratios = testimony(sample, sources[permutes]).logs if testimony else np.zeros(0)
+    weight = stacking_weight(margins[permutes], ratios, sources[permutes])
+
+    def with_rules(by_experts: Floats, members: Ints) -> Floats:
+        if not testimony:
+            return by_experts
+        ratio, is_vetoed = testimony(members, sources)
+        return np.where(is_vetoed | (by_experts == IMPOSSIBLE), IMPOSSIBLE, by_experts + weight * ratio)
+
+    margins = with_rules(margins, sample)
     shares = identified_shares(_without_excluded(score, margins), sources)
 
     def candidates(block: slice) -> Pairs:
-        part = rows[positions[block]]
-        own = margins[:, block] if len(sample) == len(positions) else _margins(score, part, sources, declared)
-        return _best_repairs(score, part, positions[block], own, sources, shares, repeats)
+        part, members = rows[positions[block]], positions[block]
+        is_scored = len(sample) == len(positions)
+        own = margins[:, block] if is_scored else with_rules(_margins(score, part, sources, declared), members)
+        return _best_repairs(score, part, members, own, sources, shares, repeats)
 
     best = Pairs.joined(map_blocks(candidates, len(positions), max(_FEWEST_SAMPLED, _BLOCK_CELLS // len(sources))))
     damage = damage_of(sources)
     against = np.zeros((len(sources), len(sample)))
-    against[~is_slide(sources)] = -score.margins(sampled, damage[~is_slide(sources)])
+    against[permutes] = -score.margins(sampled, damage[permutes])
+    if testimony and weight:
+        against[permutes] -= weight * testimony(sample, damage[permutes]).logs
     # A slide loses a value, so its margin can only be had by doing it. That is slow, so a row must call for it.
     for slide in np.intersect1d(np.flatnonzero(is_slide(sources)), best.fault[best.margin > 0] // 2):
         against[slide] = score.margins(sampled.arranged(damage[slide]), sources[np.array([0, slide])])[1]

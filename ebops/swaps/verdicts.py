@@ -13,6 +13,7 @@ from ebops.swaps.comparing import Pairs, compare
 from ebops.swaps.learning import Learner, Scores
 from ebops.swaps.permutations import moved_by
 from ebops.swaps.rows import Rows
+from ebops.swaps.testimony import Testimony
 from ebops.swaps.weighing import Weighed, weigh
 
 _BLOCK = 50_000  # rows
@@ -50,15 +51,22 @@ class Verdicts:
 
 
 def weigh_rows(
-    learner: Learner, served: Served, rows: Rows, group: Ints, past: Mapping[int, Floats], vouched: Bools | None = None
+    learner: Learner,
+    served: Served,
+    rows: Rows,
+    group: Ints,
+    past: Mapping[int, Floats],
+    vouched: Bools | None = None,
+    testimony: Testimony | None = None,
 ) -> Weighed:
     """One floor for all the rows, whichever fit scores them. `group` numbers each row's group.
 
     No repair is considered that would move a `vouched` cell, unless most rows need one: their neighbours are then
     as wrong as they are.
     """
+    known = learner.sources, learner.declared, learner.repeats
     compared = [
-        compare(scores.for_rows(rows, members), rows, members, learner.sources, learner.declared, learner.repeats, rng)
+        compare(scores.for_rows(rows, members), rows, members, *known, rng, testimony)
         for scores, members in served
         for rng in [np.random.default_rng(learner.seed)]
     ]

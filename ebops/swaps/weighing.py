@@ -29,6 +29,7 @@ _BORROWED_ROWS = 20  # imaginary rows that lend a group the whole batch's share 
 class Weighed:
     log_bayes: float  # for any fault against none
     candidates: Pairs
+    controls: Pairs
     scrambled: Floats  # each candidate's chance of needing its repair, if the batch has a fault
     counts: tuple[float, float, float]  # of the damaged rows, with the ends of a 95% interval
     least_unseen: float  # the share of damage that would be seen, in the pair of columns where that is least
@@ -81,7 +82,7 @@ def weigh(
                 ]
                 counts.append(max(exposed.weight.sum(), (members.margin > 0).sum()) * np.minimum(shares, 1))
     kept = {fault: tally.counts for fault, tally in tallies.items()}
-    return Weighed(log_bayes, candidates, scrambled, _total(np.reshape(counts, (-1, 3))), min(unseen), kept)
+    return Weighed(log_bayes, candidates, controls, scrambled, _total(np.reshape(counts, (-1, 3))), min(unseen), kept)
 
 
 def _needs_repair(candidates: Pairs, controls: Pairs, group: Ints, floor: Floor, tally: Tally) -> Floats:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 
 from ebops.discovery.swapped import find_swapped
+from ebops.rulebook.book import Rulebook
 from tests.support.tables import ranges
 
 
@@ -26,7 +27,7 @@ def exchanged(table, pair, rows):
 
 
 def found(table, reference=None):
-    return find_swapped(table, reference, list(table), 0.001, np.random.default_rng(0))
+    return find_swapped(Rulebook(table, list(table), reference=reference), list(table), 0.001, np.random.default_rng(0))
 
 
 def test_a_sound_table_has_none_even_beside_a_reference_that_it_drifted_from():
@@ -53,3 +54,10 @@ def test_fields_that_slid_are_named():
     assert found(given) == [
         {"swap_columns": ["tonnes", "draught", "crew"], "permutations": [["crew", "tonnes", "draught"]]}
     ]
+
+
+def test_two_columns_of_one_form_each_are_named():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"mail": [f"user{k}@example.org" for k in range(900)], "code": rng.permutation(900)})
+    given = exchanged(table.assign(code=table["code"].map("AB-{:04}".format)), ["mail", "code"], slice(0, 26))
+    assert found(given) == [{"swap_columns": ["mail", "code"]}]

@@ -42,6 +42,11 @@ def scramble_evidence(judged: Judgement) -> Evidence | Untestable:
         return Untestable(
             f"There are too few distinct rows{where} to tell scrambled ones. No other row looks scrambled."
         )
+    if judged.explained_by:
+        return Untestable(
+            f"The rows that look scrambled are all those with a few values of {judged.explained_by}, and are much "
+            "alike. They may be so by nature."
+        )
     if weighed and weighed.least_unseen > _MOST_UNSEEN:
         return Untestable("The swap columns can't be told apart, or there are too few distinct rows.")
     message = " ".join(["No row looks scrambled.", *wild_warnings(batch, verdicts)])

@@ -23,13 +23,13 @@ def scan_swaps(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Exami
         raise Untestable(TOO_SMALL)
     _LOG.info("Looking for values in each other's columns")
     blocks, found = [set(seen.evidence.columns) for seen in known if seen.moves or seen.evidence.share > _LOOSE], []
-    for options in find_swapped(batch.table, batch.reference, names, alarm.rate, batch.rng()):
+    for options in find_swapped(batch.rulebook, names, alarm.rate, batch.rng()):
         columns = set(options["swap_columns"])
         # Columns that are out of step with each other break their usual order without any swap.
         if any(block & columns and columns - block for block in blocks):
             continue
         # A finding takes both the nomination and this test, so they don't add up.
-        judged = judge_swaps(batch.narrowed(**options), alarm)
+        judged = judge_swaps(batch.narrowed(**options), alarm, book=batch.rulebook)
         if isinstance(seen := scramble_evidence(judged), Evidence) and seen.found:
             found.append(Discovery(seen, options, learnt=judged.study))
     found.sort(key=lambda seen: -seen.evidence.share)

@@ -19,14 +19,18 @@ from ebops.faults.scrambled.causes.stretches import Stretches
 from ebops.faults.scrambled.causes.swaps import Swaps
 from ebops.faults.scrambled.fitting import ScoreFit, beside, by_fit, fit_scores, learner_of
 from ebops.faults.scrambled.rows import choose_context, group_medians, read_rows, vouched_cells
-from ebops.numerics.arrays import has_any
+from ebops.numerics.arrays import Ints, has_any
+from ebops.rulebook.book import Rulebook
+from ebops.rulebook.table import Table
 from ebops.swaps.learning import Learner
 from ebops.swaps.permutations import is_slide
 from ebops.swaps.rows import Rows
 from ebops.swaps.rules import keeps_rules
 from ebops.swaps.strays import settle_strays
+from ebops.swaps.testimony import Testimony
 from ebops.swaps.verdicts import Verdicts, verdicts_of, weigh_rows
 from ebops.swaps.weighing import Weighed
+from ebops.swaps.witnesses import Witnesses, fewer_witnesses
 
 # The scores take the first candidate for leaving a row as it is, so the swaps come first.
 CAUSES: list[ScrambleCause] = [Swaps(), Mirrors(), Slides(), Stretches()]
@@ -57,10 +61,11 @@ class Judgement:
     weighed: Weighed | None = None  # None if no row could be scored
     has_floor: bool = False
     placed: Sequence[Proposed] = ()  # those that stand, the longest first
+    explained_by: str | None = None  # the column whose classes leave too few witnesses for a floor
 
 
-def judge_swaps(batch: Batch, alarm: Budget, saved: ScoreFit | None = None) -> Judgement:
-    """Judge every row, by the `saved` fit or else by a new one."""
+def judge_swaps(batch: Batch, alarm: Budget, saved: ScoreFit | None = None, book: Rulebook | None = None) -> Judgement:
+    """Judge every row, by the `saved` fit or else by a new one. `book` has the batch's rules, if they are known."""
     if saved is None:
         _LOG.info("Learning what sound values of %s look like", ", ".join(batch.options.swap_columns))
     context = choose_context(batch) if saved is None else saved.context
@@ -71,10 +76,48 @@ def judge_swaps(batch: Batch, alarm: Budget, saved: ScoreFit | None = None) -> J
     learner = learner_of(batch.options, context, sources)
     fit = fit_scores(batch, learner, inquiry.rows, context) if saved is None else saved
     placed = [(cause, one) for cause, one in candidates if isinstance(one, Placed)]
-    return _judged(inquiry, fit, learner, placed, alarm)
+    book = book or batch.rulebook
+    testimony = Testimony.of(book, batch.options.swap_columns)
+    judged = _judged(inquiry, fit, learner, testimony, placed, alarm)
+    if witnesses := _fewer_witnesses(judged, book):
+        # The fit is made anew, since near copies also pass for the sharp edge of an ordering.
+        few = Inquiry(_part(batch, witnesses.rows), inquiry.rows[witnesses.rows])
+        own = saved or fit_scores(few.batch, learner, few.rows, context)
+        heard = Testimony.of(book, batch.options.swap_columns, book.whole.take(witnesses.rows))
+        again = _judged(few, own, learner, heard, [], alarm)
+        if not again.has_floor:
+            judged = _judged(inquiry, fit, learner, testimony, placed, alarm, is_explained=True)
+            return replace(judged, explained_by=witnesses.column)
+    return judged
 
 
-def _judged(inquiry: Inquiry, fit: ScoreFit, learner: Learner, placed: list[Proposed], alarm: Budget) -> Judgement:
+def _fewer_witnesses(judged: Judgement, book: Rulebook) -> Witnesses | None:
+    """For the commonest fault, if there is a floor."""
+    batch, weighed = judged.inquiry.batch, judged.weighed
+    if weighed is None or not judged.has_floor:
+        return None
+    fault = np.bincount(weighed.candidates.fault, weighed.scrambled, minlength=1).argmax()
+    controls, options = weighed.controls[weighed.controls.fault == fault], batch.options
+    names = [name for name in book.names if name not in (*options.swap_columns, *options.group_by)]
+    found = fewer_witnesses(Table.whole(batch.table.take(controls.row), names), controls.margin, batch.rng())
+    return found and found._replace(rows=np.sort(controls.row[found.rows]))
+
+
+def _part(batch: Batch, rows: Ints) -> Batch:
+    table, arrival = batch.table.take(rows).reset_index(drop=True), np.arange(len(rows))
+    return replace(batch, table=table, ids=batch.ids[rows], arrival=arrival, index=table.index)
+
+
+def _judged(
+    inquiry: Inquiry,
+    fit: ScoreFit,
+    learner: Learner,
+    testimony: Testimony,
+    placed: list[Proposed],
+    alarm: Budget,
+    *,
+    is_explained: bool = False,
+) -> Judgement:
     batch, rows = inquiry
     numbers, usable = batch.group_numbers, has_any(rows.cells.values)
     fits = [fit_for(fit.models, group) for group in batch.groups]
@@ -89,16 +132,17 @@ def _judged(inquiry: Inquiry, fit: ScoreFit, learner: Learner, placed: list[Prop
     served = by_fit([(scores, group.rows[usable[group.rows]]) for group, scores in judged])
     if not served:
         verdicts = Verdicts.blank(*rows.cells.values.shape)
-        if placed := _adopted(placed, rows, learner, verdicts):
+        if placed := _adopted(placed, rows, learner, testimony, verdicts):
             _settle_unscored(batch, placed, learner, verdicts)
         return Judgement(inquiry, SwapStudy(fit=fit, verdicts=verdicts), placed=placed)
-    weighed = weigh_rows(learner, served, rows, numbers, fit.tallies, vouched_cells(batch, rows, numbers))
+    weighed = weigh_rows(learner, served, rows, numbers, fit.tallies, vouched_cells(batch, rows, numbers), testimony)
     sure = weighed.candidates.row[weighed.scrambled > 0.5]
     mends_rules = len(sure) and breaks_a_rule(batch.options, batch.table.take(sure)).mean() > _MENDED_SHARE
     needed = -np.log(max(alarm.rate, _RATE_PAST_A_RULE if mends_rules else 0))
+    needed = np.inf if is_explained and not mends_rules else needed
     verdicts = verdicts_of(weighed, needed, served, rows, learner.sources)
     settle_strays(rows.cells, learner.sources, verdicts)
-    placed = _adopted(placed, rows, learner, verdicts)
+    placed = _adopted(placed, rows, learner, testimony, verdicts)
     permutations = learner.sources[~is_slide(learner.sources)]
     for group, scores in judged:
         verdicts.weights[group.key] = verdicts.shares(group.rows, permutations)
@@ -109,7 +153,9 @@ def _judged(inquiry: Inquiry, fit: ScoreFit, learner: Learner, placed: list[Prop
     return Judgement(inquiry, study, weighed, weighed.log_bayes > needed, placed)
 
 
-def _adopted(candidates: Iterable[Proposed], rows: Rows, learner: Learner, verdicts: Verdicts) -> list[Proposed]:
+def _adopted(
+    candidates: Iterable[Proposed], rows: Rows, learner: Learner, testimony: Testimony, verdicts: Verdicts
+) -> list[Proposed]:
     """Those that stand, the longest first. They are written into `verdicts` where they are surer than those.
 
     They are for rows in which the scores see nothing, so each rests on its cause's own proof.
@@ -121,7 +167,8 @@ def _adopted(candidates: Iterable[Proposed], rows: Rows, learner: Learner, verdi
         others = np.setdiff1d(candidate.among, inside)
         is_reversed = not len(others) or (verdicts.scrambled[others] > 0.5).mean() > 0.5
         repaired = rows[inside].arranged(source)
-        if is_reversed or (allowed := keeps_rules(repaired, learner.declared)).mean() < 0.5:
+        allowed = keeps_rules(repaired, learner.declared) & ~testimony(inside, source[None]).is_vetoed[0]
+        if is_reversed or allowed.mean() < 0.5:
             continue
         inside = inside[allowed & (repaired.cells.hashes() != rows.cells[inside].hashes()).any(axis=1)]
         surer = inside[verdicts.probability[inside] < candidate.probability]

@@ -1,0 +1,109 @@
+"""What a table's learnt rules say for and against each repair of a row.
+
+A rule has exceptions at the rate e, and holds by chance at the rate a. A repair that mends it gains the log ratio
+
+    log((1 − e) / e) + log((1 − a) / a),
+
+and one that breaks it loses as much. Rules imply each other, so only the strongest for a repair counts, and the
+strongest against it. A repair that breaks a rule and mends none is vetoed.
+
+An order, a copy, an echo or a condition may pick either of two cells by nature, as a winner is either team. An exchange
+then mends its honest exceptions too, so such a rule only vetoes, unless a reference shows how rare those are.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import logit
+
+from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.numerics.mixtures import normalise
+from ebops.rulebook.book import Rulebook
+from ebops.rulebook.kinds.arithmetic import Arithmetic
+from ebops.rulebook.kinds.dependence import Dependence
+from ebops.rulebook.kinds.lookup import Lookup
+from ebops.rulebook.kinds.order import Order
+from ebops.rulebook.kinds.series import Series
+from ebops.rulebook.retrial import Names, Retrial
+from ebops.rulebook.rule import Rule, share_broken
+from ebops.rulebook.search import worth_telling
+from ebops.rulebook.table import Table
+from ebops.swaps.margins import IMPOSSIBLE
+from ebops.swaps.shares import class_weights, prior_counts
+
+_STACKING_WEIGHTS = (0.0, 0.25, 0.5, 1.0)
+_FAITH = 4.0  # the log prior odds of the last of those against the first
+_SWING = 3.0  # by nature, a batch may break a rule so many times as often as its reference
+
+
+class Ratios(NamedTuple):
+    """For each repair and row, (m, n)."""
+
+    logs: Floats  # with every other row as it stands
+    is_vetoed: Bools  # the repair breaks a rule whatever the other rows need, and mends none
+
+
+@dataclass(frozen=True, eq=False)
+class Testimony:
+    names: Sequence[str] = ()  # of the swap columns
+    witnesses: Sequence[tuple[Retrial, float]] = ()  # each rule that has one of them, and its log ratio
+
+    @classmethod
+    def of(cls, book: Rulebook, names: Sequence[str], table: Table | None = None) -> Self:
+        """On the rows of `table`, or else on all. The rules are a reference's or a model's if there are any."""
+        ties = [rule for rule in book.standard or book.own if rule.is_tie and not isinstance(rule, Dependence)]
+        rules = [rule for rule in worth_telling(ties) if not set(names).isdisjoint(rule.columns)]
+        is_trusted = bool(book.standard) and book.reference is not None
+        table = table or book.whole
+        ratios = (_log_ratio(rule, table, names, is_trusted=is_trusted) for rule in rules)
+        return cls(names, [(Retrial.of(rule, table), ratio) for rule, ratio in zip(rules, ratios, strict=True)])
+
+    def __call__(self, rows: Ints, sources: Ints) -> Ratios:
+        gain, loss = np.zeros((2, len(sources), len(rows)))
+        mends, breaks = np.zeros((2, len(sources), len(rows)), bool)
+        for retrial, ratio in self.witnesses:
+            for columns, repairs in self._readings(retrial.rule, sources):
+                change = retrial.changes(rows, columns)
+                gain[repairs] = np.maximum(gain[repairs], ratio * change)
+                loss[repairs] = np.maximum(loss[repairs], -ratio * change)
+                mends[repairs] |= change > 0
+                breaks[repairs] |= (change < 0) & retrial.breaks_in_any_company(columns)[rows]
+        return Ratios(gain - loss, breaks & ~mends)
+
+    def _readings(self, rule: Rule, sources: Ints) -> Iterator[tuple[Names, Ints]]:
+        """The columns that repairs put in the rule's places, with those repairs. An emptied cell breaks no rule."""
+        places = [index for index, name in enumerate(self.names) if name in rule.columns]
+        readings, which = np.unique(sources[:, places], axis=0, return_inverse=True)
+        for index, reading in enumerate(readings):
+            if (reading >= 0).all() and (reading != places).any():
+                taken = {self.names[place]: self.names[source] for place, source in zip(places, reading, strict=True)}
+                yield tuple(taken.get(name, name) for name in rule.columns), np.flatnonzero(which.ravel() == index)
+
+
+def stacking_weight(margins: Floats, ratios: Floats, sources: Ints) -> float:
+    """The rules' β in the stack, by the same conditional likelihood as the experts', whose `margins` (m, n) stay.
+
+    It is 0 if the experts explain the exceptions better, as where a rule fails only while two values are close. And
+    it is 0 if no row is mended: the rules would then only let the copies of a bad row vouch for each other.
+    """
+
+    def log_posterior(weight: float) -> float:
+        scores = np.where(margins > IMPOSSIBLE, margins + weight * ratios, IMPOSSIBLE)
+        shares = class_weights(scores, len(sources), prior_counts(sources))
+        return float(np.log(shares @ normalise(scores)[0]).sum() + _FAITH * weight)
+
+    return max(_STACKING_WEIGHTS, key=log_posterior) if (ratios > 0).any() else 0.0
+
+
+def _log_ratio(rule: Rule, table: Table, names: Sequence[str], *, is_trusted: bool) -> float:
+    """0 for a rule that only vetoes."""
+    rate = (rule.exceptions + 0.5) / (rule.rows + 1)
+    if isinstance(rule, Order) and set(rule.columns) <= set(names):
+        speaks = False  # the experts weigh it, having tested that it has an edge
+    elif is_trusted:
+        speaks = not rule.exceptions or share_broken(rule.marks(table)) > _SWING * rate
+    else:
+        speaks = isinstance(rule, Lookup | Series) or (isinstance(rule, Arithmetic) and len(rule.columns) > 2)
+    return speaks * float(logit(np.clip(min(rule.chances), 0.5, rule.rows / (rule.rows + 1))) - logit(rate))
