@@ -81,6 +81,14 @@ def test_a_column_that_takes_the_two_either_way_round_proves_no_swap(third, lead
     assert ebops.repair(table).changes.empty
 
 
+def test_an_order_that_has_drifted_since_the_reference_proves_no_swap():
+    def readings(seed, headroom):
+        a, b, noise = np.random.default_rng(seed).normal([[50], [46], [0]], [[10], [10], [1]], (3, ROWS))
+        return pd.DataFrame({"a": a, "b": b, "limit": a + headroom + noise})
+
+    assert ebops.unscramble(readings(0, 1.5), swap_columns=PAIR, reference=readings(1, 4.5)).changes.empty
+
+
 def games(seed, home_wins):
     rng = np.random.default_rng(seed)
     a, b = np.char.add("team ", rng.integers(100, 140, (2, ROWS)).astype(str))
