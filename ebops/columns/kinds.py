@@ -50,7 +50,7 @@ class Column:
 def describe(name: str, *frames: pd.DataFrame | None) -> Column:
     """The column's kind and levels over all the frames that have it. Numbers are never taken for classes."""
     parts = [Reader(frame[name]) for frame in frames if frame is not None and name in frame.columns]
-    parts = [part for part in parts if not part.empty.all()]
+    parts = [part for part in parts if not part.is_blank]
     kinds = {part.numeric_kind for part in parts}
     if None not in kinds:
         return Column(name, "time" if "time" in kinds else "count" if kinds == {"count"} else "number")
@@ -74,7 +74,7 @@ def usable_columns(frame: pd.DataFrame, without: Iterable[str | None] = (), *, n
     """The columns that can serve as evidence: not empty, not ebops' own, and not `nested` unless that is wanted."""
     left_out = set(without)
     readers = ((name, Reader(column)) for name, column in frame.items() if name not in left_out and not is_own(name))
-    return [name for name, cells in readers if not cells.empty.all() and (nested or not cells.is_nested)]
+    return [name for name, cells in readers if not cells.is_blank and (nested or not cells.is_nested)]
 
 
 def spell_levels(column: pd.Series) -> tuple[Ints, pd.Index]:
@@ -87,7 +87,7 @@ def from_levels(spellings: pd.Series, sources: Sequence[pd.Series]) -> pd.Series
     """The values that these levels spell, as the first of the `sources` to have each holds it; or else as text."""
     wanted = Reader(spellings)
     values, readers = wanted.texts.to_numpy(object, copy=True), list(map(Reader, sources))
-    if all(cells.empty.all() for cells in readers) or any(cells.is_boolean and not cells.is_text for cells in readers):
+    if all(cells.is_blank for cells in readers) or any(cells.is_boolean and not cells.is_text for cells in readers):
         readers.append(Reader(pd.Series(list(BOOLEANS.values()))))
     for cells in reversed(readers):
         places = find_levels(cells.texts, wanted.texts)

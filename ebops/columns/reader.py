@@ -132,7 +132,12 @@ class Reader:
 
     @property
     def is_nested(self) -> bool:
-        return not all(map(types.is_scalar, self._probe.iloc[:1]))
+        return not all(map(types.is_scalar, self._first))
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether every cell is empty."""
+        return self._first.empty
 
     @cached_property
     def numeric_kind(self) -> Kind | None:
@@ -158,6 +163,12 @@ class Reader:
             return True
         # Few values, such as 9, 10, 11 and "other", are classes if the one that is no number is no lone slip.
         return pd.Index(self.codes[np.isnan(self.numbers) & ~self.empty]).is_unique
+
+    @cached_property
+    def _first(self) -> pd.Series:
+        """The first cell that is not empty, if any. It seldom takes reading a long column."""
+        head = self._column.iloc[:_PROBED_CELLS]
+        return (self._probe if head.isna().all() else head[head.notna().to_numpy()]).iloc[:1]
 
     @cached_property
     def _probe(self) -> pd.Series:

@@ -23,9 +23,10 @@ from ebops.rulebook.rule import BREAKS, Rule, positions_in
 from ebops.rulebook.table import Field, Table
 
 _FEWEST_ROWS = 4
+_CLUSTERED = -25.0
 _STRAYS = 0.05  # of a mix-up's rows
 _FEW_ROWS = 0.005  # of the table's
-_LEAKS = np.array([0.002, 0.1, 0.3, 0.6])
+_LEAKS = np.array([0.002, 0.1, 0.3, 0.6, 0.97])
 _CONCENTRATIONS = 2.0 ** np.arange(-2, 24)
 _CHANCE_FITS = 0.2  # among a row's rivals. With more, values that agree only within their rounding say nothing
 
@@ -50,6 +51,11 @@ def exchange_in(rule: Rule, table: Table) -> Exchange:
             if (known := ~np.isnan(wanted)).sum() >= _FEWEST_ROWS:
                 tried.append(Exchange(rule, column, rows, *_evidence(wanted[known], held[known], table[column])))
     return max(tried, key=lambda seen: seen.evidence, default=Exchange(rule, rule.columns[0], rows))
+
+
+def may_be_mixed_up(rule: Rule, sample: Table) -> bool:
+    """A sample lacks most partners, but it shows if the exceptions cluster."""
+    return not sample.is_sample or exchange_in(rule, sample).evidence > _CLUSTERED
 
 
 def without_natural_exceptions(exchanges: Sequence[Exchange], count: int) -> list[Exchange]:

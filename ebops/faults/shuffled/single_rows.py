@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ebops.matching.equal_labels import merge_equal_labels
 from ebops.matching.posterior import ODD_SHARE, reorder_table
 from ebops.numerics.arrays import Ints
 from ebops.relations.ruled.relation import Ruled, crossing
-from ebops.rulebook.exchanges import Exchange, exchange_in, without_natural_exceptions
+from ebops.rulebook.exchanges import Exchange, exchange_in, may_be_mixed_up, without_natural_exceptions
 from ebops.rulebook.loose_sides import LooseSide, loose_side
 from ebops.rulebook.rule import Rule
 from ebops.wording import listed
@@ -33,9 +34,10 @@ _DISTINCT = 0.9  # of the labels that move, for their order to say where other c
 def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Iterator[Discovery]:
     book, at_fault = batch.rulebook, set(at_fault)
     rules = [rule for rule in book.with_exceptions(at_fault) if rule.is_exact]
-    rules = rules[: max(_FEWEST_RULES, _MOST_CELLS // len(batch))]
+    likely = (rule for rule in rules if may_be_mixed_up(rule, book.table))
+    likely = islice(likely, max(_FEWEST_RULES, _MOST_CELLS // len(batch)))
     by_count = {trial.rule: trial.evidence for trial in book.trials}
-    exchanges = (_with_count(exchange_in(rule, book.whole), by_count.get(rule, 0)) for rule in rules)
+    exchanges = (_with_count(exchange_in(rule, book.whole), by_count.get(rule, 0)) for rule in likely)
     for seen in sorted(exchanges, key=lambda seen: -seen.evidence):
         if seen.evidence <= np.log(len(rules) / alarm.rate):
             return

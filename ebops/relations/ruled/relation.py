@@ -10,7 +10,7 @@ from ebops.numerics.arrays import Bools
 from ebops.relations.base import Relation, Source, Task
 from ebops.relations.ruled.likelihood import RuledLikelihood
 from ebops.relations.ruled.tables import label_names, standing_frame
-from ebops.rulebook.exchanges import exchange_in, without_natural_exceptions
+from ebops.rulebook.exchanges import exchange_in, may_be_mixed_up, without_natural_exceptions
 from ebops.rulebook.kinds.arithmetic import Arithmetic
 from ebops.rulebook.kinds.echo import Echo
 from ebops.rulebook.kinds.lookup import Lookup
@@ -44,7 +44,7 @@ class Ruled(Relation, frozen=True, eq=False, tag="ruled"):
                 sample = Table.sample(frame, list(frame.columns), task.options.seed)
                 whole = Table.whole(frame, sample.names)
                 rules = crossing(learn(sample, task.options.ignore_rules, KINDS), labels)
-                exchanges = [exchange_in(rule, whole) for rule in rules]
+                exchanges = [exchange_in(rule, whole) for rule in rules if may_be_mixed_up(rule, sample)]
                 if any(seen.evidence > np.log(len(rules) / task.copies_rate) for seen in exchanges):
                     return cls.of([seen.rule for seen in without_natural_exceptions(exchanges, len(whole))], source)
                 flawless = [seen.rule for seen in exchanges if len(seen.rows) <= _FLAWLESS * len(whole)]
