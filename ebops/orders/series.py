@@ -154,7 +154,20 @@ def _rank_codes(values: Floats, sample: Ints) -> Ints:
     edges = np.unique(known)
     if len(edges) >= _CODES:
         edges = np.unique(known[np.linspace(0, len(known) - 1, _CODES - 1).astype(int)])
-    return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges[1:], values, side="right"))
+    return _places(values, np.append(edges[1:], np.full(_CODES - len(edges[1:]), np.inf)), len(edges[1:]))
+
+
+@kernel
+def _places(values: Floats, edges: Floats, count: int) -> Ints:
+    """From 1, and 0 for NaN. With the edges padded to a power of two, the search has no branch to mispredict."""
+    places = np.empty(len(values), np.intp)
+    for row, value in enumerate(values):
+        place, step = 0, _CODES // 2
+        while step:
+            place += step * (edges[place + step - 1] <= value)
+            step //= 2
+        places[row] = (1 + min(place, count)) * (value == value)
+    return places
 
 
 def _class_codes(values: Floats) -> Ints:

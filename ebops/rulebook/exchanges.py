@@ -23,7 +23,7 @@ from ebops.rulebook.rule import BREAKS, Rule, positions_in
 from ebops.rulebook.table import Field, Table
 
 _FEWEST_ROWS = 4
-_CLUSTERED = -25.0
+_CLUSTERED = -8.0  # the evidence that the exceptions in a sample of a mix-up hardly ever fall below
 _STRAYS = 0.05  # of a mix-up's rows
 _FEW_ROWS = 0.005  # of the table's
 _LEAKS = np.array([0.002, 0.1, 0.3, 0.6, 0.97])
