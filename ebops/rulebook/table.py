@@ -18,6 +18,11 @@ _PROBED_ROWS = 48
 _COPIES_ARE_CLASSES = 0.75  # of the rows. With more repeats than this, a table has few kinds of row
 
 
+def _plain(texts: pd.Index) -> np.ndarray:
+    texts = texts.str.replace(r"^(-?\d+)\.0$| 00:00:00$", r"\1", regex=True).str.lower()
+    return texts.str.replace(r"[\s!-/:-@\[-`{-~]+", "", regex=True).to_numpy(object)
+
+
 class _Cells:
     """One column's views, which all selections of its rows share."""
 
@@ -46,8 +51,7 @@ class _Cells:
 
     @cached_property
     def plain(self) -> np.ndarray:
-        texts = self.reader.texts.str.replace(r"^(-?\d+)\.0$| 00:00:00$", r"\1", regex=True).str.lower()
-        return np.append(texts.str.replace(r"[\s!-/:-@\[-`{-~]+", "", regex=True).to_numpy(object), "")
+        return np.append(_plain(self.reader.texts), "")
 
     @cached_property
     def vocabulary(self) -> dict[str, float]:
@@ -135,7 +139,10 @@ class Field:
     @cached_property
     def plain(self) -> np.ndarray:
         """Each cell's letters and digits, in lower case."""
-        return self._cells.plain[self._cells.reader.codes[self._rows]]
+        reader, codes = self._cells.reader, self._cells.reader.codes[self._rows]
+        if len(codes) > _PROBED_ROWS or not len(reader.distinct):
+            return self._cells.plain[codes]
+        return np.where(codes < 0, "", _plain(pd.Index([str(cell) for cell in reader.distinct[codes]], dtype=str)))
 
     @property
     def vocabulary(self) -> dict[str, float]:
