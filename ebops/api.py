@@ -29,7 +29,7 @@ def check(
     reference: pd.DataFrame | None = None,
     **shared: Unpack[SharedOptions],
 ) -> CheckResult:
-    """Look for unlabeled, shuffled and scrambled rows, and change nothing.
+    """Look for unlabeled, shuffled and scrambled rows and for broken rules, and change nothing.
 
     Args:
         false_alarm_rate: The chance that any test reports a fault in a sound batch.

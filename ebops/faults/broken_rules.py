@@ -12,7 +12,7 @@ from ebops.detection.evidence import BrokenRule, Evidence, share_interval
 from ebops.faults.base import Examined
 from ebops.faults.search import Discovery, fixed_columns
 from ebops.numerics.arrays import Ints
-from ebops.rulebook.blame import Breach, breaches
+from ebops.rulebook.blame import Breach
 from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.rule import BREAKS, Marks, Rule, tally
@@ -27,7 +27,7 @@ _EXAMPLES, _EXAMPLE_COLUMNS, _EXAMPLE_LETTERS = 3, 8, 120
 def unexplained(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Iterator[Breach]:
     """The breaches of the standard, but for the rules that the `known` faults' columns take part in."""
     book, at_fault = batch.rulebook, {name for seen in known for name in seen.evidence.columns}
-    for breach in breaches(book.trials, book.table.witnesses, alarm.part(FOR_A_STANDARD).rate, fixed_columns(batch)):
+    for breach in book.breaches(alarm.part(FOR_A_STANDARD).rate, tuple(fixed_columns(batch))):
         if not breach.columns or at_fault.isdisjoint([*breach.columns, *breach.trials[0].rule.columns]):
             yield breach
 

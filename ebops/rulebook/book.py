@@ -1,13 +1,14 @@
 """A batch with the rules that it is judged by. Each part is worked out when it is first asked for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from ebops.numerics.arrays import Ints
+from ebops.rulebook.blame import Breach, breaches
 from ebops.rulebook.copies import shared_rows
 from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.key import Key
@@ -87,6 +88,11 @@ class Rulebook:
         with np.errstate(over="ignore", invalid="ignore"):
             tables = ((rule, self.table if isinstance(rule, Key) else self.table.witnesses) for rule in self.standard)
             return [rule.tried(table) for rule, table in tables if len(table)]
+
+    @cached_property
+    def breaches(self) -> Callable[[float, tuple[str, ...]], list[Breach]]:
+        """Of the standard, given the chance of any in a sound batch and the columns that can't move."""
+        return cache(partial(breaches, self.trials, self.table.witnesses if self.trials else self.table))
 
     @cached_property
     def known(self) -> list[Rule]:

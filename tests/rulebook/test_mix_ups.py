@@ -57,6 +57,13 @@ def test_a_reference_restores_a_column_that_was_sorted_on_its_own():
     pd.testing.assert_frame_equal(result.table[truth.columns], truth)
 
 
+def test_an_emptied_column_is_a_finding_of_its_own_beside_a_mix_up():
+    truth, earlier = (sales(seed=seed).assign(note=lambda t: t["shop"].mask(t["manager"] < 3)) for seed in (1, 0))
+    result = ebops.repair(mixed(truth, ["total"]).assign(note=None), reference=earlier)
+    assert [verdict["columns"] for verdict in result.summary["check"].values()] == [["total"], [], ["note"]]
+    assert result.table["total"].tolist() == truth["total"].tolist()
+
+
 def test_labels_stay_within_their_groups():
     truth = sales().assign(region=np.arange(1200) // 600)
     given = pd.concat([mixed(rows, ["total"]) for _, rows in truth.groupby("region")])

@@ -46,7 +46,9 @@ def scan_blocks(batch: Batch, alarm: Budget) -> Examined:
         found.append(seen)
         if len(left := [name for name in left if name not in seen.evidence.columns]) < 2:
             break
-    found += mixed_up_rows(batch, alarm.part(_FOR_SINGLE_ROWS), set(names) - set(left))
+    spoilt = (breach for breach in unexplained(batch, alarm, found) if not breach.trials[0].rule.is_tie)
+    spared = set(names).difference(left).union(*(breach.columns for breach in spoilt))
+    found += mixed_up_rows(batch, alarm.part(_FOR_SINGLE_ROWS), spared)
     found += list(_loose(batch, alarm, found))
     unrelated = set(names).difference(*(rule.columns for rule in batch.rulebook.ties))
     if not found and len(unrelated) == len(names):

@@ -32,6 +32,7 @@ _DISTINCT = 0.9  # of the labels that move, for their order to say where other c
 
 
 def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Iterator[Discovery]:
+    """The columns that are `at_fault` in another way take no part."""
     book, at_fault = batch.rulebook, set(at_fault)
     rules = [rule for rule in book.with_exceptions(at_fault) if rule.is_exact]
     likely = (rule for rule in rules if may_be_mixed_up(rule, book.table))
@@ -42,8 +43,9 @@ def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Ite
         if seen.evidence <= np.log(len(rules) / alarm.rate):
             return
         if at_fault.isdisjoint(seen.rule.columns):
-            side = loose_side(seen, *book.judging(seen.rows), fixed_columns(batch))
-            if side and at_fault.isdisjoint(side.columns):
+            ties, table, rows = book.judging(seen.rows)
+            ties = [rule for rule in ties if at_fault.isdisjoint(rule.columns)]
+            if side := loose_side(seen, ties, table, rows, fixed_columns(batch)):
                 at_fault |= set(side.columns)
                 yield _discovery(batch, seen, side)
 
