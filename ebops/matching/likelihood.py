@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -35,6 +35,15 @@ class Likelihood(Protocol):
 
         Where that is 0, the label and its row may be left out.
         """
+
+
+@runtime_checkable
+class Exact(Protocol):
+    """Among few classes, EM hardly tells outliers from moves. A likelihood that can count them says where to start."""
+
+    @property
+    def odd_share(self) -> float:
+        """Of the labels that misfit, about how many are outliers."""
 
 
 @dataclass(frozen=True, eq=False)

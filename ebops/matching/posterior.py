@@ -12,14 +12,14 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from ebops.matching.decoys import share_genuine
-from ebops.matching.likelihood import Candidates, Likelihood
+from ebops.matching.likelihood import Candidates, Exact, Likelihood
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.assignment import Graph
 from ebops.numerics.em import run_em
 from ebops.numerics.sampling import marginals
 
-ODD_SHARE = 0.3  # of the labels that misfit, EM starts by taking so many for outliers, and two thirds as many for lost
+_ODD_SHARE = 0.3  # of the labels that misfit, EM starts by taking so many for outliers, and two thirds as many for lost
 _ROUGH_SWEEPS = 32
 _FEWEST = 0.02  # the count that stands for "none seen"
 _FEWEST_ROUNDS = 3  # of EM for the rates; each samples the posterior roughly
@@ -131,9 +131,7 @@ class _Table(NamedTuple):
     settled: int  # further rows, whose labels are surely their own
 
 
-def reorder_table(
-    likelihood: Likelihood, rng: np.random.Generator, *, decoys: bool, odd: float = ODD_SHARE
-) -> tuple[Posterior, Bools]:
+def reorder_table(likelihood: Likelihood, rng: np.random.Generator, *, decoys: bool) -> tuple[Posterior, Bools]:
     """The posterior for one table, where the standing pairing is the prior, and the rows whose own label fits."""
     sides = likelihood.sides
     labelled, count = np.flatnonzero(sides.own >= 0), len(sides.own)
@@ -160,7 +158,7 @@ def reorder_table(
         counts = _weigh_one_table(table, counts, rng, _ROUGH_SWEEPS)[1]
         return counts, float(np.log(max(counts.moved + counts.strayed, 0) + 5))
 
-    misfits = doubt.sum()
+    misfits, odd = doubt.sum(), min(likelihood.odd_share, _ODD_SHARE) if isinstance(likelihood, Exact) else _ODD_SHARE
     strayed = min(0.1 * misfits + len(looseness) - len(labelled), 0.5 * (count - len(labelled)))
     counts, rounds = (
         _Counts(odd * misfits, (1 - 5 / 3 * odd) * misfits, strayed, 2 / 3 * odd * misfits),

@@ -49,6 +49,10 @@ class Choice(NamedTuple):
 def choose_relation(task: Task) -> Choice:
     """A relation that is fitted to the pairs it judges takes its own misfits for damage, unless it is very sharp."""
     fits = [relation for learn in learners_for(task.options) if (relation := learn(task))]
+    if len(task.sides.standing) and (
+        proven := [fit for fit in fits if isinstance(fit, Ruled) and fit.source == "reference"]
+    ):
+        return Choice(proven[0], proven[0])  # it has shown the pairs to be mixed up, so a fit to them learns the damage
     best = _best(fits, task)
     cross_fitted = [relation for relation in fits if relation.is_cross_fitted and relation.source == "standing pairs"]
     if (

@@ -38,7 +38,12 @@ def stretch_of(rule: Rule, table: Table, ranks: Floats) -> Stretch | None:
     start = int(sums[:stop].argmin())
     inside, outside = rows[start:stop][breaks[start:stop]], np.delete(breaks, slice(start, stop))
     cases = (~repeated(len(inside), (table[name].keys[inside] for name in rule.columns))).sum()
-    if cases < _FEWEST_CASES or outside.mean() > _MOST_OUTSIDE or len(outside) < stop - start:
+    # A load that is repeated copies each row once. Many copies of a few rows are a table with a column left out.
+    if (
+        cases < max(_FEWEST_CASES, 0 if rule.is_tie else _FILLED * len(inside))
+        or outside.mean() > _MOST_OUTSIDE
+        or len(outside) < stop - start
+    ):
         return None
     evidence = (sums[stop] - sums[start]) * cases / len(inside) - np.log(len(rows))
     return Stretch(rule, rows[start:stop], float(evidence))

@@ -51,9 +51,10 @@ def test_with_no_names_the_mixed_up_columns_are_restored(columns):
     assert result.summary["outcome"] == "repaired"
 
 
-def test_a_reference_restores_a_column_that_was_sorted_on_its_own():
-    truth = sales(seed=1)
-    result = ebops.repair(pasted(truth, ["floor_area"], truth["floor_area"].argsort()), reference=sales())
+@pytest.mark.parametrize("named", [{}, {"label_columns": "floor_area"}], ids=["no names", "named"])
+def test_a_reference_restores_a_column_that_was_sorted_on_its_own(named):
+    truth = sales(seed=1).sort_values("women", ignore_index=True)  # with which the sorted column then goes closely
+    result = ebops.repair(pasted(truth, ["floor_area"], truth["floor_area"].argsort()), reference=sales(), **named)
     pd.testing.assert_frame_equal(result.table[truth.columns], truth)
 
 

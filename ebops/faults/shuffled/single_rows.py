@@ -15,7 +15,7 @@ from ebops.faults.cause import WHOLE_BATCH
 from ebops.faults.search import UNBLAMED, Discovery, fixed_columns
 from ebops.matching.decisions import AMBIGUOUS, LINKED, UNLABELED, decide
 from ebops.matching.equal_labels import merge_equal_labels
-from ebops.matching.posterior import ODD_SHARE, reorder_table
+from ebops.matching.posterior import reorder_table
 from ebops.numerics.arrays import Ints
 from ebops.relations.ruled.relation import Ruled, crossing
 from ebops.rulebook.exchanges import Exchange, exchange_in, may_be_mixed_up, without_natural_exceptions
@@ -26,7 +26,6 @@ from ebops.wording import listed
 _MOST_CELLS, _FEWEST_RULES = 4_000_000, 3  # the rows times the rules that are tried on all of them
 _MOST_BY_COUNT = 4  # times the evidence of the values, since other faults make exceptions too
 _MOST_GROUPS = 200  # that are matched
-_CHANCE_MATCHES = 5  # natural exceptions for each that shows, since the others find a partner by chance
 _NEARLY_ALL = 0.9
 _DISTINCT = 0.9  # of the labels that move, for their order to say where other columns would go
 
@@ -71,7 +70,7 @@ def _discovery(batch: Batch, seen: Exchange, side: LooseSide) -> Discovery:
     opening = f"Rows hold each other's {listed(block)}."
     ending = "They hold the very values that the others lack." + f" {UNBLAMED}" * (not side.is_blamed)
     evidence = evidence_from(batch, block, shown, opening, ending)
-    moves = _moves(batch, block, relation, evidence.rows, 1 - exchanges[0].matched / len(exchanges[0].rows))
+    moves = _moves(batch, block, relation, evidence.rows)
     labels = book.whole.take(moves.best_guess["label"].to_numpy())
     is_identified = max(labels[name].distinct for name in block) >= _DISTINCT * len(labels)
     return Discovery(
@@ -86,9 +85,7 @@ def _discovery(batch: Batch, seen: Exchange, side: LooseSide) -> Discovery:
     )
 
 
-def _moves(batch: Batch, block: Sequence[str], relation: Ruled, suspects: Ints, unmatched: float) -> RowMoves:
-    """Among few classes EM hardly tells outliers from moves. So it starts from the share that are `unmatched`."""
-    odd = min(_CHANCE_MATCHES * unmatched, ODD_SHARE)
+def _moves(batch: Batch, block: Sequence[str], relation: Ruled, suspects: Ints) -> RowMoves:
     named = batch.narrowed(feature_columns=_partners(relation.rules, block), label_columns=block)
     counts = np.bincount(named.group_numbers[suspects])
     parts: dict[int, list[dict[str, np.ndarray]]] = {LINKED: [], AMBIGUOUS: []}
@@ -98,7 +95,7 @@ def _moves(batch: Batch, block: Sequence[str], relation: Ruled, suspects: Ints, 
         rows = np.flatnonzero(sides.usable_rows)
         labels = rows[sides.usable_labels[rows]]
         sides = sides.select(rows, labels)
-        posterior, fits = reorder_table(relation.likelihood(sides), batch.rng(), decoys=False, odd=odd)
+        posterior, fits = reorder_table(relation.likelihood(sides), batch.rng(), decoys=False)
         posterior, every = merge_equal_labels(posterior, sides.own, sides.labels), np.ones(len(rows), bool)
         links = decide(posterior, sides.own, fits, every, batch.options.max_error_rate, UNLABELED)
         best = links.shortlist[:, 0]

@@ -4,7 +4,7 @@ A rule that holds is as telling as its value is rare: the log ratio is −log p(
 frequency of their joint value, so that no fact counts twice. Each rule that breaks costs a fixed amount.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from ebops.rulebook.rule import BREAKS, HOLDS, Rule
 
 _LOG_BROKEN = np.log(0.01)
 _PRIOR_CELLS = 10  # that have the rule's average chance, beside those of a side with few cells
+_CHANCE_MATCHES = 5  # outliers for each that shows, since the others find a partner by chance
 _MOST_LOOSE, _MOST_IN_PLACE = 16, 2  # labels for each row
 
 
@@ -72,7 +73,7 @@ class RuledLikelihood:
         looseness = np.ones(len(self.sides.labels)) if looseness is None else looseness
         asks, missed = np.append(looseness, 1)[own] > 0, np.ones(len(own))
         found, left, stands_for = [np.empty((2, 0), np.intp)], asks.copy(), np.ones(len(own))
-        for keys in self._keys():
+        for keys in self._keys:
             rows, is_keyed = np.flatnonzero(left & ~np.isnan(keys.rows)), ~np.isnan(keys.labels)
             loose = self._dealt(keys, rows, is_keyed & (looseness > 0.5), looseness, _MOST_LOOSE)
             rest = self._dealt(keys, rows, is_keyed & (looseness > 0) & (looseness <= 0.5), looseness, _MOST_IN_PLACE)
@@ -85,6 +86,20 @@ class RuledLikelihood:
         rows, labels = with_own_labels(rows, labels, np.where(asks, own, -1))
         equals = np.where((labels != own[rows]) & (looseness[labels] > 0.5), stands_for[rows], 1)
         return Candidates(rows, labels, self.log_ratio(rows, labels) + np.log(equals), missed)
+
+    @cached_property
+    def odd_share(self) -> float:
+        """From the misfits that lack a value which no other holds."""
+        rows = self.sides.standing
+        rows = rows[self.log_ratio(rows, self.sides.own[rows]) < 0]
+        if not len(rows) or not self._keys:
+            return 1.0
+        keys = self._keys[0]
+        wanted, held = keys.rows[rows], keys.labels[self.sides.own[rows]]
+        if not len(wanted := wanted[~np.isnan(wanted)]):
+            return 1.0
+        on_offer, wanting = (np.diff(_ranges(np.sort(part), wanted, keys.margin), axis=0) for part in (held, wanted))
+        return float(_CHANCE_MATCHES * (1 - np.minimum(on_offer / wanting, 1).mean()))
 
     def _dealt(self, keys: _Keys, rows: Ints, among: Bools, looseness: Floats, most: int) -> _Dealt:
         """Rows that want the same labels start at different ones, so that there are enough to go round."""
@@ -100,13 +115,14 @@ class RuledLikelihood:
         is_varied, tried = changes[np.maximum(stop - 1, start)] > changes[start], most / np.maximum(width, most)
         return _Dealt(pairs, is_varied * (mass[stop] - mass[start]) * (1 - tried), np.where(is_varied, 1, 1 / tried))
 
-    def _keys(self) -> Iterator[_Keys]:
+    @cached_property
+    def _keys(self) -> list[_Keys]:
         """By all the rules together, and then by each, the sharpest first."""
         each = [self._keys_of(lone) for lone in sorted(self._lone, key=lambda lone: _chance([lone.rule]))]
         exact = [keys for keys in each if not keys.margin and not np.isnan(keys.labels).any()]
-        if len(exact) > 1 and exact[0] is each[0]:
-            yield _Keys(joint_keys([keys.rows for keys in exact]), joint_keys([keys.labels for keys in exact]), 0)
-        yield from each
+        if len(exact) < 2 or exact[0] is not each[0]:
+            return each
+        return [_Keys(joint_keys([keys.rows for keys in exact]), joint_keys([keys.labels for keys in exact]), 0), *each]
 
     def _keys_of(self, lone: _Lone) -> _Keys:
         own, count, column = self.sides.own, len(self.sides.labels), lone.column

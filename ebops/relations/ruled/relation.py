@@ -1,6 +1,8 @@
 """The rules that tie labels to their rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -36,21 +38,13 @@ class Ruled(Relation, frozen=True, eq=False, tag="ruled"):
         """
         if not task.links or task.fills:
             return None
-        labels = label_names(task.sides)
-        parts: dict[Source, Sides] = {"standing pairs": task.sides, "reference": task.reference}
-        for source, sides in parts.items():
-            if len(sides.standing) >= FEWEST_ROWS:
-                frame = standing_frame(sides)
-                sample = Table.sample(frame, list(frame.columns), task.options.seed)
-                whole = Table.whole(frame, sample.names)
-                rules = crossing(learn(sample, task.options.ignore_rules, KINDS), labels)
-                exchanges = [exchange_in(rule, whole) for rule in rules if may_be_mixed_up(rule, sample)]
-                if any(seen.evidence > np.log(len(rules) / task.copies_rate) for seen in exchanges):
-                    return cls.of([seen.rule for seen in without_natural_exceptions(exchanges, len(whole))], source)
-                flawless = [seen.rule for seen in exchanges if len(seen.rows) <= _FLAWLESS * len(whole)]
-                if any(rule.is_exact and (source == "reference" or not isinstance(rule, Lookup)) for rule in flawless):
-                    return cls.of(flawless, source)
-        return None
+        ours, theirs = (_Pairs.of(sides, task) for sides in (task.sides, task.reference))
+        if ours and theirs and (rules := ours.mixed_up([rule.remembering(theirs.sample) for rule in theirs.rules])):
+            return cls.of(rules, "reference")
+        if ours and (rules := ours.mixed_up(ours.rules) or ours.flawless(with_lookups=False)):
+            return cls.of(rules)
+        rules = theirs.flawless(with_lookups=True) if theirs and not len(task.sides.standing) else []
+        return cls.of(rules, "reference") if rules else None
 
     @classmethod
     def of(cls, rules: Sequence[Rule], source: Source = "standing pairs") -> Self:
@@ -59,6 +53,39 @@ class Ruled(Relation, frozen=True, eq=False, tag="ruled"):
 
     def likelihood(self, sides: Sides, columns: Bools | None = None) -> RuledLikelihood:
         return RuledLikelihood(self.rules, sides, columns)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pairs:
+    """Those that stand, and the rules that tie their labels to their rows."""
+
+    whole: Table
+    sample: Table
+    task: Task
+
+    @classmethod
+    def of(cls, sides: Sides, task: Task) -> Self | None:
+        if len(sides.standing) < FEWEST_ROWS:
+            return None
+        names = list((frame := standing_frame(sides)).columns)
+        return cls(Table.whole(frame, names), Table.sample(frame, names, task.options.seed), task)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return crossing(learn(self.sample, self.task.options.ignore_rules, KINDS), label_names(self.task.sides))
+
+    def mixed_up(self, rules: Sequence[Rule]) -> list[Rule]:
+        """If any of these shows a mix-up, those that have no other exceptions. The rate is for two such tests."""
+        exchanges = [exchange_in(rule, self.whole) for rule in rules if may_be_mixed_up(rule, self.sample)]
+        if not any(seen.evidence > np.log(2 * len(rules) / self.task.copies_rate) for seen in exchanges):
+            return []
+        return [seen.rule for seen in without_natural_exceptions(exchanges, len(self.whole))]
+
+    def flawless(self, *, with_lookups: bool) -> list[Rule]:
+        rules = [rule for rule in self.rules if rule.exceptions <= _FLAWLESS * rule.rows]
+        if not any(rule.is_exact and (with_lookups or not isinstance(rule, Lookup)) for rule in rules):
+            return []
+        return [(rule.remembering(self.whole) if with_lookups else rule).settled(self.whole) for rule in rules]
 
 
 def crossing(rules: Sequence[Rule], labels: Sequence[str]) -> list[Rule]:
