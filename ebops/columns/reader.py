@@ -151,6 +151,13 @@ class Reader:
         values = self.numbers[np.isfinite(self.numbers)]
         return "count" if len(values) and values.min() >= 0 and (values == np.round(values)).all() else "number"
 
+    def as_its_values(self) -> "Reader":
+        """A categorical of numbers or times as those."""
+        kind = self._column.dtype
+        if isinstance(kind, pd.CategoricalDtype) and Reader(kind.categories.to_series()).numeric_kind:
+            return Reader(self._column.astype(object).infer_objects())
+        return self
+
     def spread(self, by_code: np.ndarray, if_empty: float | np.int16 = np.nan) -> np.ndarray:
         """Something that is known of each code, for each cell."""
         return np.append(by_code, if_empty)[self.codes]

@@ -48,7 +48,7 @@ def evidence_from(
     is_sure = [rule is rules[0] or not (rule.exceptions or isinstance(rule, Lookup | Dependence)) for rule in rules]
     rows, first = np.flatnonzero(np.any(np.array(marks)[is_sure] == BREAKS, axis=0)), broken[0]
     is_standard = any(rule.name == first.name for rule in book.standard)
-    words = f"{first.text} {book.where}. In this batch" if is_standard else f"{first.text} in the other rows, but"
+    words = f"{first.text} {book.where}. In this batch" if is_standard else f"{first.text} as a rule, but"
     if isinstance(rules[0], Dependence):
         words += f" {lost:.0%} of that tie is lost"
     else:

@@ -28,6 +28,7 @@ class Task:
     fills: bool = False  # whether some labels are to be filled
     weights: Floats | None = None  # for each row, the chance that the label on it is its own
     copies_rate: float = RATE_WITH_NO_PAIRS  # the chance that standing pairs may be taken for shuffled copies in error
+    has_every_column: bool = False  # nobody named the features, so they are all the other columns
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.options.seed)

@@ -84,7 +84,9 @@ def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     lines += _tests("After repair", summary.get("recheck", {}), told)
     lines += [("After repair", line) for line in beyond_the_second_check(summary)]
     if names := names_to_ignore(summary):
-        lines.append(("What to do", "Look at the step that makes these rows or columns. No move mends this."))
+        lines.append(
+            ("What to do", "Look at the step that makes these rows or columns. ebops changes nothing there by itself.")
+        )
         lines.append(("If it is meant", as_option(names)))
     return lines + [("Warning", warning) for warning in summary.get("warnings", [])]
 

@@ -6,7 +6,7 @@ lost nothing, damped by a logarithm since no tie is trusted far. The side whose 
 statistical tie that no cut accounts for has changed by nature, unless it was a strong one.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -17,8 +17,9 @@ import numpy as np
 from ebops.numerics.arrays import Floats, Ints
 from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.key import Key
-from ebops.rulebook.miscomputed import keeps_its_values, miscomputed
-from ebops.rulebook.rule import BREAKS, Rule, Trial
+from ebops.rulebook.miscomputed import miscomputed, with_new_values
+from ebops.rulebook.respellings import is_misspelt
+from ebops.rulebook.rule import BREAKS, HOLDS, Rule, Trial
 from ebops.rulebook.table import Table
 
 _COLUMN_COST, _GAP_COST = 1.0, 1.0  # in votes: few columns slip together, and those tend to be neighbours
@@ -53,6 +54,7 @@ class Cut(NamedTuple):
 def breaches(trials: Sequence[Trial], table: Table, rate: float, fixed: Collection[str] = ()) -> list[Breach]:
     """By the union bound over the rules, `rate` is the chance of any in a sound batch. `fixed` columns can't move."""
     counts = Counter(trial.rule.is_exact for trial in trials)  # the exact rules, which are few, get half of it
+    trials = _with_faint_ties_pooled(trials)
     left = [trial for trial in trials if trial.evidence > np.log(len(counts) * counts[trial.rule.is_exact] / rate)]
     left.sort(key=_telling)
     found, ties = list[Breach](), [trial for trial in trials if len(trial.tied) > 1]
@@ -60,13 +62,14 @@ def breaches(trials: Sequence[Trial], table: Table, rate: float, fixed: Collecti
         if not (breach := _blamed(left[0], ties, table, fixed)):
             left = left[1:]
             continue
-        if breach.has_lost_ties and not keeps_its_values([trial.rule for trial in left], set(breach.columns), table):
-            breach = Breach(miscomputed(left[0].rule, table) or breach.columns, ())
+        broken = [trial.rule for trial in left]
+        if breach.has_lost_ties and (changed := with_new_values(broken, set(breach.columns), table)):
+            breach = Breach(miscomputed(changed, table), ())
         side = set(breach.columns)
         if isinstance(left[0].rule, Key):
             own = [trial for trial in left if isinstance(trial.rule, Key)]
         else:
-            own = [trial for trial in left if side & set(trial.rule.columns)]
+            own = [trial for trial in left if trial is left[0] or side & set(trial.rule.columns)]
             ties = [trial for trial in ties if side.isdisjoint(trial.rule.columns)]
         found.append(replace(breach, trials=tuple(own)))
         left = [trial for trial in left if trial not in own]
@@ -82,7 +85,7 @@ def blamed_on_rows(
         if pair := _exchanged(first, trials, table, rows):
             return pair
         cuts = _cuts(first, trials, _votes_on(trials, table, rows), table.names, fixed)
-        if not cuts or cuts[0].worth <= 0 or not keeps_its_values([rule], cuts[0].side, table):
+        if not cuts or cuts[0].worth <= 0 or with_new_values([rule], cuts[0].side, table):
             return miscomputed(rule, table) or rule.columns[:1]
     return tuple(name for name in table.names if name in cuts[0].side)
 
@@ -92,6 +95,20 @@ def votes_of(losses: Sequence[tuple[float, float]], share: float) -> Floats:
     lost, errors = np.reshape(losses, (-1, 2)).T
     log_ratio = (lost**2 - (lost - share) ** 2) / (2 * errors**2)
     return np.asarray(np.sign(log_ratio) * np.log1p(np.abs(log_ratio)))
+
+
+def _with_faint_ties_pooled(trials: Sequence[Trial]) -> list[Trial]:
+    """One faint tie may go by nature. But those of a column that has lost them all, and several, count together."""
+    faint = [trial for trial in trials if isinstance(trial.rule, Dependence) and trial.rule.is_faint]
+    evidence, ties = dict.fromkeys(faint, 0.0), defaultdict[str, list[Trial]](list)
+    for trial in trials:
+        for name in trial.tied:
+            ties[name].append(trial)
+    for own in ties.values():
+        first, are_lost = max(own, key=lambda trial: trial.evidence), all(trial.lost > _MOST_ROWS for trial in own)
+        if first in evidence and are_lost and sum(trial.evidence > 1 for trial in own) > 1:
+            evidence[first] = max(evidence[first], sum(trial.evidence for trial in own))
+    return [replace(trial, evidence=evidence[trial]) if trial in evidence else trial for trial in trials]
 
 
 def _telling(trial: Trial) -> tuple[bool, bool, bool, float]:
@@ -104,8 +121,11 @@ def _blamed(first: Trial, ties: Sequence[Trial], table: Table, fixed: Collection
     rule = first.rule
     if not rule.is_tie:
         is_whole_row = isinstance(rule, Key) and rule.is_whole_row
-        return Breach(() if is_whole_row else rule.columns, ())
+        remark = "They all hold one value." * first.is_stuck
+        return Breach(() if is_whole_row else rule.columns, (), remark=remark)
     rows = np.flatnonzero(rule.marks(table) == BREAKS)
+    if is_misspelt(rule, table):
+        return Breach(rule.columns[:1], ())
     if pair := _exchanged(first, ties, table, rows):
         return Breach(pair, (), remark=f"They would keep it with {' and '.join(pair)} exchanged.")
     if isinstance(rule, Dependence) or first.lost > _MOST_ROWS:
@@ -128,18 +148,24 @@ def _votes_on(ties: Sequence[Trial], table: Table, rows: Ints) -> Floats:
 
 def _exchanged(first: Trial, ties: Sequence[Trial], table: Table, rows: Ints) -> tuple[str, ...]:
     """Two columns whose exchange in the broken `rows` mends the first rule, and leaves their other ties whole."""
+    settled, broken, every = first.rule.settled(table), table.take(rows), np.arange(len(rows))
+
+    def mends(one: str, other: str) -> bool:
+        turned = broken.with_fields({one: broken[other], other: broken[one]})
+        if (settled.marks(turned) == HOLDS).sum() <= _MOST_ROWS * len(rows):
+            return False
+        touching = [tie for tie in ties if {one, other} & set(tie.tied)]
+        # An exchange mends any row that is out of order. But it leaves the two as dependent as they were.
+        if any(_is_dependence_of(tie, one, other) and tie.lost > _MOST_ROWS for tie in touching):
+            return False
+        own, after = _votes_on([first], turned, every)[0], _votes_on(touching, turned, every)
+        return bool(own < -_CLEAR_LEAD and after.max(initial=0) < _CLEAR_LEAD < (after < 0).sum())
+
     for one in first.rule.columns:
         place = table.names.index(one)
         for other in table.names[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]:
-            if other != one and table[one].is_numeric == table[other].is_numeric:
-                turned = table.take(rows).with_fields({one: table[other].take(rows), other: table[one].take(rows)})
-                every, touching = np.arange(len(rows)), [tie for tie in ties if {one, other} & set(tie.tied)]
-                if _votes_on([first], turned, every)[0] < -_CLEAR_LEAD:
-                    after = _votes_on(touching, turned, every)
-                    # An exchange mends any row that is out of order. But it leaves the two as dependent as they were.
-                    is_lost = (_is_dependence_of(tie, one, other) and tie.lost > _MOST_ROWS for tie in touching)
-                    if after.max(initial=0) < _CLEAR_LEAD < (after < 0).sum() and not any(is_lost):
-                        return tuple(name for name in table.names if name in (one, other))
+            if other != one and table[one].is_numeric == table[other].is_numeric and mends(one, other):
+                return tuple(name for name in table.names if name in (one, other))
     return ()
 
 
@@ -150,7 +176,7 @@ def _is_dependence_of(tie: Trial, *names: str) -> bool:
 def _cuts(
     first: Trial, ties: Sequence[Trial], votes: Floats, names: Sequence[str], fixed: Collection[str]
 ) -> list[Cut]:
-    """The sides that would account for the `first` broken tie, the best first. Each grows from one of its columns."""
+    """The sides that would account for the `first` broken tie, the best first. Each grows along intact ties."""
     members = np.array([[name in tie.tied for name in names] for tie in ties], bool).reshape(-1, len(names))
     sizes, movable, cuts = members.sum(axis=1)[:, None], ~np.isin(names, list(fixed)), list[Cut]()
     for start in (name for name in first.tied if name not in fixed):
@@ -162,6 +188,7 @@ def _cuts(
             side[worths.argmax()] = True
             if not (chosen := set(compress(names, side))) >= set(first.tied):
                 steps.append(Cut(float(worths.max()) + _SUBJECT * (start == first.rule.columns[0]), chosen))
-            allowed = movable & ~side & members[members[:, side].any(axis=1)].any(axis=0)
+            held = members[members[:, side].any(axis=1) & (votes < -_CLEAR_LEAD / 2)].any(axis=0)
+            allowed = movable & ~side & (held | np.isin(names, first.tied))
         cuts += sorted(steps, key=lambda cut: -cut.worth)[:1]
     return sorted(cuts, key=lambda cut: -cut.worth)

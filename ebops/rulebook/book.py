@@ -7,24 +7,21 @@ from functools import cache, cached_property, partial
 import numpy as np
 import pandas as pd
 
+from ebops.columns.names import is_own
 from ebops.numerics.arrays import Ints
 from ebops.rulebook.blame import Breach, breaches
 from ebops.rulebook.copies import shared_rows
-from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.key import Key
-from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.kinds.series import Series
 from ebops.rulebook.rule import Marks, Rule, Trial
 from ebops.rulebook.search import FEWEST_ROWS, TIES, could_be_a_name, joined, learn, without, worth_telling
 from ebops.rulebook.standard import as_standards
 from ebops.rulebook.table import Table
 from ebops.rulebook.volume import Volume
+from ebops.rulebook.vouching import is_intact, sharply_tied
+from ebops.wording import listed
 
 _EARLIER_STATE = 0.5  # a reference of whose rows the batch has this share is the same table, earlier
-_SHARP = 0.5  # of the rows would break a rule, or not fit a tie, with one column out of step
-_FLAWLESS = 0.002  # of the rows may break it. In a sorted table, a column that slips breaks a lookup only at its steps
-_CLOSE = 0.9  # of the most gain that two columns' classes allow
-_INTACT = 0.3  # the most that a tie may have lost
 _MOST_JUDGED = 500  # rows of a large table
 
 
@@ -50,13 +47,9 @@ class Rulebook:
     @cached_property
     def new_rows(self) -> Ints | None:
         """None if all are."""
-        if self.reference is None or not len(self.reference):
+        if self.reference is None or len(self._shared_rows) < max(_EARLIER_STATE * len(self.reference), 1):
             return None
-        names = [name for name in self._shared_names if name not in self.ids]
-        shared = shared_rows(self.frame, self.reference, names) if names else np.empty(0, np.intp)
-        if len(shared) < _EARLIER_STATE * len(self.reference):
-            return None
-        return np.setdiff1d(np.arange(len(self.frame)), shared, assume_unique=True)
+        return np.setdiff1d(np.arange(len(self.frame)), self._shared_rows, assume_unique=True)
 
     @cached_property
     def own(self) -> list[Rule]:
@@ -109,9 +102,8 @@ class Rulebook:
     @cached_property
     def tied_columns(self) -> list[list[str]]:
         """Sets of columns that vouch for each other so sharply that one of them out of step would have shown."""
-        trials = {trial.rule: trial for trial in self.trials}
-        intact = {rule for rule, trial in trials.items() if trial.lost + trial.error <= _INTACT}
-        ties = (_sharply_tied(rule) for rule in self.ties if rule in intact or rule not in self.standard)
+        intact = {trial.rule for trial in self.trials if is_intact(trial)}
+        ties = (sharply_tied(rule, self._all_rows) for rule in self.ties if rule in intact or rule not in self.standard)
         groups = joined(tie for tie in ties if len(tie) > 1)
         ordered = ([name for name in self.names if name in group] for group in groups)
         return sorted(ordered, key=lambda names: (-len(names), self.names.index(names[0])))
@@ -139,15 +131,25 @@ class Rulebook:
         return rows if self.new_rows is None else np.intersect1d(rows, self.new_rows)
 
     def with_exceptions(self, spared: Collection[str] = ()) -> list[Rule]:
-        """The known rules that some rows break, the strongest first. None has a `spared` column."""
-        counts = {trial.rule: trial.exceptions for trial in self.trials}
+        """The known rules that some rows break, the strongest first. None has a `spared` column.
+
+        A standard must be broken more often than it was.
+        """
+        counts = {trial.rule: trial.exceptions * trial.is_unusual for trial in self.trials}
         broken = (rule for rule in self.known if counts.get(rule, rule.exceptions * (rule not in self.standard)))
         return sorted((rule for rule in broken if set(rule.columns).isdisjoint(spared)), key=lambda x: -x.strength)
 
     @property
-    def unknown_names(self) -> list[str]:
-        """Those of the `ignored` names that no rule of these columns could have."""
-        return [name for name in self.ignored if not could_be_a_name(name, self.names)]
+    def warnings(self) -> list[str]:
+        misspelt = (name for name in self.ignored if not could_be_a_name(name, self.names))
+        warnings = [f"ignore_rules has {name!r}, which names no rule of these columns." for name in misspelt]
+        earlier = [name for rule in self.saved for name in rule.columns] if self.reference is None else self.reference
+        if lacking := [name for name in dict.fromkeys(earlier) if name not in self.frame and not is_own(name)]:
+            warnings.append(f"The batch lacks {listed(lacking)}, which it had {self.where}.")
+        has_no_copies = any(isinstance(rule, Key) and rule.is_whole_row for rule in self.standard)
+        if has_no_copies and len(self._shared_rows) == len(self.frame):
+            warnings.append("The reference has every row of the batch already. It may have been loaded again.")
+        return warnings + (self.volume.warnings if self.volume else [])
 
     def judging(self, rows: Ints) -> tuple[list[Rule], Table, Ints]:
         """Ties that these rows had no part in, a table to try them on, and where in it some of the rows are."""
@@ -157,6 +159,13 @@ class Rulebook:
         chosen = np.append(rows[:_MOST_JUDGED], sound.positions[: max(len(self.table) - _MOST_JUDGED, 0)])
         table = self.whole if not self.table.is_sample else Table.sample(self.frame, self.names, 0, self.ids, chosen)
         return ties, table, np.flatnonzero(np.isin(table.positions, rows))
+
+    @cached_property
+    def _shared_rows(self) -> Ints:
+        names = [name for name in self._shared_names if name not in self.ids]
+        if self.reference is None or not len(self.reference) or not names:
+            return np.empty(0, np.intp)
+        return shared_rows(self.frame, self.reference, names)
 
     @cached_property
     def _earlier(self) -> Table:
@@ -171,12 +180,3 @@ class Rulebook:
     @property
     def _shared_names(self) -> list[str]:
         return [name for name in self.names if self.reference is not None and name in self.reference.columns]
-
-
-def _sharply_tied(rule: Rule) -> set[str]:
-    """A series outlasts a shift by a row, and so vouches for nothing."""
-    if isinstance(rule, Series) or (isinstance(rule, Dependence) and rule.closeness < _CLOSE):
-        return set()
-    if not rule.is_listed or (isinstance(rule, Lookup) and rule.exceptions > _FLAWLESS * rule.rows):
-        return set()
-    return {name for name, chance in zip(rule.columns, rule.chances, strict=True) if chance >= _SHARP}

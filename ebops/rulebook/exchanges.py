@@ -19,6 +19,7 @@ import pandas as pd
 from scipy.special import gammaln, logsumexp
 
 from ebops.numerics.arrays import Floats, Ints
+from ebops.rulebook.by_nature import are_traded
 from ebops.rulebook.rule import BREAKS, Rule, positions_in
 from ebops.rulebook.table import Field, Table
 
@@ -50,7 +51,8 @@ def exchange_in(rule: Rule, table: Table) -> Exchange:
                 wanted = _nearest(wanted, np.unique(held), rule.leeway(table, column))
             if (known := ~np.isnan(wanted)).sum() >= _FEWEST_ROWS:
                 tried.append(Exchange(rule, column, rows, *_evidence(wanted[known], held[known], table[column])))
-    return max(tried, key=lambda seen: seen.evidence, default=Exchange(rule, rule.columns[0], rows))
+    best = max(tried, key=lambda seen: seen.evidence, default=Exchange(rule, rule.columns[0], rows))
+    return best._replace(evidence=0.0) if best.evidence > 0 and are_traded(rule, table, rows) else best
 
 
 def may_be_mixed_up(rule: Rule, sample: Table) -> bool:

@@ -34,9 +34,16 @@ def loose_side(
     """`ties` are standards that these `rows` of the table had no part in. None if they join the rule's two sides."""
     with np.errstate(over="ignore", invalid="ignore"):
         votes = votes_of([rule.loss_on(table, rows) for rule in ties], 1)
-    held, lost = ([set(rule.tied) for rule in compress(ties, chosen)] for chosen in (votes < -_CLEAR, votes > _CLEAR))
+    held, broken = (list(compress(ties, chosen)) for chosen in (votes < -_CLEAR, votes > _CLEAR))
+    lost = [set(rule.tied) for rule in broken]
     others = set(seen.rule.columns) - {seen.column}  # together they want the values that the column has elsewhere
-    parts = joined([*held, others, set(table.names) & set(fixed), *({name} for name in table.names)])
+    sure = [others, set(table.names) & set(fixed), *({name} for name in table.names)]
+    parts = joined([*sure, *(rule.tied for rule in held)])
+    # A loose tie outlasts a slip by a row. It can't join columns between which an exact one breaks.
+    torn = {
+        name for rule in broken if rule.is_exact and any(set(rule.tied) <= part for part in parts) for name in rule.tied
+    }
+    parts = joined([*sure, *(rule.tied for rule in held if rule.is_exact or torn.isdisjoint(rule.columns))])
     if len(sides := [part for part in parts if part & set(seen.rule.columns)]) < 2:
         return None
     movable = [name for name in table.names if name not in fixed and _varies(table[name])]
@@ -56,7 +63,7 @@ def loose_side(
             is_anchor(*pair),
             len(cut_off(pair[1])),
             len(pair[0]),
-            seen.column in pair[1],
+            max(map(table.names.index, pair[1])),  # a column that is derived tends to stand later
         ),
     )
     if is_blamed := is_anchor(stayed, loose):

@@ -16,7 +16,7 @@ import pandas as pd
 from ebops.numerics.arrays import Floats, Ints
 from ebops.rulebook.copies import repeated
 from ebops.rulebook.kinds.series import Series
-from ebops.rulebook.rule import BREAKS, HOLDS, Rule, excess
+from ebops.rulebook.rule import BREAKS, HOLDS, Rule, excess, tally
 from ebops.rulebook.table import Field, Table
 
 SIGN, DAY_AND_MONTH = "sign", "day_and_month"  # any other way is a power of ten, such as "-2"
@@ -25,6 +25,7 @@ _ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(0[1-9]|1[0-2])(?!\d)")
 _MOST_POWER, _NEAR_A_POWER = 9, 0.02
 _LEAST_MENDED = 0.25  # of a rule's exceptions
 _MONTHS, _DAY = 12, 86_400
+_CLEAR = 10.0  # in nats
 _USUAL = [0.01, 0.99]
 
 
@@ -53,7 +54,8 @@ def respelt(cell: Any, way: str) -> Any:
     except InvalidOperation:
         return cell
     if isinstance(cell, str | Decimal):
-        return type(cell)(format(number, "f"))
+        as_fine = number.quantize(Decimal(cell))  # with the cell's own decimals, if that loses nothing
+        return type(cell)(format(as_fine if as_fine == number else number.normalize(), "f"))
     return int(number) if isinstance(cell, int | np.integer) and number == int(number) else float(number)
 
 
@@ -65,6 +67,13 @@ def respelling_for(rule: Rule, others: Sequence[Rule], table: Table) -> Respelli
         tried = [_tried(rule, others, table, broken, column, way) for column, way in _ways(rule, table, broken)]
     found = [one for one in tried if len(one.rows) >= _LEAST_MENDED * len(broken) > 0]
     return max(found, key=lambda one: (len(one.rows) // max(len(broken) // 10, 1), _likeness(one, table)), default=None)
+
+
+def is_misspelt(rule: Rule, table: Table) -> bool:
+    """Whether a respelling mends most of its exceptions. Dates that were turned round also hold each other's values."""
+    found = respelling_for(rule, (), table) if rule.is_exact else None
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(found and found.evidence > _CLEAR and 2 * len(found.rows) > tally(rule.marks(table))[1])
 
 
 def can_be_mended(rule: Rule) -> bool:

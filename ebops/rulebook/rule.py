@@ -63,6 +63,12 @@ class Trial:
     error: float = np.inf  # the standard error of that, with what nature adds
     tied: tuple[str, ...] = ()  # the columns whose shuffle the rule would show in this batch
     power: int = 0  # of ten, if the exceptions look to be in another unit
+    is_stuck: bool = False  # or they all hold one value
+
+    @property
+    def is_unusual(self) -> bool:
+        """Whether it has more exceptions than the rule's own rate would give, though maybe too few for an alarm."""
+        return self.exceptions * self.rule.rows > 2 * self.rule.exceptions * self.rows
 
 
 class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind", dict=True):
@@ -186,7 +192,7 @@ class Rule(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag_field="kind"
         return self
 
     def as_standard(self, table: Table, parts: Sequence[Ints]) -> Self:
-        """With all that it takes to judge another batch. `parts` stand for the table's earlier batches."""
+        """With all that it takes to judge another batch. `parts` stand for the table's earlier batches, in order."""
         marks = self.marks(table)
         counts = [tally(marks), *(tally(marks[part]) for part in parts)]
         if 2 * sum(rows > 0 for rows, _ in counts[1:]) <= len(parts):  # it tells of one episode

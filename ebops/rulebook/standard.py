@@ -30,7 +30,7 @@ def _parts(reference: Table, batch: Table | None) -> list[Ints]:
     clocks = [one for one in reference.varying if one.is_time]
     axes = [one for one in sorted(apart, key=lambda one: -apart[one]) if apart[one] > _CLEARLY_APART] + clocks
     order = np.argsort(_ranks(axes[0]), kind="stable") if axes else np.arange(len(reference))
-    return [np.sort(part) for part in np.array_split(order, count)]
+    return np.array_split(order, count)
 
 
 def _apartness(known: Field, new: Field) -> float:

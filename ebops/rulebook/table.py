@@ -27,7 +27,7 @@ class _Cells:
     """One column's views, which all selections of its rows share."""
 
     def __init__(self, reader: Reader) -> None:
-        self.reader = reader
+        self.reader = reader.as_its_values()
 
     @cached_property
     def keys(self) -> Floats:
@@ -253,6 +253,13 @@ class Table:
         """With these columns taken from the next row, which in a sample is a random one."""
         following = np.arange(1, len(self) + 1) % len(self)
         return self.with_fields({name: self[name].take(following) for name in names})
+
+    def following(self, name: str) -> Field:
+        """The column's cells in the frame's next rows."""
+        rows = np.minimum(self.positions + 1, self.total - 1)
+        if not self.is_sample:
+            return Field(name, self._source.cells(name), rows)
+        return Field(name, _Source(self._source.frame, rows).cells(name), np.arange(len(rows)))
 
     def everywhere(self, name: str) -> Field:
         """The column in all the rows of the frame."""

@@ -7,7 +7,7 @@ A rule has exceptions at the rate e, and holds by chance at the rate a. A repair
 and one that breaks it loses as much. Rules imply each other, so only the strongest for a repair counts, and the
 strongest against it. A repair that breaks a rule and mends none is vetoed.
 
-A copy, an echo or a condition may pick either of two cells by nature, as a winner is either team. An exchange
+A copy, an echo, a condition or a lookup may pick either of two cells by nature, as a winner is either team. An exchange
 then mends its honest exceptions too, so such a rule only vetoes, unless a reference shows how rare those are.
 """
 
@@ -35,6 +35,7 @@ from ebops.swaps.shares import class_weights, prior_counts
 
 _STACKING_WEIGHTS = (0.0, 0.25, 0.5, 1.0)
 _FAITH = 4.0  # the log prior odds of the last of those against the first
+_SHARED = 0.8  # of the cells
 _SWING = 3.0  # by nature, a batch may break a rule so many times as often as its reference
 
 
@@ -57,7 +58,7 @@ class Testimony:
         rules = [rule for rule in worth_telling(ties) if not set(names).isdisjoint(rule.columns)]
         is_trusted = bool(book.standard) and book.reference is not None
         table = table or book.whole
-        ratios = (_log_ratio(rule, table, is_trusted=is_trusted) for rule in rules)
+        ratios = (_log_ratio(rule, table, names, is_trusted=is_trusted) for rule in rules)
         return cls(names, [(Retrial.of(rule, table), ratio) for rule, ratio in zip(rules, ratios, strict=True)])
 
     def __call__(self, rows: Ints, sources: Ints) -> Ratios:
@@ -97,13 +98,23 @@ def stacking_weight(margins: Floats, ratios: Floats, sources: Ints) -> float:
     return max(_STACKING_WEIGHTS, key=log_posterior) if (ratios > 0).any() else 0.0
 
 
-def _log_ratio(rule: Rule, table: Table, *, is_trusted: bool) -> float:
+def _log_ratio(rule: Rule, table: Table, names: Sequence[str], *, is_trusted: bool) -> float:
     """0 for a rule that only vetoes."""
     rate = (rule.exceptions + 0.5) / (rule.rows + 1)
     if isinstance(rule, Order):
         speaks = False  # it may hold by a margin that drifts. The experts weigh those orders that have an edge
     elif is_trusted:
         speaks = not rule.exceptions or share_broken(rule.marks(table)) > _SWING * rate
+    elif isinstance(rule, Lookup):
+        speaks = not _picks_either(rule, table, names)
     else:
-        speaks = isinstance(rule, Lookup | Series) or (isinstance(rule, Arithmetic) and len(rule.columns) > 2)
+        speaks = isinstance(rule, Series) or (isinstance(rule, Arithmetic) and len(rule.columns) > 2)
     return speaks * float(logit(np.clip(min(rule.chances), 0.5, rule.rows / (rule.rows + 1))) - logit(rate))
+
+
+def _picks_either(rule: Lookup, table: Table, names: Sequence[str]) -> bool:
+    """Whether a column outside the rule has the classes of one inside, as a game's ground may be either team's."""
+    inside, outside = ([table[name] for name in names if (name in rule.columns) == is_in] for is_in in (True, False))
+    return any(
+        np.isin(other.keys, one.keys).mean() > _SHARED for one in inside if not one.decimals for other in outside
+    )

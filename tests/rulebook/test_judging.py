@@ -1,15 +1,23 @@
 """What breaks a table's rules is found and blamed on the right column, and what doesn't is left alone."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import ebops
+from ebops.rulebook.respellings import respelt
 from tests.support import shop
 from tests.support.tables import pasted
 
 WEEK, DAY = shop.orders(), shop.orders([7], 400)
 EVERY_THIRD, LATE = DAY.index % 3 == 0, DAY.index >= 300
+
+
+def repriced(rows):
+    price = DAY["price"].mask(rows, (DAY["price"] * 1.1).round(2))
+    return DAY.assign(price=price, amount=(price * DAY["quantity"]).round(2))
 
 
 def findings(table, reference=WEEK):
@@ -25,6 +33,8 @@ def findings(table, reference=WEEK):
         (shop.in_cents(DAY), ("inconsistent", "weight")),
         (shop.emptied(DAY), ("inconsistent", "weight")),
         (shop.doubled(DAY), ("inconsistent",)),
+        (DAY.assign(weight=0.0), ("inconsistent", "weight")),
+        (repriced(DAY.index >= 200), ("inconsistent", "price")),
         (shop.with_a_surcharge(DAY), ("inconsistent", "amount")),
         (DAY.assign(amount=(DAY["amount"] * 1.19 + 0.07).round(2)), ("inconsistent", "amount")),
         (DAY.assign(quantity=DAY["quantity"].mask(EVERY_THIRD, 12 * DAY["quantity"])), ("inconsistent", "quantity")),
@@ -32,7 +42,19 @@ def findings(table, reference=WEEK):
         (pasted(DAY, ["quantity"], DAY["quantity"].argsort()), ("shuffled", "quantity")),
         (DAY.assign(low=DAY["high"], high=DAY["low"]), ("scrambled", "low", "high")),
     ],
-    ids=["unit", "emptied", "doubled", "surcharge", "tax", "dozens", "shuffled", "sorted", "exchanged"],
+    ids=[
+        "unit",
+        "emptied",
+        "doubled",
+        "zeros",
+        "repriced at noon",
+        "surcharge",
+        "tax",
+        "dozens",
+        "shuffled",
+        "sorted",
+        "exchanged",
+    ],
 )
 def test_a_finding_names_the_column_at_fault_and_not_its_partners(table, expected):
     assert findings(table) == [expected]
@@ -46,8 +68,7 @@ def test_a_finding_has_its_rule_with_counts_and_examples():
 
 
 def test_new_prices_new_classes_and_drift_are_nothing():
-    price = (DAY["price"] * 1.1).round(2)
-    changed = DAY.assign(price=price, amount=(price * DAY["quantity"]).round(2), weight=(DAY["weight"] * 1.8).round(2))
+    changed = repriced(DAY.index >= 0).assign(weight=(DAY["weight"] * 1.8).round(2))
     assert findings(changed.replace({"product": {"glue": "paste"}})) == []
 
 
@@ -65,6 +86,41 @@ def test_against_an_earlier_state_only_the_new_rows_are_judged():
 def test_a_pass_covers_only_the_columns_that_vouch_for_each_other():
     tied = ebops.check(DAY, id_column="id").summary["tied_columns"]
     assert tied == [["product", "size", "price", "quantity", "amount"], ["code", "link"]]
+
+
+def test_a_column_whose_slip_would_not_show_in_a_sorted_table_is_not_covered():
+    ordered = DAY.sort_values("price").assign(id=range(400))
+    result = ebops.check(ordered.assign(amount=np.roll(ordered["amount"], 1)), id_column="id")
+    assert all("amount" not in names for names in result.summary["tied_columns"])
+
+
+def test_a_lost_column_and_a_day_that_came_again_are_warned_of():
+    [lost] = ebops.check(DAY[:150].drop(columns="weight"), id_column="id", reference=WEEK).summary["warnings"]
+    assert lost == "The batch lacks weight, which it had on the last 7 days."
+    again = ebops.check(WEEK[-150:].assign(id=range(150)), id_column="id", reference=WEEK).summary["warnings"]
+    assert "It may have been loaded again" in again[0]
+
+
+def test_a_column_that_was_empty_for_a_spell_may_be_so_again():
+    def without_weight(table, rows):
+        return table.assign(weight=table["weight"].mask(rows))
+
+    assert findings(without_weight(DAY, DAY.index >= 0), without_weight(WEEK, WEEK.index // 100 == 4)) == []
+
+
+def test_a_column_that_has_lost_several_faint_ties_is_found():
+    def survey(seed):
+        *causes, noise = np.random.default_rng(seed).normal(size=(4, 3000))
+        table = pd.DataFrame(dict(zip("abc", causes, strict=True)), copy=True)
+        return table.assign(id=np.random.default_rng(seed).permutation(3000), agrees=sum(causes) + noise > 0)
+
+    assert findings(survey(1), survey(0)) == []
+    assert findings(survey(1).assign(agrees=survey(2)["agrees"]), survey(0)) == [("shuffled", "agrees")]
+
+
+def test_a_categorical_of_times_or_numbers_is_judged_as_those():
+    assert findings(DAY.astype({"day": "category", "amount": "category"})) == []
+    assert findings(shop.in_cents(DAY).astype({"weight": "category"})) == [("inconsistent", "weight")]
 
 
 def test_with_no_reference_exceptions_are_a_finding_only_in_a_stretch():
@@ -117,3 +173,42 @@ def test_an_exception_that_any_other_value_would_mend_is_no_lost_sign():
     account = rng.integers(40, size=2000)
     side = np.where(account % 2, 1, -1) * np.where(rng.random(2000) < 0.02, -1, 1)
     assert not ebops.check(pd.DataFrame({"account": account, "side": side, "noise": rng.random(2000)})).findings
+
+
+def with_refunds(table):
+    is_refund = table.index % 30 == 0
+    return table.assign(amount=table["amount"].mask(is_refund, -table["amount"]), kind=np.where(is_refund, "out", "in"))
+
+
+def test_a_sign_that_a_column_or_the_reference_accounts_for_is_no_fault():
+    assert findings(with_refunds(DAY), None) == []
+    assert findings(*(with_refunds(table).drop(columns="kind") for table in (DAY, WEEK))) == []
+
+
+@pytest.mark.parametrize("has_reference", [False, True])
+def test_dates_that_were_all_read_the_other_way_round_are_proposed_back(has_reference):
+    def invoices(seed):
+        placed = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.random.default_rng(seed).integers(330, size=900), "D")
+        return pd.DataFrame(
+            {"number": np.arange(900) + 900 * seed, "placed": placed, "due": placed + pd.Timedelta("30D")}
+        )
+
+    truth = invoices(1)
+    given = truth.assign(
+        due=[day.replace(month=day.day, day=day.month) if day.day <= 12 else day for day in truth["due"]]
+    )
+    result = ebops.repair(given, id_column="number", reference=invoices(0) if has_reference else None)
+    assert result.changes.empty
+    assert result.accept(result.proposals["change_group"]).table["due"].tolist() == truth["due"].tolist()
+
+
+def test_a_respelt_cell_keeps_its_decimals_and_gets_a_type_that_holds_it():
+    assert [respelt(cell, "-2") for cell in ("12740.00", "1275", Decimal("50.0"))] == [
+        "127.40",
+        "12.75",
+        Decimal("0.5"),
+    ]
+    a, b = np.random.default_rng(0).integers(3000, size=(2, 500))
+    truth = pd.DataFrame({"a": a, "b": np.where(np.arange(500) % 50, b, -b // 4), "total": 0}).eval("total = a + b")
+    result = ebops.repair(truth.assign(b=truth["b"].abs().astype("uint16")))
+    assert result.accept(result.proposals["change_group"]).table["b"].tolist() == truth["b"].tolist()

@@ -109,6 +109,45 @@ def test_the_evidence_for_a_mix_up_of_distinct_values_has_its_closed_form(count)
     assert seen.evidence == pytest.approx(-gammaln(count + 1) - urn.max() - np.log(4), abs=1)
 
 
+def roster(days=60, seed=0):
+    """Each driver has a van, and on most days two of them trade."""
+    rng, parts = np.random.default_rng(seed), []
+    for day in pd.date_range("2026-01-01", periods=days):
+        van, pair = np.arange(40), rng.choice(40, 2, replace=False)
+        van[pair] = van[pair[::-1]] if rng.random() < 0.4 else van[pair]
+        drivers = {"driver": [f"driver {chr(200 + one)}" for one in range(40)], "pay": np.arange(40) * 13 % 41 + 100}
+        parts.append(pd.DataFrame({"day": day, **drivers, "depot": np.arange(40) // 5, "van": van * 7 % 43}))
+    return pd.concat(parts, ignore_index=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"reference": roster(seed=1)}, {"label_columns": "van"}], ids=len)
+def test_values_that_are_traded_within_a_day_stay(options):
+    assert ebops.repair(roster(), **options).changes.empty
+
+
+def test_the_same_values_are_restored_if_they_were_mixed_up_across_days():
+    truth = roster().assign(van=np.tile(np.arange(40) * 7 % 43, 60))
+    assert ebops.repair(mixed(truth, ["van"], 0.02)).table["van"].tolist() == truth["van"].tolist()
+
+
+def test_a_snapshot_in_which_entities_have_traded_is_not_put_back():
+    earlier = roster().assign(van=np.tile(np.arange(40) * 7 % 43, 60))
+    today = mixed(earlier[:40].assign(day=pd.Timestamp("2026-03-02")), ["van"], 0.5)
+    result = ebops.repair(today, reference=earlier)
+    assert (result.summary["check"]["shuffled"]["columns"], len(result.changes)) == (["van"], 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slipped_price_is_not_mended_by_moving_the_rest_of_its_formula(seed):
+    rng = np.random.default_rng(seed)
+    sku, quantity = np.sort(rng.integers(25, size=1000)), rng.integers(1, 30, 1000)
+    price = rng.lognormal(3, 1, 25).round(2)[sku]
+    table = pd.DataFrame({"id": range(1000), "sku": sku, "price": np.roll(price, 1), "quantity": quantity})
+    result = ebops.repair(table.assign(amount=(price * quantity).round(2)), id_column="id")
+    assert result.summary["check"]["shuffled"]["status"] == "found"
+    assert set(result.changes["column_name"]) <= {"price"}
+
+
 NAMED = {"feature_columns": ["link", "size"], "label_columns": ["code"], "id_column": "id"}
 
 

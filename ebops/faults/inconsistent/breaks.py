@@ -17,6 +17,7 @@ from ebops.faults.broken_rules import FOR_A_STANDARD, evidence_from, evidence_of
 from ebops.faults.search import Discovery, fixed_columns
 from ebops.numerics.arrays import Floats
 from ebops.rulebook.blame import Breach, blamed_on_rows
+from ebops.rulebook.by_nature import are_marked
 from ebops.rulebook.kinds.form import Form
 from ebops.rulebook.kinds.key import Key
 from ebops.rulebook.respellings import Respelling, can_be_mended, in_words, respelling_for
@@ -56,14 +57,15 @@ def _of_standard(batch: Batch, breach: Breach) -> Break:
 
 
 def _mended(batch: Batch, alarm: Budget, at_fault: set[str]) -> Iterator[Break]:
+    """Not where another column says which rows are spelt so."""
     book = batch.rulebook
     rules = [rule for rule in book.with_exceptions(at_fault) if can_be_mended(rule)]
     for rule in rules:
         found = respelling_for(rule, book.ties, book.table) if at_fault.isdisjoint(rule.columns) else None
         if found and found.evidence > np.log(len(rules) / alarm.rate):
-            found = respelling_for(rule, book.ties, book.whole)
+            at_fault.add(found.column)
+            found = None if are_marked(rule, book.table, found.rows) else respelling_for(rule, book.ties, book.whole)
             if found and found.column not in batch.options.id_column:
-                at_fault.add(found.column)
                 yield Break(evidence_from(batch, [found.column], found.rules, ending=_mending(found)), found)
 
 

@@ -58,12 +58,15 @@ class Inconsistent(Fault):
             return Examined(Untestable(TOO_SMALL), notes={"tied_columns": []})
         found = sorted(breaks(batch, alarm, known), key=lambda one: -one.evidence.share)[:_MOST_FINDINGS]
         evidence = [one.evidence for one in found]
-        at_fault = {name for seen in (*evidence, *(one.evidence for one in known)) for name in seen.columns}
+        faults = [*evidence, *(one.evidence for one in known)]
+        # Where no repair proved the side, the partners may be at fault instead.
+        unproven = [one.evidence for one in known if not one.is_blamed]
+        at_fault = {name for seen in faults for name in seen.columns}
+        at_fault |= {name for seen in unproven for rule in seen.rules[:1] for name in rule.columns}
         tied = ([name for name in group if name not in at_fault] for group in book.tied_columns)
-        warnings = [f"ignore_rules has {name!r}, which names no rule of these columns." for name in book.unknown_names]
         notes = {
             "tied_columns": [group for group in tied if len(group) > 1],
-            "warnings": warnings + (book.volume.warnings if book.volume else []),
+            "warnings": book.warnings,
         }
         if not found:
             passed = Evidence(False, 0.0, 0.0, 1.0, np.empty(0, np.intp), _passed(batch, bool(known)))

@@ -57,11 +57,15 @@ class Respelt(Change):
 
 
 def _changed(column: pd.Series, moves: pd.DataFrame) -> pd.Series:
-    """Whole numbers become floats only if a new value needs that."""
+    """Whole numbers take a wider type only if a new value needs it."""
     cells, rows = column.astype(object), moves["row"].to_numpy()
     new = [respelt(cell, way) for cell, way in zip(cells.iloc[rows], moves["way"], strict=True)]
     cells.iloc[rows] = new
     if isinstance(column.dtype, pd.CategoricalDtype):
         return cells.astype("category")
-    is_widened = column.dtype.kind in "iu" and not all(isinstance(cell, int) for cell in new)
-    return cells.astype("Float64" if is_widened else column.dtype)
+    if column.dtype.kind not in "iu":
+        return cells.astype(column.dtype)
+    limits = np.iinfo(getattr(column.dtype, "numpy_dtype", column.dtype))
+    if not all(isinstance(cell, int) for cell in new):
+        return cells.astype("Float64")
+    return cells.astype(column.dtype if limits.min <= min(new) <= max(new) <= limits.max else "Int64")

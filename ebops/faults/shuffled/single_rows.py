@@ -18,15 +18,18 @@ from ebops.matching.equal_labels import merge_equal_labels
 from ebops.matching.posterior import reorder_table
 from ebops.numerics.arrays import Ints
 from ebops.relations.ruled.relation import Ruled, crossing
+from ebops.rulebook.book import Rulebook
 from ebops.rulebook.exchanges import Exchange, exchange_in, may_be_mixed_up, without_natural_exceptions
 from ebops.rulebook.loose_sides import LooseSide, loose_side
-from ebops.rulebook.rule import Rule
+from ebops.rulebook.respellings import is_misspelt
+from ebops.rulebook.rule import Rule, tally
 from ebops.wording import listed
 
 _MOST_CELLS, _FEWEST_RULES = 4_000_000, 3  # the rows times the rules that are tried on all of them
 _MOST_BY_COUNT = 4  # times the evidence of the values, since other faults make exceptions too
 _MOST_GROUPS = 200  # that are matched
 _NEARLY_ALL = 0.9
+_MOST_RETRIED, _STILL_BROKEN = 5000, 0.25  # moved rows, and the share of them that may break a rule by nature
 _DISTINCT = 0.9  # of the labels that move, for their order to say where other columns would go
 
 
@@ -41,12 +44,12 @@ def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Ite
     for seen in sorted(exchanges, key=lambda seen: -seen.evidence):
         if seen.evidence <= np.log(len(rules) / alarm.rate):
             return
-        if at_fault.isdisjoint(seen.rule.columns):
+        if at_fault.isdisjoint(seen.rule.columns) and not is_misspelt(seen.rule, book.table):
             ties, table, rows = book.judging(seen.rows)
             ties = [rule for rule in ties if at_fault.isdisjoint(rule.columns)]
             if side := loose_side(seen, ties, table, rows, fixed_columns(batch)):
+                yield _discovery(batch, seen, side, at_fault)
                 at_fault |= set(side.columns)
-                yield _discovery(batch, seen, side)
 
 
 def _with_count(seen: Exchange, evidence: float) -> Exchange:
@@ -60,7 +63,7 @@ def _with_count(seen: Exchange, evidence: float) -> Exchange:
     return seen._replace(evidence=max(seen.evidence, total - np.log1p(total)))
 
 
-def _discovery(batch: Batch, seen: Exchange, side: LooseSide) -> Discovery:
+def _discovery(batch: Batch, seen: Exchange, side: LooseSide, spared: Collection[str]) -> Discovery:
     book, block = batch.rulebook, side.columns
     within = [rule for rule in book.ties if set(rule.columns) <= {*block, *side.partners}]
     rules = {rule.name: rule for rule in (seen.rule, *crossing(within, block))}.values()
@@ -71,6 +74,7 @@ def _discovery(batch: Batch, seen: Exchange, side: LooseSide) -> Discovery:
     ending = "They hold the very values that the others lack." + f" {UNBLAMED}" * (not side.is_blamed)
     evidence = evidence_from(batch, block, shown, opening, ending)
     moves = _moves(batch, block, relation, evidence.rows)
+    moves = moves if _mends_them(book, block, moves, spared) else RowMoves(moves.shifted[:0], moves.best_guess)
     labels = book.whole.take(moves.best_guess["label"].to_numpy())
     is_identified = max(labels[name].distinct for name in block) >= _DISTINCT * len(labels)
     return Discovery(
@@ -104,6 +108,19 @@ def _moves(batch: Batch, block: Sequence[str], relation: Ruled, suspects: Ints) 
             pairs = {"row": group.rows[rows[chosen]], "label": group.rows[labels[best[chosen]]]}
             found.append(pairs | {"probability": links.probability[chosen, 0]})
     return RowMoves(*(stacked(found, "probability") for found in parts.values()))
+
+
+def _mends_them(book: Rulebook, block: Sequence[str], moves: RowMoves, spared: Collection[str]) -> bool:
+    """Whether the rows then keep every exact rule. Mending some is what a half-right repair does too."""
+    rows, labels = (moves.shifted[name].to_numpy()[:_MOST_RETRIED] for name in ("row", "label"))
+    after = book.whole.take(rows).with_fields({name: book.whole[name].take(labels) for name in block})
+    for rule in book.ties * bool(len(rows)):
+        if rule.is_exact and rule.is_listed and set(rule.columns).isdisjoint(spared):
+            with np.errstate(over="ignore", invalid="ignore"):
+                count, exceptions = tally(rule.settled(book.whole).marks(after))
+            if exceptions > _STILL_BROKEN * count + 2:
+                return False
+    return True
 
 
 def _partners(rules: Sequence[Rule], block: Sequence[str]) -> list[str]:

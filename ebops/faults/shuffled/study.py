@@ -99,7 +99,8 @@ def _task(batch: Batch, group: Group, orders: Orders, tested: Tested | None = No
         weights[sides.standing] = 1 - tested.shuffle.doubt
     fills = batch.goal in ("fill", "repair") and options.pseudo_labels and bool(np.isnan(batch.standing_labels).any())
     reference = reference_sides(batch, group)
-    return Task(sides, reference, options, batch.noise_covariance, batch.goal != "fill", fills, weights)
+    task = Task(sides, reference, options, batch.noise_covariance, batch.goal != "fill", fills, weights)
+    return replace(task, has_every_column=batch.chose_features)
 
 
 def _test(batch: Batch, group: Group, orders: Orders, relation: Relation | None, alarm: Budget) -> Tested:

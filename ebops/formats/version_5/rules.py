@@ -75,6 +75,8 @@ class Form(Rule, kw_only=True, tag="form"):
     decimals: int
     scales: Array
     worst_unit: float
+    commonest_share: float
+    commonest_rows: float
 
 
 class Dependence(Rule, kw_only=True, tag="dependence"):

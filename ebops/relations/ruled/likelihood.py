@@ -17,6 +17,7 @@ from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.relations.ruled.tables import Tables
 from ebops.rulebook.copies import fingerprints, joint_keys
+from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.rule import BREAKS, HOLDS, Rule
 
 _LOG_BROKEN = np.log(0.01)
@@ -55,6 +56,9 @@ class RuledLikelihood:
         rows, labels = self._tables.rows.names, self._tables.labels.names
         chosen = set(rows) if columns is None else {rows[index] for index in np.flatnonzero(columns)}
         self._rules = [rule for rule in rules if chosen & set(rule.columns) and {*rows, *labels} >= set(rule.columns)]
+        if any(isinstance(rule, Lookup) for rule in self._rules):  # a saved one may be out of date
+            standing = self._tables.pairs(sides.standing, sides.own[sides.standing])
+            self._rules = [rule.settled(standing) for rule in self._rules]
         self._lone = [lone for rule in self._rules for lone in _lone_columns(rule, labels)[:1]]
 
     def log_ratio(self, rows: Ints, labels: Ints) -> Floats:

@@ -23,6 +23,7 @@ from ebops.rulebook.table import Table
 
 KINDS = Arithmetic, Echo, Lookup, Order
 _MOST_RULES = 12
+_ONE_TO_ONE = 1.2
 _FLAWLESS = 0.002  # of the rows may break a rule
 
 
@@ -77,7 +78,9 @@ class _Pairs:
     def mixed_up(self, rules: Sequence[Rule]) -> list[Rule]:
         """If any of these shows a mix-up, those that have no other exceptions. The rate is for two such tests."""
         exchanges = [exchange_in(rule, self.whole) for rule in rules if may_be_mixed_up(rule, self.sample)]
-        if not any(seen.evidence > np.log(2 * len(rules) / self.task.copies_rate) for seen in exchanges):
+        # The column that would show values to be traded by nature may not have been named.
+        telling = (seen for seen in exchanges if self.task.has_every_column or not _is_one_to_one(seen.rule))
+        if not any(seen.evidence > np.log(2 * len(rules) / self.task.copies_rate) for seen in telling):
             return []
         return [seen.rule for seen in without_natural_exceptions(exchanges, len(self.whole))]
 
@@ -86,6 +89,10 @@ class _Pairs:
         if not any(rule.is_exact and (with_lookups or not isinstance(rule, Lookup)) for rule in rules):
             return []
         return [(rule.remembering(self.whole) if with_lookups else rule).settled(self.whole) for rule in rules]
+
+
+def _is_one_to_one(rule: Rule) -> bool:
+    return isinstance(rule, Lookup) and len(rule.columns) == 2 and rule.fan_in < _ONE_TO_ONE
 
 
 def crossing(rules: Sequence[Rule], labels: Sequence[str]) -> list[Rule]:

@@ -108,6 +108,7 @@ class Arithmetic(Rule, frozen=True, eq=False, kw_only=True, tag="arithmetic"):
         if not rule or rule.is_listed:
             return rule
         is_plain = self.constant in ((1, 100, 0.01) if self.is_product else (0,)) and len(self.columns) > 2
+        is_plain |= self.is_time and 2 * rule.exceptions < rule.rows
         is_clear = 1 - rule.exceptions / rule.rows > _TIMES_CHANCE * (1 - min(rule.chances))
         return rule if is_plain and is_clear else None
 

@@ -20,7 +20,7 @@ _VISITS, _FEWEST_ROWS, _MOST_ROWS = 20_000_000, 600, 3000  # to rows by the whol
 _PARTNERS = 4  # for each column
 _CHANCE_RULES = 0.01
 _LISTED_NATS = 0.05  # for each row
-_FAINT = 0.25  # in nats and in closeness. Such a tie comes and goes with the mix of rows, and only helps to place blame
+_FAINT = 0.25  # in nats and in closeness. Such a tie comes and goes with the mix of rows
 _FEWEST_NATS = 20  # that a part's classes must allow, for its closeness to count
 _MOST_ERROR = 0.3  # of an estimate that is used
 _VAGUENESS = 0.2  # what nature adds to that error
@@ -85,6 +85,10 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         return self.columns
 
     @property
+    def is_faint(self) -> bool:
+        return max(2 * self.strength, self.least_closeness) < _FAINT
+
+    @property
     def is_strong(self) -> bool:
         """Whether it told a nat of each row, and did so in every part of the table."""
         return 2 * self.strength * self.worst >= 1
@@ -120,7 +124,7 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         for part in parts:
             own = np.bincount(cell_of[part] + 1, minlength=len(rule.cells) + 1)[1:]
             kept.append(kept_share(*rule._known, rule.counts - own, x[part], y[part]))
-            gain, ceiling = self._gain(table.take(part[:_MOST_ROWS]))
+            gain, ceiling = self.gain_in(table.take(np.sort(part)[:_MOST_ROWS]))
             closeness += [gain / ceiling] if ceiling > _FEWEST_NATS else []
         shares = [one.share for one in kept if one.error < _MOST_ERROR]
         return rule.but(
@@ -136,7 +140,7 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         if self.worst > 0:
             kept = kept_share(*self._known, self.counts, *self._classes(table))
             views.append((kept.share / self.worst, kept.error / self.worst))
-        gain, ceiling = self._gain(table)
+        gain, ceiling = self.gain_in(table)
         # A tie that is much weaker in some part may be as much weaker again in this one.
         closeness = (
             self.least_closeness * min(1, self.least_closeness / self.most_closeness) if self.most_closeness else 0
@@ -148,8 +152,8 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
             return Trial(self, 0, 0, 0.0)
         least = max(share - 2 * error for share, error in views)
         share, error = min(views, key=lambda view: (view[0] - _WEAKENS_TO) / view[1])
-        evidence = (max(_WEAKENS_TO - share, 0) / error) ** 2 / 2 * (least < _WEAKENS_TO)
-        evidence *= max(2 * self.strength, self.least_closeness) >= _FAINT
+        # No shuffle turns a tie round, so a share below 0 adds nothing.
+        evidence = (np.clip(_WEAKENS_TO - share, 0, _WEAKENS_TO) / error) ** 2 / 2 * (least < _WEAKENS_TO)
         if least >= _WEAKENS_TO:
             share, error = max(views, key=lambda view: view[0] - 2 * view[1])
         # A tie of less than a nat may outlast a shift or a sort, by what the rows' order tells of both columns.
@@ -179,7 +183,7 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         )
         return x, y
 
-    def _gain(self, table: Table) -> tuple[float, float]:
+    def gain_in(self, table: Table) -> tuple[float, float]:
         """With bins of the rows' own ranks, and no more of them than the rows can fill."""
         fitting = max(2, len(table) // 10)
         views = [View.of(table[name], min(bins, fitting)) for name, bins in zip(self.columns, self.bins, strict=True)]

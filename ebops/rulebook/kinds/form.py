@@ -18,6 +18,7 @@ _MOST_CLASSES, _MOST_NUMBERED = 12, 5
 _FEWEST_OF_A_CLASS = 5  # rows, on average
 _MOST_PATTERNS, _PATTERNS_COVER, _LONGEST_PATTERN = 3, 0.98, 12
 _FEWEST_CELLS = 20
+_STUCK, _FEW = 0.99, 0.2  # of the rows
 _MOST_DECIMALS_TOLD = 6
 _STRENGTHS = {"classes": 1.0, "pattern": 0.7, "scale": 0.5, "times": 0.2}
 
@@ -36,6 +37,8 @@ class Form(Rule, frozen=True, eq=False, kw_only=True, tag="form"):
     decimals: int = 0
     scales: Floats = msgspec.field(default_factory=nothing)  # how many numbers have each size and count of digits
     worst_unit: float = 0.0  # the highest share of a part of the table that looks to be in another unit
+    commonest_share: float = 1.0  # of one number, in any part
+    commonest_rows: float = 0.0  # in the whole table
 
     @classmethod
     def learn(cls, table: Table, known: Sequence[Rule]) -> Iterator[Self]:
@@ -92,7 +95,7 @@ class Form(Rule, frozen=True, eq=False, kw_only=True, tag="form"):
 
     def marks(self, table: Table) -> Marks:
         column = table[self.columns[0]]
-        return marked(self._fits(column) & ~self._in_another_unit(column)[0], column.filled)
+        return marked(self._fits(column) & ~self._in_another_unit(column)[0] & ~self._stuck(table), column.filled)
 
     def as_standard(self, table: Table, parts: Sequence[Ints]) -> Self:
         rule, column = super().as_standard(table, parts), table[self.columns[0]]
@@ -101,13 +104,19 @@ class Form(Rule, frozen=True, eq=False, kw_only=True, tag="form"):
         scales, shares = scales_of(column), [0.0]
         for part in map(column.take, parts):
             shares.append(other_unit(scales - scales_of(part), part)[0].sum() / (part.counts.sum() + 1))
-        return rule.but(scales=scales, worst_unit=float(max(shares)))
+        commonest = max(one.counts.max() / (one.counts.sum() + 1) for one in map(column.take, parts))
+        rows = float(column.counts.max() * table.total / len(table))
+        return rule.but(
+            scales=scales, worst_unit=float(max(shares)), commonest_share=float(commonest), commonest_rows=rows
+        )
 
     def tried(self, table: Table) -> Trial:
         column = table[self.columns[0]]
         rows, strays = int(column.filled.sum()), int((column.filled & ~self._fits(column)).sum())
         allowed = 1.0 if self.law == "classes" else self.allowed(table)
         trial = Trial(self, rows, strays, excess(strays, rows, allowed))
+        if count := int(self._stuck(table).sum()):
+            return replace(trial, exceptions=count, evidence=excess(count, rows, _STUCK / 2), is_stuck=True)
         rescaled, power = self._in_another_unit(column)
         count, allowed = int(rescaled.sum()), self.but(worst=self.worst_unit).allowed(table)
         if (evidence := excess(count, rows, allowed)) > trial.evidence:
@@ -132,6 +141,17 @@ class Form(Rule, frozen=True, eq=False, kw_only=True, tag="form"):
             return np.zeros(len(column.filled), bool)
         is_signed = self.law == "times" or self.low < 0
         return ~np.isnan(column.numbers) if is_signed else column.numbers >= 0
+
+    def _stuck(self, table: Table) -> Bools:
+        """The cells of one number that fills most of a column of many, as a default for empty cells does.
+
+        A day's exchange rate fills its batch too. So unless it is 0, no number may have filled as many rows before.
+        """
+        column = table[self.columns[0]]
+        cells = column.codes == (column.counts.argmax() if column.distinct else -2)
+        if self.commonest_share > _STUCK / 2 or cells.sum() < max(_STUCK * column.counts.sum(), _FEWEST_CELLS):
+            return np.zeros(len(table), bool)
+        return cells & (column.numbers[cells.argmax()] == 0 or self.commonest_rows < _FEW * table.total)
 
     def _in_another_unit(self, column: Field) -> tuple[Bools, int]:
         return other_unit(self.scales, column) if len(self.scales) else (np.zeros(len(column.filled), bool), 0)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ebops.columns.reader import ALWAYS_CLASSES
+from ebops.numerics.arrays import Ints
 from ebops.rulebook.rule import Marks, Rule, marked
 from ebops.rulebook.table import Field, Table
 from ebops.wording import quoted
@@ -15,6 +16,7 @@ _PROBED_CASES = 24
 _KEPT = 2  # nominees for each column
 _USUALLY = 0.85
 _NEARLY_FULL = 0.01
+_SHORTEST_SPELL, _SPELL_NATS = 50, 20.0
 _STRENGTH = 0.3
 
 
@@ -78,6 +80,14 @@ class Fullness(Rule, frozen=True, eq=False, kw_only=True, tag="fullness"):
             return marked(filled, np.ones(len(table), bool))
         other = table[self.columns[1]]
         return marked(~other.filled if self.key is None else other.keys == self.key, filled == self.when_filled)
+
+    def as_standard(self, table: Table, parts: Sequence[Ints]) -> Self:
+        """A column that was empty for a spell, as a question that was asked only in some years, may be so again."""
+        filled = table[self.columns[0]].filled[np.concatenate(parts)]
+        gaps = np.diff(np.flatnonzero(np.r_[True, filled, True])) - 1
+        rule, spell = super().as_standard(table, parts), gaps.max()
+        is_beyond_chance = spell * -np.log(max(self.empty_share, 1e-9)) > _SPELL_NATS
+        return rule.but(worst=1.0) if not self.is_tie and spell >= _SHORTEST_SPELL and is_beyond_chance else rule
 
     @property
     def is_listed(self) -> bool:

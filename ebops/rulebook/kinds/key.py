@@ -18,7 +18,7 @@ _STRENGTH = 3.0
 
 
 class Key(Rule, frozen=True, eq=False, kw_only=True, tag="key"):
-    slack = 0.05
+    slack = 0.005
 
     is_whole_row: bool = False
     total: int = 0  # the rows among which its exceptions were sought
@@ -86,7 +86,7 @@ def _could_name(column: Field) -> bool:
     """Large counts differ by chance too. Serial numbers lie close together, and codes have one length."""
     if not column.is_numeric or column.is_time:
         return True
-    low, high = column.ordered[[0, -1]]
+    low, high = column.ordered[[0, -1]] if len(column.ordered) else (0, 0)
     return bool(column.distinct**2 / 2 >= _CHANCE_REPEATS * (high - low) or len(f"{low:.0f}") == len(f"{high:.0f}"))
 
 

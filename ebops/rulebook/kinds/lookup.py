@@ -17,6 +17,7 @@ from ebops.rulebook.rule import BREAKS, SILENT, Marks, Rule, decided_by, marked,
 from ebops.rulebook.table import Table
 
 _LEAST_COVER = 0.1  # of the rows must repeat a value. Fewer are near-copies of rows, which agree in anything
+_FEWEST_AS_ONE = 3
 _MOST_OF_ONE, _MOST_OF_TWO = 8, 2  # rules that are tried for each column, from one other and from two
 
 
@@ -129,14 +130,21 @@ class Lookup(Rule, frozen=True, eq=False, kw_only=True, tag="lookup"):
         return self._with_rows(table.take(first[first >= 0]))
 
     def settled(self, table: Table) -> Self:
-        """A group has the value of most of its rows, if they are two at least. A known group takes only a new value."""
+        """A group has the value of most of its rows, if they are two at least.
+
+        A known group takes only a new value. If all of its rows have taken a known one, the rule is silent on it.
+        """
         target, groups, first = table[self.columns[0]], *self._groups(table)
         rows = np.flatnonzero((groups >= 0) & target.filled)
         agreeing = rows[target.codes[rows] == target.codes[first[groups[rows]]]]
         most, filled = (np.bincount(groups[part], minlength=len(first)) for part in (agreeing, rows))
-        leaders = table.take(first[(most > 1) & (2 * most > filled)])
-        is_news = np.isnan(self._remembered(leaders)) | ~np.isin(leaders[self.columns[0]].keys, self.values)
-        return self._with_rows(leaders.take(np.flatnonzero(is_news))).but(is_settled=True)
+        leaders = table.take(first[is_led := (most > 1) & (2 * most > filled)])
+        known, held = self._remembered(leaders), leaders[self.columns[0]].keys
+        is_news = np.isnan(known) | ~np.isin(held, self.values)
+        has_changed = ~is_news & (known != held) & ((most == filled) & (most >= _FEWEST_AS_ONE))[is_led]
+        kept = ~np.isin(self.given, self._given(leaders)[has_changed])
+        rule = self.but(given=self.given[kept], values=self.values[kept], is_settled=True)
+        return rule._with_rows(leaders.take(np.flatnonzero(is_news)))
 
     def _with_rows(self, table: Table) -> Self:
         given, places = np.unique(np.append(self._given(table), self.given), return_index=True)

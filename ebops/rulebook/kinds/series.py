@@ -156,4 +156,4 @@ def _is_clock(column: Field) -> bool:
     """A time, or a year."""
     if column.is_time or not column.is_numeric or column.decimals:
         return column.is_time
-    return bool(_YEARS[0] <= np.nanmin(column.numbers) and np.nanmax(column.numbers) <= _YEARS[1])
+    return bool(len(column.ordered) and _YEARS[0] <= column.ordered[0] and column.ordered[-1] <= _YEARS[1])

@@ -104,6 +104,12 @@ def test_a_winner_may_be_either_team_unless_the_reference_says_otherwise(options
     assert (result.table[PAIR] == truth[PAIR]).all(axis=None)
 
 
+def test_a_ground_may_be_either_teams():
+    table = games(0, 0.97)
+    table["ground"] = table.pop("winner").map(lambda team: f"park {int(team[-2:]) * 7 % 41}")
+    assert ebops.repair(table).changes.empty
+
+
 def test_a_large_minority_of_a_lookup_may_be_the_side_that_is_right():
     truth = lookup().assign(b=lambda table: table["a"] ** 2 % 20 + 40)
     crowded = truth["item"].value_counts().index[0]
