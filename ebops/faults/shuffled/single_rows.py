@@ -37,8 +37,8 @@ def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Ite
     """The columns that are `at_fault` in another way take no part."""
     book, at_fault = batch.rulebook, set(at_fault)
     rules = [rule for rule in book.with_exceptions(at_fault) if rule.is_exact]
-    likely = (rule for rule in rules if may_be_mixed_up(rule, book.table))
-    likely = islice(likely, max(_FEWEST_RULES, _MOST_CELLS // len(batch)))
+    most = max(_FEWEST_RULES, _MOST_CELLS // len(batch))
+    likely = islice((rule for rule in rules if may_be_mixed_up(rule, book.table)), most)
     by_count = {trial.rule: trial.evidence for trial in book.trials}
     exchanges = (_with_count(exchange_in(rule, book.whole), by_count.get(rule, 0)) for rule in likely)
     for seen in sorted(exchanges, key=lambda seen: -seen.evidence):
