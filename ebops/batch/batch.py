@@ -19,6 +19,7 @@ from ebops.columns.numbers import read_numbers, refuse_cells
 from ebops.columns.reader import Reader
 from ebops.errors import InputError
 from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.threads import map_columns
 from ebops.options import Goal, Options
 from ebops.rulebook.book import Rulebook
 from ebops.rulebook.rule import Rule
@@ -124,8 +125,9 @@ class Batch:
 
     def kinds(self, columns: Sequence[str]) -> tuple[Column, ...]:
         """The columns' kinds, with levels that the table, the second table and the reference share."""
-        for name in set(columns) - set(self._kinds):
-            self._kinds[name] = describe(name, self.table, self.labels, self.reference)
+        new, frames = list(set(columns) - set(self._kinds)), (self.table, self.labels, self.reference)
+        for kind in map_columns(lambda name: describe(name, *frames), new, len(self)):
+            self._kinds[kind.name] = kind
         return tuple(self._kinds[name] for name in columns)
 
     @property

@@ -11,6 +11,7 @@ from ebops.columns.levels import find_levels
 from ebops.columns.names import is_own
 from ebops.columns.reader import ALWAYS_CLASSES, BOOLEANS, LARGEST_VALUE, Kind, Reader
 from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.threads import map_columns
 
 _MOST_CLASSES = 1000
 _MOST_DISTINCT_SHARE = 0.3  # classes repeat: with more distinct values than this for each cell, it is free text
@@ -65,8 +66,8 @@ def describe(name: str, *frames: pd.DataFrame | None) -> Column:
 def encode(columns: Sequence[Column], frame: pd.DataFrame) -> Floats:
     """The columns as floats (n, d)."""
     values = np.empty((len(frame), len(columns)))
-    for index, column in enumerate(columns):
-        values[:, index] = column.encode(frame)
+    for index, cells in enumerate(map_columns(lambda column: column.encode(frame), columns, len(frame))):
+        values[:, index] = cells
     return values
 
 

@@ -5,7 +5,7 @@ serial, release the GIL, and share a short-lived thread pool.
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -17,6 +17,8 @@ from ebops.numerics.compiling import njit
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
+
+_LONG_COLUMN = 50_000
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 
@@ -41,6 +43,13 @@ def map_threads(function: Callable[[Item], Output], items: Iterable[Item]) -> li
         return [function(item) for item in items]
     with ThreadPoolExecutor(min(core_count(), len(items))) as pool:
         return list(pool.map(function, items))
+
+
+def map_columns(function: Callable[[Item], Output], items: Sequence[Item], rows: int) -> Iterator[Output]:
+    """Lazily, and in threads if the columns are long enough to repay that. Only a few results are held at a time."""
+    step = core_count() if rows >= _LONG_COLUMN else 1
+    for start in range(0, len(items), step):
+        yield from map_threads(function, items[start : start + step])
 
 
 def map_blocks(function: Callable[[slice], Output], count: int, size: int) -> list[Output]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ebops.batch.pools import Pool, pool_of
 from ebops.batch.sides import in_order
 from ebops.columns.kinds import Column, usable_columns
 from ebops.numerics.arrays import Floats, Ints, has_any
+from ebops.numerics.threads import map_columns
 from ebops.orders.alignment import segment_of
 from ebops.orders.candidates import Order, backwards, orders_by, text_order
 from ebops.orders.offsets import Segment
@@ -120,9 +122,13 @@ class Lineup:
         for first in () if batch.options.id_column else (0, 1):
             yield text_order(self.rows + first, group)
         encoded = dict(zip(batch.options.feature_columns, self.feature_values.T, strict=True))
-        for name in usable_columns(batch.table, [*pool.moved_columns, *batch.options.group_by])[:_MOST_KEYS]:
+
+        def by_column(name: str) -> list[Order]:
             values = encoded[name] if name in encoded else batch.kinds([name])[0].encode(batch.table)[self.rows]
-            yield from orders_by(name, np.ascontiguousarray(values), group)
+            return list(orders_by(name, np.ascontiguousarray(values), group))
+
+        keys = usable_columns(batch.table, [*pool.moved_columns, *batch.options.group_by])[:_MOST_KEYS]
+        yield from chain.from_iterable(map_columns(by_column, keys, count))
         for name in pool.sort_keys[:_MOST_KEYS]:
             yield from orders_by(name, batch.kinds([name])[0].encode(pool.table)[self.labels], group, of_rows=True)
 
