@@ -50,6 +50,8 @@ def find_swapped(book: Rulebook, columns: Sequence[str], rate: float, rng: np.ra
     confirmed, table = [], book.whole if len(frame) == len(book.frame) else Table.whole(frame, book.names)
     for options in _nominees(book, frame, reference, columns):
         testimony = Testimony.of(book, options["swap_columns"], table)
+        if len(options["swap_columns"]) == 2 and testimony.clears_a_pair(table):
+            continue
         # Without context the test is quick, and clears most nominees. With it, a subgroup is seen for what it is.
         if _log_bayes(frame, reference, options, [], testimony, seed) > needed / 2:
             others = [name for name in columns if name not in options["swap_columns"] and name in reference.columns]

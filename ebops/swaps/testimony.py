@@ -35,6 +35,7 @@ from ebops.swaps.shares import class_weights, prior_counts
 
 _STACKING_WEIGHTS = (0.0, 0.25, 0.5, 1.0)
 _FAITH = 4.0  # the log prior odds of the last of those against the first
+_HARDLY_ANY = 0.05  # of the rows
 _SHARED = 0.8  # of the cells
 _SWING = 3.0  # by nature, a batch may break a rule so many times as often as its reference
 
@@ -72,6 +73,15 @@ class Testimony:
                 mends[repairs] |= change > 0
                 breaks[repairs] |= (change < 0) & retrial.breaks_in_any_company(columns)[rows]
         return Ratios(gain - loss, breaks & ~mends)
+
+    def clears_a_pair(self, table: Table) -> bool:
+        """Whether an exchange mends no row, though it breaks nearly all and so would mend any that was swapped."""
+        one, other = (table[name] for name in self.names)
+        rows = np.flatnonzero(one.filled & other.filled & (one.keys != other.keys))
+        if not self.witnesses or 2 * len(rows) < len(table):
+            return False
+        logs, is_vetoed = self(rows, np.array([[1, 0]]))
+        return bool((logs > 0).sum() < 2 and (~is_vetoed).mean() < _HARDLY_ANY)
 
     def _readings(self, rule: Rule, sources: Ints) -> Iterator[tuple[Names, Ints]]:
         """The columns that repairs put in the rule's places, with those repairs. An emptied cell breaks no rule."""
