@@ -25,7 +25,7 @@ def orders(duck):
 def test_a_monitor_fails_on_a_broken_rule_until_that_is_ignored(run, duck):
     monitor, pushed = {**SOURCE, "reference_runs": 3}, {}
     run(CheckBatchOperator, partition={"day": {"start": 0, "end": 3}}, **monitor)
-    with pytest.raises(AirflowFailException, match=r"(?s)100 times too large.*ignore_rules=\['form\(weight\)'\]"):
+    with pytest.raises(AirflowFailException, match=r"(?s)weight divided by 100.*ignore_rules=\['form\(weight\)'\]"):
         run(CheckBatchOperator, xcoms=pushed, partition={"day": 3}, **monitor)
     lines = duck.read("ebops_runs", "recorded_at")
     for summary in (pushed["return_value"]["summary"], json.loads(lines["summary"].iloc[-1])):

@@ -121,7 +121,7 @@ def test_version_5_keeps_rules_of_every_kind(monkeypatch):
 def test_version_5_keeps_rules_as_a_relation(monkeypatch):
     monkeypatch.chdir(STORED.with_name("format-5"))
     sound = pd.read_parquet("sound.parquet")
-    result = ebops.load_model("ruled.json").apply(sound.assign(code=[*sound["code"][19::-1], *sound["code"][20:]]))
+    result = ebops.load_model("ruled.json").apply(sound.assign(code=[*sound["code"][3::-1], *sound["code"][4:]]))
     assert result.table["code"].tolist() == sound["code"].tolist()
 
 
