@@ -6,6 +6,7 @@ import shlex
 import pandas as pd
 import pytest
 
+import ebops
 from ebops.cli.main import main
 from tests.support.manual import PAGES, ROOT, blocks, write_readings
 
@@ -23,6 +24,14 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
         target = page.parent / name if name else page
         assert target.exists()
         assert not heading or f"# {heading.replace('-', ' ')}\n" in re.sub("[,?]", "", target.read_text().lower())
+
+
+def test_the_batch_that_breaks_the_rules_gets_its_distances_back(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks(ROOT / "docs" / "rules.md", "python")[0], names := {})
+    result = ebops.repair(pd.read_csv("today.csv"), reference=pd.read_csv("week.csv"))
+    assert result.table["distance"].tolist() == names["today"]["distance"].tolist()
+    assert result.summary["recheck"]["inconsistent"]["columns"] == ["tailnum"]
 
 
 def test_the_virtualenv_tasks_function_repairs_a_file(tmp_path, monkeypatch):

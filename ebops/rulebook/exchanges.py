@@ -65,10 +65,12 @@ def without_natural_exceptions(exchanges: Sequence[Exchange], count: int) -> lis
     first = max(exchanges, key=lambda seen: (seen.matched**2 / max(len(seen.rows), 1), -len(seen.rows)))
     allowed = len(first.rows) - first.matched + _STRAYS * first.matched
 
-    def strays(seen: Exchange) -> int:
-        """Where most rows are mixed up, any exception is among them."""
-        outside = len(np.setdiff1d(seen.rows, first.rows)) if 2 * len(first.rows) < count else len(seen.rows)
-        return min(len(seen.rows) - seen.matched, outside)
+    def strays(seen: Exchange) -> float:
+        unmatched = len(seen.rows) - seen.matched
+        if 2 * len(first.rows) < count:
+            return min(unmatched, len(np.setdiff1d(seen.rows, first.rows)))
+        # Where most rows are mixed up, any exception is among them, and only the rule's record shows the natural ones.
+        return max(unmatched, count * seen.rule.exceptions / seen.rule.rows)
 
     others = (seen for seen in exchanges if seen is not first)
     return [first, *(seen for seen in others if strays(seen) <= min(allowed, _FEW_ROWS * count))]
