@@ -23,7 +23,7 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
     for name, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
         assert target.exists()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in re.sub("[,?]", "", target.read_text().lower())
+        assert not heading or f"#-{heading}\n" in re.sub("[,?]", "", target.read_text().lower()).replace(" ", "-")
 
 
 def test_the_batch_that_breaks_the_rules_gets_its_distances_back(tmp_path, monkeypatch):

@@ -52,7 +52,7 @@ def testable_exchanges(cells: Cells, sources: Ints) -> Ints:
 def find_mirrored(rows: Rows, reference: Cells, sources: Ints, rng: np.random.Generator) -> Iterator[Mirrored]:
     """For each exchange among `sources`, its mirrored rows, unless something shows that they are so by nature."""
     exchanges = testable_exchanges(rows.cells, sources)
-    if not len(exchanges):
+    if not len(exchanges) or not len(rows.cells.values):
         return
     homes, trusted = _Homes.of(rows.cells, reference)
     # A ledger's few credits mirror its many debits, so all rows with a zero that stands for nothing are one kind.
