@@ -43,10 +43,14 @@ class Mirrored:
 
 def testable_exchanges(cells: Cells, sources: Ints) -> Ints:
     """Those of `sources` that exchange two columns whose pairs of values repeat, in either order."""
-    exchanges, hashes, most = sources[is_exchange(sources)], cells.hashes(), len(cells.values) / _ROWS_PER_KIND
-    is_few = np.array([len(pd.unique(column)) <= 2 * most for column in hashes.T])
-    repeat = [is_few[pair].all() and len(pd.unique(hashes[:, pair].sum(1))) <= most for pair in moved_by(exchanges)]
+    exchanges, most = sources[is_exchange(sources)], len(cells.values) / _ROWS_PER_KIND
+    is_few = np.array([len(np.unique(column)) <= 2 * most for column in cells.values.T])
+    repeat = [is_few[pair].all() and _count_kinds(cells[:, pair]) <= most for pair in moved_by(exchanges)]
     return exchanges[np.array(repeat, bool)]
+
+
+def _count_kinds(cells: Cells) -> int:
+    return len(pd.unique(cells.hashes().sum(axis=1)))
 
 
 def find_mirrored(rows: Rows, reference: Cells, sources: Ints, rng: np.random.Generator) -> Iterator[Mirrored]:
