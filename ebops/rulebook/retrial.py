@@ -13,7 +13,7 @@ from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.rulebook.copies import fingerprints
 from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.kinds.series import Series
-from ebops.rulebook.rule import BREAKS, Marks, Rule, marked
+from ebops.rulebook.rule import BREAKS, HOLDS, Marks, Rule, marked
 from ebops.rulebook.table import Table
 
 Names = tuple[str, ...]
@@ -30,7 +30,7 @@ class Retrial:
 
     rule: Rule
     table: Table
-    _turned: dict[Names, Bools] = field(default_factory=dict)
+    _turned: dict[Names, Marks] = field(default_factory=dict)
 
     @staticmethod
     def of(rule: Rule, table: Table) -> "Retrial":
@@ -40,10 +40,18 @@ class Retrial:
         """1 where the rule breaks and would hold, −1 where it holds and would break, and else 0."""
         return _change(self._marks(rows, self.rule.columns), self._marks(rows, columns))
 
+    def sides(self, rows: Ints, columns: Names) -> Floats:
+        """1 where the rule holds only after the exchange, and −1 where it holds now and would in no company."""
+        standing, exchanged = (self._marks(rows, names) == HOLDS for names in (self.rule.columns, columns))
+        return np.where(exchanged, ~standing, -1.0 * (standing & (self._all_turned(columns)[rows] != HOLDS)))
+
     def breaks_in_any_company(self, columns: Names) -> Bools:
         """The rows that would break the rule even if all rows were read so. Others may only be copies of a bad row."""
+        return self._all_turned(columns) == BREAKS
+
+    def _all_turned(self, columns: Names) -> Marks:
         if columns not in self._turned:
-            self._turned[columns] = self._read(self.table, columns) == BREAKS
+            self._turned[columns] = self._read(self.table, columns)
         return self._turned[columns]
 
     def _marks(self, rows: Ints, columns: Names) -> Marks:
@@ -101,6 +109,9 @@ class _InSeries(Retrial):
         into = [self._step(rows, values[rows], old[before[rows]], before[rows]) for values in (old, new)]
         onward = [self._step(after[rows], old[after[rows]], values[rows], rows) for values in (old, new)]
         return _change(*into) + _change(*onward)
+
+    def sides(self, rows: Ints, columns: Names) -> Floats:
+        return self.changes(rows, columns)
 
     def _step(self, rows: Ints, now: Floats, then: Floats, before: Ints) -> Marks:
         assert isinstance(self.rule, Series)

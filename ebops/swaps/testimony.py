@@ -35,7 +35,7 @@ from ebops.swaps.shares import class_weights, prior_counts
 
 _STACKING_WEIGHTS = (0.0, 0.25, 0.5, 1.0)
 _FAITH = 4.0  # the log prior odds of the last of those against the first
-_HARDLY_ANY = 0.05  # of the rows
+_MOST = 0.8  # of the rows
 _SHARED = 0.8  # of the cells
 _SWING = 3.0  # by nature, a batch may break a rule so many times as often as its reference
 
@@ -75,13 +75,22 @@ class Testimony:
         return Ratios(gain - loss, breaks & ~mends)
 
     def clears_a_pair(self, table: Table) -> bool:
-        """Whether an exchange mends no row, though it breaks nearly all and so would mend any that was swapped."""
+        """Whether one rule holds in most rows only as they stand, and in at most one row only after an exchange.
+
+        Swapped rows are sound ones turned round, so most of them would be of the second sort. That fails for a time
+        among numbers or the reverse, which a formula can read in neither place.
+        """
         one, other = (table[name] for name in self.names)
-        rows = np.flatnonzero(one.filled & other.filled & (one.keys != other.keys))
-        if not self.witnesses or 2 * len(rows) < len(table):
+        rows = np.flatnonzero((one.filled | other.filled) & (one.keys != other.keys))
+        has_strays = any(field.is_numeric and np.isnan(field.numbers[field.filled]).any() for field in (one, other))
+        if has_strays or 2 * len(rows) < len(table):
             return False
-        logs, is_vetoed = self(rows, np.array([[1, 0]]))
-        return bool((logs > 0).sum() < 2 and (~is_vetoed).mean() < _HARDLY_ANY)
+        sides = (
+            retrial.sides(rows, columns)
+            for retrial, _ in self.witnesses
+            for columns, _ in self._readings(retrial.rule, np.array([[1, 0]]))
+        )
+        return any((side < 0).mean() > _MOST and (side > 0).sum() < 2 for side in sides)
 
     def _readings(self, rule: Rule, sources: Ints) -> Iterator[tuple[Names, Ints]]:
         """The columns that repairs put in the rule's places, with those repairs. An emptied cell breaks no rule."""

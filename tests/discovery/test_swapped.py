@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from ebops.discovery.swapped import find_swapped
 from ebops.rulebook.book import Rulebook
+from ebops.swaps import testimony
 from tests.support.tables import ranges
 
 
@@ -61,3 +63,30 @@ def test_two_columns_of_one_form_each_are_named():
     table = pd.DataFrame({"mail": [f"user{k}@example.org" for k in range(900)], "code": rng.permutation(900)})
     given = exchanged(table.assign(code=table["code"].map("AB-{:04}".format)), ["mail", "code"], slice(0, 26))
     assert found(given) == [{"swap_columns": ["mail", "code"]}]
+
+
+def calls(rows=1500):
+    rng = np.random.default_rng(0)
+    minutes, plan = rng.gamma(11, 16, rows).round(1), np.sort(rng.integers(40, size=rows))
+    day = (pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(900, size=rows), "D")).astype(str)
+    columns = {"minutes": minutes, "charge": (0.17 * minutes).round(2), "with_fee": (minutes + 500).round(1)}
+    columns |= {"day": day, "billed": day, "plan": 9000 + plan, "name": [f"Plan {one * 7 % 40}" for one in plan]}
+    return pd.DataFrame(columns).astype(object)
+
+
+def is_cleared(table, pair):
+    book = Rulebook(table, list(table))
+    return testimony.Testimony.of(book, pair).clears_a_pair(book.whole)
+
+
+PAIRS = [["minutes", "charge"], ["minutes", "with_fee"], ["charge", "day"], ["plan", "name"]]
+
+
+@pytest.mark.parametrize("pair", PAIRS, ids="-".join)
+def test_the_rules_clear_no_pair_that_has_swapped_rows(pair):
+    """A rule may only veto, may have nothing to say of those rows, or may hold among them too."""
+    table = calls().drop(columns=sorted({"minutes", "charge", "with_fee"} - {*pair}))
+    assert is_cleared(table, pair) == (pair != ["plan", "name"])
+    assert not is_cleared(exchanged(table, pair, slice(1300, None)), pair)
+    for every in (33, 100):
+        assert found(exchanged(table, pair, slice(None, None, every))) == [{"swap_columns": pair}]
