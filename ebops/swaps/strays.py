@@ -33,11 +33,12 @@ def settle_strays(cells: Cells, sources: Ints, verdicts: Verdicts) -> None:
     rows, slides, values = _pushed_rows(cells, sources, verdicts)
     if not len(rows):
         return
-    sound = cells[(verdicts.scrambled < 0.5) & (cells.forms[:, -1] > EMPTY)].values[:, -1]
-    novelty = ((count_copies(sound) == 1).sum() + 0.5) / (len(sound) + 1)
+    sound = cells.values[(verdicts.scrambled < 0.5) & (cells.forms[:, -1] > EMPTY), -1]
+    distinct, copies = np.unique(sound, return_counts=True)
+    novelty = ((copies == 1).sum() + 0.5) / (len(sound) + 1)
     is_measured = (values.forms < WORD) & (novelty > _EVER_NEW)
     is_inside = (values.values >= sound.min(initial=np.inf)) & (values.values <= sound.max(initial=-np.inf))
-    share = pd.Series(sound).value_counts(normalize=True).reindex(values.values, fill_value=0).to_numpy()
+    share = pd.Series(copies / max(len(sound), 1), distinct).reindex(values.values, fill_value=0).to_numpy()
     # A value that comes back far more often than in the column is a code, wherever else it occurs.
     is_usual = count_copies(values.values) <= _MOST_COPIES + _MOST_EXCESS * len(rows) * share
     is_known = ((share > 0) | (is_measured & is_inside)) & is_usual
