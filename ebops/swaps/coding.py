@@ -91,7 +91,7 @@ class Coding(msgspec.Struct, frozen=True, eq=False):
         keys = np.where(vacant, np.nan, np.array([form, *bins, cells.values]))
         # The fold depends on a row's values and not on their arrangement or unit. So a row, its copies and its mirror
         # image are all judged by a fit that saw none of them, and that holds for a stored fit too.
-        fold = Cells(np.where(is_word, cells.values, place + 1.0), cells.forms).hashes().sum(axis=1) % np.uint64(FOLDS)
+        fold = Cells(np.where(is_word, cells.values, place + 1.0), cells.forms).row_hashes() % np.uint64(FOLDS)
         return Coded(self.scales(numbers), keys, vacant, fold.astype(np.intp))
 
 

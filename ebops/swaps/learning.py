@@ -111,7 +111,7 @@ class Learner:
         Swaps often come from one source or one month, and a column that names it would explain them away. A subgroup
         seldom mirrors the other rows so exactly that its dissent is a floor, unless it is a few values repeated.
         """
-        everyone, names = np.arange(len(rows)), rows.cells.hashes().sum(axis=1)
+        everyone, names = np.arange(len(rows)), rows.cells.row_hashes()
         pairs = compare(
             plain, rows, everyone, self.sources, self.declared, self.repeats, np.random.default_rng(self.seed)
         )
@@ -139,4 +139,4 @@ class Learner:
 def _has_enough(rows: Rows) -> bool:
     """Rows of equal values, or of none, show nothing."""
     rotation = np.roll(np.arange(rows.cells.values.shape[1]), 1)[None]
-    return len(np.unique(rows.cells.hashes().sum(axis=1)[changed_by(rows.cells, rotation)[0]])) >= FEWEST_ROWS
+    return len(np.unique(rows.cells.row_hashes()[changed_by(rows.cells, rotation)[0]])) >= FEWEST_ROWS

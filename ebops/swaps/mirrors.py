@@ -45,18 +45,18 @@ def testable_exchanges(cells: Cells, sources: Ints) -> Ints:
     """Those of `sources` that exchange two columns whose pairs of values repeat, in either order."""
     exchanges, most = sources[is_exchange(sources)], len(cells.values) / _ROWS_PER_KIND
     is_few = np.array([len(np.unique(column)) <= 2 * most for column in cells.values.T])
-    repeat = [is_few[pair].all() and _count_kinds(cells[:, pair]) <= most for pair in moved_by(exchanges)]
+    repeat = [is_few[pair].all() and 0 < _count_kinds(cells[:, pair]) <= most for pair in moved_by(exchanges)]
     return exchanges[np.array(repeat, bool)]
 
 
 def _count_kinds(cells: Cells) -> int:
-    return len(pd.unique(cells.hashes().sum(axis=1)))
+    return len(pd.unique(cells.row_hashes()))
 
 
 def find_mirrored(rows: Rows, reference: Cells, sources: Ints, rng: np.random.Generator) -> Iterator[Mirrored]:
     """For each exchange among `sources`, its mirrored rows, unless something shows that they are so by nature."""
     exchanges = testable_exchanges(rows.cells, sources)
-    if not len(exchanges) or not len(rows.cells.values):
+    if not len(exchanges):
         return
     homes, trusted = _Homes.of(rows.cells, reference)
     # A ledger's few credits mirror its many debits, so all rows with a zero that stands for nothing are one kind.

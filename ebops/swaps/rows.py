@@ -43,9 +43,13 @@ class Cells:
         return np.where(self.forms < WORD, self.values, np.nan)
 
     def hashes(self) -> np.ndarray:
-        """For each cell, (n, d). Their sum names a row's values, whichever columns they are in."""
+        """For each cell, (n, d)."""
         values = np.where(np.isnan(self.values), np.inf, self.values + 0.0)  # one NaN, and one zero
         return pd.util.hash_array(values.ravel() + 0.0, categorize=False).reshape(values.shape)
+
+    def row_hashes(self) -> np.ndarray:
+        """They name a row's values, whichever columns those are in."""
+        return self.hashes().sum(axis=1)
 
     def arranged(self, sources: Ints) -> "Cells":
         """In each row, column k takes the value of column `sources[:, k]`, or is left empty where that is −1."""

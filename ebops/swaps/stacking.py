@@ -70,7 +70,7 @@ class Stacking:
         cells = given.rows.cells
         changes, complete = changed_by(cells, sources), np.asarray((cells.forms > EMPTY).all(axis=1))
         # Copies of a row count for less, and a row of equal values shows nothing.
-        counts = count_copies(cells.hashes().sum(axis=1)) ** -0.5 * (changes.any(axis=0) + _TINY)
+        counts = count_copies(cells.row_hashes()) ** -0.5 * (changes.any(axis=0) + _TINY)
         return cls(given, sources, orderings, changes, counts, complete | (complete.mean() < 0.5))
 
     def solve(self, allowed: Bools) -> Stacked:

@@ -38,7 +38,7 @@ def settle_strays(cells: Cells, sources: Ints, verdicts: Verdicts) -> None:
     novelty = ((copies == 1).sum() + 0.5) / (len(sound) + 1)
     is_measured = (values.forms < WORD) & (novelty > _EVER_NEW)
     is_inside = (values.values >= sound.min(initial=np.inf)) & (values.values <= sound.max(initial=-np.inf))
-    share = pd.Series(copies / max(len(sound), 1), distinct).reindex(values.values, fill_value=0).to_numpy()
+    share = pd.Series(copies / len(sound), distinct).reindex(values.values, fill_value=0).to_numpy()
     # A value that comes back far more often than in the column is a code, wherever else it occurs.
     is_usual = count_copies(values.values) <= _MOST_COPIES + _MOST_EXCESS * len(rows) * share
     is_known = ((share > 0) | (is_measured & is_inside)) & is_usual

@@ -74,7 +74,7 @@ def weigh_rows(
     if vouched is not None and (candidates.margin > 0).sum() < len(rows) / 2:
         moved = moved_by(learner.sources)[candidates.fault // 2]
         candidates = candidates[np.flatnonzero(~(moved & vouched[candidates.row]).any(axis=1))]
-    return weigh(candidates, controls, learner.sources, rows.cells.hashes().sum(axis=1), group, past, learner.declared)
+    return weigh(candidates, controls, learner.sources, rows.cells.row_hashes(), group, past, learner.declared)
 
 
 def verdicts_of(weighed: Weighed, needed: float, served: Served, rows: Rows, sources: Ints) -> Verdicts:
