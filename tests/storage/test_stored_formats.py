@@ -123,6 +123,10 @@ def test_version_5_keeps_rules_as_a_relation(monkeypatch):
     sound = pd.read_parquet("sound.parquet")
     result = ebops.load_model("ruled.json").apply(sound.assign(code=[*sound["code"][3::-1], *sound["code"][4:]]))
     assert result.table["code"].tolist() == sound["code"].tolist()
+    given = sound.assign(code=[*sound["code"][19::-1], *sound["code"][20:]])
+    table = ebops.load_model("ruled.json").apply(given).table
+    assert (table["code"].eq(sound["code"]) | table["code"].eq(given["code"])).all()
+    assert table["ebops_link_best"][:20].tolist() == sound["id"][19::-1].tolist()
 
 
 def test_version_5_keeps_the_rules_of_a_verdict(monkeypatch):
