@@ -1,9 +1,10 @@
-"""The input of a run: checked, and in an order that doesn't depend on how the rows arrived."""
+"""The input of a run: checked, and in its row order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from numbers import Integral
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ import pandas as pd
 
 from ebops.batch import input_tables
 from ebops.batch.groups import Group, positions_by_key
+from ebops.batch.row_order import RowOrder, numbered_in_order
 from ebops.columns.kinds import Column, describe, encode
 from ebops.columns.libraries import Library, as_pandas
 from ebops.columns.names import is_own, require_columns
@@ -29,7 +31,7 @@ _GROUPS_IN_A_SUMMARY = 20
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """The tables of a run. `table` and `labels` are sorted by id and indexed by position."""
+    """The tables of a run. `table` and `labels` are in their `row_orders`, and indexed by position."""
 
     goal: Goal
     options: Options
@@ -47,6 +49,7 @@ class Batch:
     asked: Options | None = None  # the user's own, if they named no columns and `options` has those that were found
     saved_rules: Sequence[Rule] = ()  # a model's, which stand in for a reference
     library: Library = field(default_factory=Library)  # that the table came in, and the results go back in
+    row_orders: Mapping[str, RowOrder] = field(default_factory=dict)  # of "table", and of any "labels"
     _kinds: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -57,7 +60,11 @@ class Batch:
         table: pd.DataFrame,
         labels: pd.DataFrame | None = None,
         reference: pd.DataFrame | None = None,
+        *,
+        unordered: Collection[str] = (),
+        row_orders: Mapping[str, RowOrder] | None = None,
     ) -> "Batch":
+        """`unordered` names the tables that a warehouse gave. `row_orders` are those that an earlier task chose."""
         input_tables.require_work(goal, options, labels is not None)
         given, is_join = (table, labels), labels is not None and goal != "fill"
         table, labels, reference = (
@@ -70,12 +77,15 @@ class Batch:
         input_tables.require_searchable(table, options)
         if chose_features := bool(options.label_columns) and not options.feature_columns:
             options = options.but(feature_columns=input_tables.default_features(options, table, is_join=is_join))
-        table, ids, arrival = input_tables.sorted_by_id(table, options.id_column, "table", "id_column")
+        known, orders = row_orders or {}, dict[str, RowOrder]()
+        table, ids, arrival, orders["table"] = input_tables.in_row_order(
+            table, "table", options, known.get("table"), has_arrival="table" not in unordered
+        )
         label_columns, label_ids = options.label_columns, pd.RangeIndex(0)
         if labels is not None:
             require_columns(input_tables.require_frame(labels, "labels"), (*label_columns, *options.group_by), "labels")
-            labels, label_ids, _ = input_tables.sorted_by_id(
-                labels, options.label_id_column, "labels", "label_id_column"
+            labels, label_ids, _, orders["labels"] = input_tables.in_row_order(
+                labels, "labels", options, known.get("labels"), has_arrival="labels" not in unordered
             )
         if labels is not None and is_join:
             labels = labels.rename(
@@ -89,12 +99,23 @@ class Batch:
         if reference is not None:
             named = [*options.feature_columns * (not chose_features), *label_columns, *options.swap_columns]
             require_columns(input_tables.require_frame(reference, "reference"), named, "reference")
-            reference = input_tables.sorted_by_content(reference, named)
+            keys = [*filter(None, [orders["table"].column]), *options.id_column * ("reference" in unordered)]
+            reference = input_tables.sorted_by_content(numbered_in_order(reference, keys), named)
         parts = (table, ids, arrival, index, label_columns, labels, label_ids, reference)
-        return cls(goal, options, *parts, is_join=is_join, chose_features=chose_features, library=Library.of(*given))
+        library = Library.of(*given)
+        return cls(goal, options, *parts, is_join, chose_features=chose_features, library=library, row_orders=orders)
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def row_order(self) -> RowOrder:
+        return self.row_orders.get("table", RowOrder())
+
+    @property
+    def ordering_column(self) -> str | None:
+        """The column that orders the rows: the user's, or the one that stands in for ids which hold no order."""
+        return self.options.order_by or self.row_order.column
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Batch":
         """The batch with these columns of its table replaced or added."""
@@ -256,6 +277,14 @@ class Batch:
     def within(self, group: Group) -> str:
         """The words that name a group in a message, if there are groups."""
         return f" in group {group.key}" if self.options.group_by and group.key.startswith("[") else ""
+
+    def row_name(self, row: int) -> str:
+        """The words that say where a row lies in row order, such as "id 1,204"."""
+        if column := self.ordering_column:
+            return f"{column} {self.table[column].iloc[row]}"
+        name, value = ", ".join(self.options.id_column) or self.ids.name or "row", self.ids[[row]].tolist()[0]
+        named = f"{name} {value:,}" if isinstance(value, Integral) else f"{name} {value}"
+        return f"row {self.arrival[row] + 1:,} ({named})" if self.row_order.by == "arrival" else named
 
     def rng(self) -> np.random.Generator:
         """A fresh generator. Take one for each group, so that a group's result doesn't depend on the others."""

@@ -38,7 +38,7 @@ class Accepted(Output):
 
 
 def change_log(run: Run) -> pd.DataFrame:
-    """One row for each changed cell, net of all stages, in the order of the ids.
+    """One row for each changed cell, net of all stages, in row order.
 
     A cell that several stages changed takes the last one's name, the product of their probabilities, and a
     `change_group` that joins theirs. A group that holds an accepted proposal has that proposal's number.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ebops.batch.row_order import RowOrder, choose_order
 from ebops.columns.kinds import describe, encode, usable_columns
 from ebops.columns.names import is_own, marker_of, require_columns
 from ebops.errors import InputError, LimitError
@@ -74,7 +75,22 @@ def sorted_by_content(reference: pd.DataFrame, named: Sequence[str]) -> pd.DataF
     return reference.take(np.lexsort(keys.T[::-1])) if keys.size else reference
 
 
-def sorted_by_id(
+def in_row_order(
+    frame: pd.DataFrame, name: str, options: Options, order: RowOrder | None, *, has_arrival: bool
+) -> tuple[pd.DataFrame, pd.Index, Ints, RowOrder]:
+    """The "table" or the "labels", with its ids, the place at which each row was given, and the `order` it is in."""
+    option = "id_column" if name == "table" else "label_id_column"
+    frame, ids, arrival = _sorted_by_id(frame, getattr(options, option), name, option)
+    if order is None and options.order_by not in frame.columns:
+        movable = {*options.label_columns, *options.carry_columns} if name == "table" else set()
+        order = choose_order(frame, ids, arrival if has_arrival else None, movable | set(options.swap_columns))
+    if order is None or order.by == "ids":
+        return frame, ids, arrival, RowOrder()
+    rows = order.positions(frame, arrival)
+    return frame.take(rows).reset_index(drop=True), ids.take(rows), arrival[rows], order
+
+
+def _sorted_by_id(
     frame: pd.DataFrame, id_columns: Sequence[str], name: str, option: str
 ) -> tuple[pd.DataFrame, pd.Index, Ints]:
     require_columns(frame, id_columns, name)

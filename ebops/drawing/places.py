@@ -29,7 +29,8 @@ class Places:
 
     @cached_property
     def by_id(self) -> Ints:
-        return natural_order(self.batch.ids)
+        """Or in the order that stands in for that of ids which hold none."""
+        return natural_order(self.batch.ids) if self.batch.row_order.by == "ids" else np.arange(len(self.batch))
 
     @cached_property
     def order(self) -> Ints:
@@ -44,7 +45,7 @@ class Places:
 
     @cached_property
     def column(self) -> str | None:
-        """The column that names a place: `order_by`, or times that happen to rise with the rows."""
+        """The column that names a place: the one that orders the rows, or times that happen to rise with them."""
         table, options = self.batch.table, self.batch.options
         moving = {*self.batch.label_columns, *options.carry_columns, *options.swap_columns}
         probe = table.take(self.order[:: max(1, len(table) // _PROBED_ROWS)])
@@ -53,7 +54,7 @@ class Places:
             for name, cells in probe.items()
             if isinstance(name, str) and name not in moving and not is_own(name) and _are_rising_times(Reader(cells))
         )
-        return options.order_by or next(rising, None)
+        return self.batch.ordering_column or next(rising, None)
 
     @property
     def id_title(self) -> str:

@@ -1,7 +1,7 @@
 """What tasks hand to each other: a folder each, of Parquet and versioned JSON, with a manifest that vouches for it."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ebops.batch.batch import Batch
+from ebops.batch.row_order import RowOrder
 from ebops.batch.run import Output, Run, Stored
 from ebops.errors import StorageError
 from ebops.formats import envelope
@@ -41,6 +42,7 @@ class Origin(msgspec.Struct, frozen=True):
     source_table: str
     partition: dict[str, Any]
     files: dict[str, str] = {}  # the paths that were read, by the arguments that named them
+    row_orders: dict[str, RowOrder] = {}  # once they are chosen. Stored outputs go by position in them
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +57,13 @@ class Progress:
     changed_options: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def start(cls, origin: Origin, inputs: Mapping[str, pa.Table]) -> "Progress":
+    def start(cls, origin: Origin, inputs: Mapping[str, pa.Table], unordered: Collection[str] = ()) -> "Progress":
+        """`unordered` names the inputs that a warehouse gave."""
         frames = {name: to_frame(table) for name, table in inputs.items() if name in TABLES}
         notes = [note for name, cells in inputs.items() if name not in TABLES for note in notes_of(cells).warnings]
-        return cls(Run(Batch.of(origin.goal, origin.options, **frames), warnings=tuple(notes)), origin, inputs)
+        batch = Batch.of(origin.goal, origin.options, **frames, unordered=unordered, row_orders=origin.row_orders)
+        origin = msgspec.structs.replace(origin, row_orders=dict(batch.row_orders))
+        return cls(Run(batch, warnings=tuple(notes)), origin, inputs)
 
     @classmethod
     def load(cls, folder: AnyPath, **changed: Any) -> "Progress":

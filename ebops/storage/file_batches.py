@@ -69,7 +69,7 @@ def chosen_rows(rows: pa.Table, partition: Partition, options: Options, sample: 
 
 
 def repaired_rows(progress: Progress) -> FileOutput:
-    """A file's rows come back in the file's order, and any others in the order of their ids."""
+    """A file's rows come back in the file's order, and any others in the batch's."""
     inputs, batch = progress.inputs, progress.run.batch
     table = unpacked(inputs["table"], inputs.get("table.cells"))
     labels = unpacked(inputs["labels"], inputs.get("labels.cells")) if "labels" in inputs else None

@@ -35,4 +35,4 @@ def read_batch(
     origin = Origin(goal, options, conn_id, name, without_idle_zones(partition, tables["table"].schema), inputs.files)
     if inputs.reference_runs is not None:
         tables |= reference_from_history(inputs, origin, log)
-    return Progress.start(origin, tables)
+    return Progress.start(origin, tables, inputs.in_a_warehouse)

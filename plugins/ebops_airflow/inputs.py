@@ -43,6 +43,19 @@ class BatchInputs:
         tables = {"the source": self.table, "labels_table": self.labels_table, "reference_table": self.reference_table}
         return {role: name for role, table in tables.items() if (name := name_of(table)) and is_file(name)}
 
+    @property
+    def in_a_warehouse(self) -> list[str]:
+        """The inputs that are neither a file nor a frame, and whose rows so arrive in no order."""
+        tables = {"table": self.table, "labels": self.labels_table, "reference": self.reference_table}
+        return [
+            role for role, table in tables.items() if _is_in_a_warehouse(table, self.query if role == "table" else None)
+        ]
+
+
+def _is_in_a_warehouse(table: Any, query: str | None) -> bool:
+    name = name_of(table)
+    return query is not None or table is None or (name is not None and not is_file(name))
+
 
 def name_of(table: Any) -> str | None:
     """A table's name or a file's path as text. A frame has neither."""
@@ -63,7 +76,7 @@ def read_input(
 ) -> dict[str, pa.Table]:
     """The rows under the name `role`, and for a file also its own spelling of them."""
     name = name_of(table)
-    if query is not None or table is None or (name is not None and not is_file(name)):
+    if _is_in_a_warehouse(table, query):
         return {role: tasks.read(conn_id, name, query, partition, options, sample, parameters)}
     file = None if name is None else read_task_file(name, options, reading)
     rows = plainly_typed(as_arrow(table, role) if file is None else file.rows)

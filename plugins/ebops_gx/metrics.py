@@ -1,6 +1,7 @@
 """The metric behind the expectations: one test's verdict on a pandas or SQL batch."""
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -62,13 +63,15 @@ class EbopsVerdict(TableMetricProvider):
             rows = batch.rows(options, total, size, [*options.columns, *rule.columns])
             return rule_verdict(rows, total, rule, options)
         if request["fault"] != Unlabeled.name:
-            return _verdict(batch.rows(options, total, size), total, request)
+            return _verdict(batch.rows(options, total, size), total, request, unordered=["table"])
         if total > (size or MOST_ROWS):
             return _unlabeled(*batch.unlabeled(options, size or MOST_ROWS), total, options)
         return _verdict(batch.labels(options), total, request)
 
 
-def _verdict(frame: pd.DataFrame, total: int, request: dict[str, Any]) -> dict[str, Any]:
+def _verdict(
+    frame: pd.DataFrame, total: int, request: dict[str, Any], unordered: Collection[str] = ()
+) -> dict[str, Any]:
     fault, options, reference = request["fault"], Options.of(**request["options"]), None
     if fault == Unlabeled.name:
         require_columns(frame, options.columns, "table")
@@ -77,7 +80,8 @@ def _verdict(frame: pd.DataFrame, total: int, request: dict[str, Any]) -> dict[s
     if request["reference_path"]:
         reference = read_file(UPath(request["reference_path"]), options, Reading()).frame
     frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
-    batch = replace(Batch.of("check", options, frame, reference=reference), is_sample=len(frame) < total)
+    batch = Batch.of("check", options, frame, reference=reference, unordered=unordered)
+    batch = replace(batch, is_sample=len(frame) < total)
     examination = examine(batch, registry.FAULTS if fault == ANY_FAULT else [registry.named(fault)])
     checked = examination.checked
     if not checked.verdicts:

@@ -1,5 +1,7 @@
 """Tables with a known truth."""
 
+import uuid
+
 import numpy as np
 import pandas as pd
 
@@ -104,6 +106,11 @@ def loans(rows=800, noise=0.02, seed=0):
             "note": [f"note {code}" for code in rng.permutation(rows)],
         }
     )
+
+
+def with_uuids(table):
+    rng = np.random.default_rng(0)
+    return table.assign(uuid=[str(uuid.UUID(bytes=rng.bytes(16), version=4)) for _ in range(len(table))])
 
 
 def pasted(table, columns, order):

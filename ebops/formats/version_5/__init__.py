@@ -1,8 +1,4 @@
-"""What version 5 stores, frozen. Without its new fields it is version 2. Never edit these structs.
-
-A stored document is read into these, and only then into the live classes. So the live classes may change: give the new
-version structs of its own, and translate `read`'s values into them.
-"""
+"""What version 5 stores, frozen. Without its new fields it is version 2. Never edit these structs."""
 
 from typing import Any
 
@@ -41,8 +37,3 @@ DOCUMENTS: dict[str, Any] = {
     "rules": tuple[AnyRule, ...],
     **{field.name: field.type for field in msgspec.structs.fields(Fits)},
 }
-
-
-def read(kind: str, content: bytes | msgspec.Raw) -> Any:
-    """A model, an origin, rules or a stage's fit, with the defaults of version 5 for whatever it leaves out."""
-    return msgspec.json.decode(content, type=DOCUMENTS.get(kind, Any))

@@ -1,7 +1,5 @@
 """A shift in plain words."""
 
-from numbers import Integral
-
 from ebops.faults.shuffled.lineups import Lineup
 from ebops.orders.alignment import Stretch, steps_of
 from ebops.wording import listed
@@ -48,11 +46,7 @@ def _boundary_name(lineup: Lineup, stretch: Stretch, place: int) -> str:
 
 
 def _row_name(lineup: Lineup, place: int) -> str:
-    batch, row = lineup.batch, lineup.rows[place]
-    options = batch.options
-    name = options.order_by or ", ".join(options.id_column) or batch.ids.name or "row"
-    value = batch.table[options.order_by].iloc[row] if options.order_by else batch.ids[[row]].tolist()[0]
-    return f"{name} {value:,}" if isinstance(value, Integral) and not options.order_by else f"{name} {value}"
+    return lineup.batch.row_name(lineup.rows[place])
 
 
 def _rows(offset: int, one: str) -> str:
