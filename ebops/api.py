@@ -124,14 +124,12 @@ def repair(
 ) -> Result:
     """Check the batch; if it has a fault, unscramble, link, check again and fill, each if its columns are given.
 
-    `summary["outcome"]` is "clean", "repaired", "partial" or "untestable".
+    `summary["outcome"]` is "clean", "repaired", "partial" or "untestable". A repair that the second check finds to
+    have made things worse is withheld: the table comes back as it was, and `summary["withheld"]` says why.
 
     Args:
         force: Skip the first check and repair in any case.
         pseudo_labels: With False, values only move, and nothing is filled.
-
-    Raises:
-        WorseAfterRepairError: The second check found more damage than the first.
     """
     run = Run(_batch("repair", **{name: value for name, value in locals().items() if name != "force"}))
     return _finish(run if force else running.perform(run, "check"))

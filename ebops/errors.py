@@ -25,7 +25,7 @@ class StorageError(EbopsError):
 
 
 class WorseAfterRepairError(EbopsError):
-    """The repaired rows failed the second check by more than the batch failed the first. Nothing was published."""
+    """Never raised: such a repair is withheld, and its summary says so. It is a public name that programs catch."""
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

@@ -15,13 +15,13 @@ from ebops.batch.batch import Batch
 from ebops.batch.changes import change_log
 from ebops.batch.run import Run, Stored
 from ebops.errors import StorageError
-from ebops.faults.shuffled.links import leftover
 from ebops.faults.verdicts import Finding
 from ebops.formats import envelope
 from ebops.numerics.threads import serial_blas
 from ebops.options import Goal, Options
 from ebops.pipeline import running
 from ebops.pipeline.gate import examine, needs_repair
+from ebops.pipeline.leftover import leftover
 from ebops.pipeline.proposals import accept, proposal_log
 from ebops.pipeline.stages.explain import explain_link
 from ebops.report.page import render_report

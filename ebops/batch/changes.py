@@ -43,14 +43,14 @@ def change_log(run: Run) -> pd.DataFrame:
     A cell that several stages changed takes the last one's name, the product of their probabilities, and a
     `change_group` that joins theirs. A group that holds an accepted proposal has that proposal's number.
     """
-    edits, count = list(run.edits.values()), len(run.source)
-    columns = list(dict.fromkeys(column for edit in edits for column in edit.columns))
+    edits, count = list(run.all_edits.values()), len(run.source)
+    columns = run.edited_columns
     batches = [run.source, *(edit.batch for edit in edits)]
     # One line for each column, so that the cells come out row by row.
     changed = np.zeros((count, len(columns)), bool)
     stage, group = np.zeros(changed.shape, np.int16), np.full(changed.shape, -1)
     probability, proposal = np.full(changed.shape, np.nan), np.full(changed.shape, -1)
-    accepted = [_accepted_groups(run, name) for name in run.edits]
+    accepted = [_accepted_groups(run, name) for name in run.all_edits]
     joined = [np.empty((2, 0), np.intp)]
     for index, column in enumerate(columns):
         changed[:, index] = column_differs(run.source, run.batch, column)

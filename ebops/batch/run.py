@@ -13,6 +13,7 @@ from ebops.formats.artifacts import Artifact
 from ebops.numerics.arrays import Bools, Floats, Ints
 
 Kind = TypeVar("Kind", bound="Output")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Edit:
     columns: tuple[str, ...]  # the user's columns that may have changed
     probability: Floats  # for each row; NaN where a change has none
     group: Ints  # rows with the same number stand or fall together; numbers are below the count of rows
+    rounds: tuple["Run", ...] = ()  # if it sums up the later rounds of a repair, whose own edits are then logged
 
 
 class Loss(NamedTuple):
@@ -139,6 +141,23 @@ class Run:
         """The batch with every edit so far."""
         return next(reversed(list(self.edits.values()))).batch if self.edits else self.source
 
+    @property
+    def rounds(self) -> list["Run"]:
+        """A repair with no column names may take several. Each is a run on the table that the one before leaves."""
+        later = [one for edit in self.edits.values() for one in edit.rounds]
+        own = {name: edit for name, edit in self.edits.items() if not edit.rounds}
+        return [replace(self, edits=own), *later] if later else [self]
+
+    @property
+    def all_edits(self) -> dict[str, Edit]:
+        """Those of every round, in order."""
+        rounds = enumerate(self.rounds)
+        return {in_round(number, name): edit for number, one in rounds for name, edit in one.edits.items()}
+
+    @property
+    def edited_columns(self) -> list[str]:
+        return list(dict.fromkeys(column for edit in self.edits.values() for column in edit.columns))
+
     def before(self, edit_name: str) -> Batch:
         """The batch as an edit found it."""
         batch = self.source
@@ -170,6 +189,16 @@ class Run:
 
     def has_status(self, kind: type[Decisions], *statuses: str) -> Bools:
         """By the output's status column. One that no stage of this run decided counts for nothing."""
-        if kind.name not in self.outputs:
+        if not any(kind.name in one.outputs for one in self.rounds):
             return np.zeros(len(self.source), bool)
         return self.batch.table[f"ebops_{kind.status}"].isin(statuses).to_numpy(bool)
+
+
+def in_round(number: int, name: str) -> str:
+    """The name of an edit among those of all rounds, which count from 0."""
+    return f"{name} {number}" if number else name
+
+
+def of_round(number: int, named: Mapping[str, Value]) -> dict[str, Value]:
+    """The entries that `in_round` named for this round, by their own names."""
+    return {own: value for name, value in named.items() if in_round(number, own := name.partition(" ")[0]) == name}

@@ -74,16 +74,20 @@ def accepted_side(run: Run) -> list[str]:
 
 
 def undecided_columns(run: Run) -> list[str]:
-    """Those that may still be out of step, unless a person has moved them."""
-    search, settled = run.find(Search), {column for offer in _taken(run) for column in offer["columns"]}
-    return [name for name in search.undecided if name not in settled] if search else []
+    """Those that may still be out of step, unless a person or a later round has moved them."""
+    searches = [search for one in run.rounds for search in one.every(Search)]
+    settled = {column for one in run.rounds for offer in _taken(one) for column in offer["columns"]}
+    settled |= {column for one in run.rounds[1:] for column in one.source.label_columns}
+    return list(dict.fromkeys(name for search in searches for name in search.undecided if name not in settled))
 
 
 def undecided_warnings(run: Run) -> list[str]:
     if not (names := undecided_columns(run)):
         return []
     it, its = ("it", "Its move is a proposal") if len(names) == 1 else ("they", "Their moves are proposals")
-    offered = {column for offer in _offers(run) for column in offer["columns"]}
+    offered = set[str]()
+    for one in run.rounds:
+        offered = offered.difference(one.edited_columns).union(*(offer["columns"] for offer in _offers(one)))
     words = f"{listed(names)} may still be out of step: nothing shows whether {it} went with the columns at fault."
     return [f"{words} {its}." if run.edits and offered >= set(names) else words]
 

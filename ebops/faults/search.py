@@ -64,7 +64,7 @@ class Offer(TypedDict):
 class Search(Stored):
     name = "scan"
 
-    options: dict[str, Any]  # name the largest repairable fault of each kind, and hold for the rest of the run
+    options: dict[str, Any]  # name the first repairable fault of each kind, and hold for the rest of the round
     faults: list[Listed]
     untested: list[str]
     undecided: list[str]
@@ -122,7 +122,7 @@ def fixed_columns(batch: Batch) -> list[str]:
 
 
 def chosen_among(found: Sequence[Discovery]) -> list[Discovery]:
-    """Those that a run goes on to repair: of each kind, the first whose columns are to blame."""
+    """Those that a round goes on to repair: of each kind, the first whose columns are to blame."""
     chosen = list[Discovery]()
     for seen in found:
         if seen.is_blamed and not any(seen.options.keys() & other.options.keys() for other in chosen):

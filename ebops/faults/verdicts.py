@@ -56,6 +56,10 @@ def with_status(verdicts: Mapping[str, Verdict], status: Status) -> list[str]:
     return [fault for fault, seen in verdicts.items() if seen["status"] == status]
 
 
+def findings_in(verdict: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [verdict, *verdict.get("others", ())] if verdict["status"] == "found" else []
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
     """A fault: its `share` of the rows with a 95% interval, the ids of the suspect `rows`, and its `columns`.

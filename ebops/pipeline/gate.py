@@ -1,4 +1,4 @@
-"""The gate before a repair, and the second check after it."""
+"""The gate before a repair, and the same tests after it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from ebops.batch.batch import Batch
 from ebops.batch.run import Output, Run
 from ebops.batch.sides import require_sound_noise
 from ebops.detection.evidence import Evidence, Untestable
-from ebops.errors import WorseAfterRepairError
 from ebops.faults import registry
 from ebops.faults.base import Examined, Fault
 from ebops.faults.broken_rules import with_rules
-from ebops.faults.search import Search, chosen_among
+from ebops.faults.search import Discovery, Search, chosen_among, evidence_of
 from ebops.faults.verdicts import NO_ROWS, Checked, Finding, Rechecked, Verdict, plain_verdict, verdict_of
 from ebops.numerics.arrays import Floats
 from ebops.numerics.threads import serial_blas
+from ebops.options import Goal
 from ebops.pipeline.stage import Stage
 
 
@@ -70,6 +70,13 @@ class Examination:
             learnt += [output for output in outputs if output and output.holds_for(self.batch, moving)]
         return learnt
 
+    def only(self, chosen: Mapping[str, Discovery]) -> "Examination":
+        """As if nothing had been found but these, by fault."""
+        found = {
+            name: Examined(evidence_of(self.batch, [seen], ""), discoveries=[seen]) for name, seen in chosen.items()
+        }
+        return Examination(self.batch, {name: with_rules(self.batch, one) for name, one in found.items()})
+
     def added_to(self, run: Run) -> Run:
         search = [self.search()] if self.batch.options.names_no_columns else []
         return run.after(self.checked, *search, *self.learnt)
@@ -113,18 +120,19 @@ def needs_repair(run: Run) -> bool:
     return checked is None or bool(checked.with_status("found"))
 
 
+def repairable(goal: Goal) -> list[Fault]:
+    return [one for one in registry.FAULTS if one.repair and goal in (one.repair.decisions.logged_as, "repair")]
+
+
+def look_again(run: Run) -> Examination:
+    """With no gate, it also looks for the faults on which the gate would have had the last word."""
+    is_first = run.find(Checked) is None
+    faults = [fault for fault in registry.FAULTS if fault.is_rechecked or (is_first and fault.outlasts_a_repair)]
+    return examine(run.batch, faults)
+
+
 def rechecked(run: Run, second: Checked) -> Rechecked:
-    """The answers of the `second` check, unless they are worse than the first's."""
-    verdicts = second.verdicts
-    found = [registry.named(fault) for fault in second.with_status("found")]
-    first = run.find(Checked) or (examine(run.source, found).checked if found else Checked())
-    for fault in found:
-        before, after = first.verdicts.get(fault.name), verdicts[fault.name]
-        if before and before["high"] is not None and (after["low"] or 0) > before["high"]:
-            raise WorseAfterRepairError(
-                f"The repair made the batch worse. Before: {before['message']} After: {after['message']}"
-            )
-    settled = {name: _unless_in_doubt(run, registry.named(name), seen) for name, seen in verdicts.items()}
+    settled = {name: _unless_in_doubt(run, registry.named(name), seen) for name, seen in second.verdicts.items()}
     return Rechecked(verdicts=settled, suspects=second.suspects)
 
 
@@ -140,20 +148,10 @@ def _unless_in_doubt(run: Run, fault: Fault, verdict: Verdict) -> Verdict:
 
 def _scan(run: Run) -> Run:
     """The search for columns in a run that has no gate: for the faults that its goal repairs."""
-    goal = run.source.goal
-    faults = [one for one in registry.FAULTS if one.repair and goal in (one.repair.decisions.logged_as, "repair")]
-    seen = examine(run.batch, faults)
+    seen = examine(run.batch, repairable(run.source.goal))
     untested = [str(one.answer) for one in seen.examined.values() if isinstance(one.answer, Untestable)]
     return run.after(seen.search(untested), *seen.learnt)
 
 
-def _recheck(run: Run) -> Run:
-    """With no gate, it also looks for the faults on which the gate would have had the last word."""
-    is_first = run.find(Checked) is None
-    faults = [fault for fault in registry.FAULTS if fault.is_rechecked or (is_first and fault.outlasts_a_repair)]
-    return run.after(rechecked(run, examine(run.batch, faults).checked))
-
-
 GATE = Stage(Checked, lambda run: examine(run.batch).added_to(run))
 SCAN = Stage(Search, _scan)
-RECHECK = Stage(Rechecked, _recheck)

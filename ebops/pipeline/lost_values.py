@@ -25,7 +25,8 @@ def count_lost(run: Run) -> int:
 
 
 def _lost(run: Run) -> Iterator[tuple[Batch, str, list[str], Bools]]:
-    for change in run.every(Change):
-        if loss := change.loss(batch := run.before(change.name)):
+    changes = [(one, change) for one in run.rounds for change in one.every(Change)]
+    for one, change in changes:
+        if loss := change.loss(batch := one.before(change.name)):
             held = batch.table[loss.columns].notna().to_numpy() & ~are_estimates(batch.table, loss.columns)
             yield batch, loss.reason, loss.columns, loss.cells & held

@@ -9,6 +9,7 @@ from ebops.faults.base import Fault
 from ebops.faults.offers import undecided_columns
 from ebops.faults.verdicts import Checked, Rechecked, Verdict, with_status
 from ebops.pipeline.gate import examine, needs_repair
+from ebops.pipeline.withholding import Withheld
 
 MOST_IN_DOUBT = 0.05  # of the rows of a usable output
 
@@ -20,11 +21,14 @@ def outcome(run: Run) -> str:
         return "faulty"
     if not needs_repair(run):
         return "untestable" if first.with_status("untested") else "clean"
-    counts = [(repair, made.counts) for repair in registry.repairs() for made in run.every(repair.decisions)]
+    if run.find(Withheld):
+        return "partial"
+    rounds, repairs = run.rounds, registry.repairs()
+    counts = [(repair, made.counts) for one in rounds for repair in repairs for made in one.every(repair.decisions)]
     is_unsettled = any(rows[repair.unsettled] for repair, rows in counts) or undecided_columns(run)
     if is_unsettled or second.with_status("found") or lasting_faults(first.verdicts):
         return "partial"
-    by_a_person = [change for change in run.every(Change) if not isinstance(change, Decisions)]
+    by_a_person = [change for one in rounds for change in one.every(Change) if not isinstance(change, Decisions)]
     if any(rows[repair.done] for repair, rows in counts) or by_a_person:
         return "partial" if second.with_status("untested") else "repaired"
     if (run.find(Checked) or _unasked(run)).with_status("found"):
@@ -47,6 +51,8 @@ def reasons_to_hold_back(summary: Mapping[str, Any]) -> list[str]:
     last, reasons = summary.get("recheck") or summary.get("check", {}), []
     if lasting_faults(summary.get("check", {})) or with_status(last, "found"):
         reasons.append("a fault is still there")
+    elif Withheld.name in summary and with_status(summary["check"], "found"):
+        reasons.append("its repair was withheld")
     if with_status(last, "untested"):
         reasons.append("it could not be tested")
     if summary.get("doubtful_rows", 0) > MOST_IN_DOUBT * summary["rows"]:

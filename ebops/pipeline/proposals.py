@@ -11,7 +11,7 @@ import pandas as pd
 
 from ebops.batch.batch import Batch
 from ebops.batch.changes import Accepted, Moves, cells_between, change_log
-from ebops.batch.run import Change, Decisions, Run
+from ebops.batch.run import Change, Decisions, Run, in_round, of_round
 from ebops.columns.cells import differs
 from ebops.columns.names import is_marked
 from ebops.errors import InputError
@@ -19,7 +19,10 @@ from ebops.faults import registry
 from ebops.faults.offers import accepted_side
 from ebops.faults.verdicts import Rechecked
 from ebops.numerics.arrays import Bools
-from ebops.pipeline.running import STAGES, pass_over, perform
+from ebops.numerics.threads import serial_blas
+from ebops.pipeline.gate import look_again, rechecked
+from ebops.pipeline.rounds import Further
+from ebops.pipeline.running import STAGES, pass_over
 
 _GROUPS_IN_A_MESSAGE = 5
 
@@ -34,12 +37,12 @@ def proposal_log(run: Run) -> pd.DataFrame:
     moves = _open_moves(run)
     proposed, parts = _carried_out(run, moves), [change_log(Run(run.source))]
     for stage, table in moves.items():
-        after, columns = proposed.batch, list(proposed.edits[stage].columns)
+        after, columns = proposed.batch, list(proposed.all_edits[stage].columns)
         changed = _changed_cells(run.batch, after, columns, table)
         of_cell = table.set_index("row").loc[np.nonzero(changed)[0]]
         cells = cells_between(run.batch, after, columns, changed).assign(
             probability=of_cell["probability"].to_numpy(),
-            stage=pd.array([proposed.edits[stage].stage] * len(of_cell), "string"),
+            stage=pd.array([proposed.all_edits[stage].stage] * len(of_cell), "string"),
             change_group=of_cell["group"].to_numpy(),
         )
         parts.append(cells)
@@ -68,9 +71,11 @@ def accept(run: Run, change_groups: Iterable[int]) -> Run:
     made = _carried_out(run, fresh)
     side = accepted_side(made)
     # An edit that is no stage's changes other cells than those that the second check's verdict was on.
-    is_checked = bool(run.find(Rechecked)) and any(len(table) for name, table in fresh.items() if name not in STAGES)
+    stages = {in_round(number, name) for number in range(len(run.rounds)) for name in STAGES}
+    is_checked = bool(run.find(Rechecked)) and any(len(table) for name, table in fresh.items() if name not in stages)
     if is_checked:
-        made = perform(made, Rechecked.name)
+        with serial_blas():
+            made = made.after(rechecked(made, look_again(made).checked))
     return made.after(Accepted(moves=tables, side=side, is_checked=is_checked))
 
 
@@ -83,13 +88,13 @@ def _numbered_moves(run: Run) -> Moves:
     """The moves whose group changes a cell, and whether each is `accepted`. Numbers go on from the change log's."""
     if accepted := run.find(Accepted):
         return accepted.moves
-    found = {name: table for fault in registry.FAULTS for name, table in fault.proposals(run).items() if len(table)}
-    moves = {name: found[name] for name in dict.fromkeys([*run.edits, *found]) if name in found}
-    if not moves:
+    if not (moves := _proposed_moves(run)):
         return {}
     proposed = _carried_out(run, moves)
     for stage, table in moves.items():
-        changes = _changed_cells(run.batch, proposed.batch, list(proposed.edits[stage].columns), table)[table["row"]]
+        changes = _changed_cells(run.batch, proposed.batch, list(proposed.all_edits[stage].columns), table)[
+            table["row"]
+        ]
         moves[stage] = table[table["group"].isin(table["group"][changes.any(axis=1)])]
     chance = pd.concat({stage: table.groupby("group")["probability"].mean() for stage, table in moves.items()})
     first = change_log(run)["change_group"].to_numpy().max(initial=-1) + 1
@@ -99,6 +104,20 @@ def _numbered_moves(run: Run) -> Moves:
         for stage, table in moves.items()
         if len(table)
     }
+
+
+def _proposed_moves(run: Run) -> dict[str, pd.DataFrame]:
+    """Those of every round, but for moves in columns that a later round changes or offers to: they are out of date."""
+    moves, claimed, rounds = dict[str, pd.DataFrame](), set[str](), run.rounds
+    for number, one in reversed(list(enumerate(rounds))):
+        found = {name: table for fault in registry.FAULTS for name, table in fault.proposals(one).items() if len(table)}
+        own = {name: found[name] for name in dict.fromkeys([*one.edits, *found]) if name in found}
+        if len(rounds) > 1:
+            proposed = _redone(one, own)
+            own = {name: table for name, table in own.items() if claimed.isdisjoint(proposed.edits[name].columns)}
+            claimed |= set(proposed.edited_columns)
+        moves = {in_round(number, name): table for name, table in own.items()} | moves
+    return moves
 
 
 def _changed_cells(before: Batch, after: Batch, columns: list[str], moves: pd.DataFrame) -> Bools:
@@ -116,6 +135,14 @@ def _carried_out(run: Run, moves: Moves) -> Run:
         return run
     if before := run.find(Accepted):
         moves = {name: pd.concat([before.moves[name].query("accepted"), table]) for name, table in moves.items()}
+    first, *later = (_redone(one, of_round(number, moves)) for number, one in enumerate(run.rounds))
+    return first.after(Further.of(later, run.get(Further).notes)) if later else first
+
+
+def _redone(run: Run, moves: Moves) -> Run:
+    """The same for one round."""
+    if not moves:
+        return run
     changes = {change.name: change for change in run.every(Change)}
     changes |= {change.name: change for fault in registry.FAULTS for change in fault.accepting(run, moves)}
     redone = replace(run, edits={})

@@ -6,19 +6,21 @@ from ebops.batch.run import Decisions, Run, Stored
 from ebops.faults import registry
 from ebops.faults.offers import undecided_columns, undecided_warnings
 from ebops.numerics.threads import serial_blas
-from ebops.pipeline import gate, order
+from ebops.pipeline import gate, order, rounds, second_check
 from ebops.pipeline.lost_values import count_lost
 from ebops.pipeline.outcome import outcome
 from ebops.pipeline.stage import Stage
 from ebops.pipeline.stages import covariance, match, mix, pseudo_labels, scores, unscramble
+from ebops.pipeline.summary import summed_outputs
 from ebops.pipeline.tally import row_counts
+from ebops.pipeline.withholding import Withheld
 
 STAGES: dict[str, Stage] = {
     stage.output.name: stage
     for stage in (
         gate.GATE,
         gate.SCAN,
-        gate.RECHECK,
+        second_check.STAGE,
         *(module.STAGE for module in (covariance, match, mix, pseudo_labels, scores, unscramble)),
     )
 }
@@ -27,12 +29,17 @@ STAGES: dict[str, Stage] = {
 def stored_kinds() -> dict[str, type[Stored]]:
     """Every output that a task may have stored, by its name."""
     kinds = [*(stage.output for stage in STAGES.values()), *(kind for one in registry.FAULTS for kind in one.stores)]
+    kinds += [rounds.Further, Withheld]
     return {kind.name: kind for kind in kinds}
 
 
 def perform(run: Run, name: str) -> Run:
+    if run.find(Withheld):
+        return run
     with serial_blas():
-        return STAGES[name].work(run)
+        run, goal = STAGES[name].work(run), run.source.goal
+        is_last = goal != "repair" and order.plan(goal, run.source.options)[-1:] == [name]
+        return rounds.with_all_listed(run) if is_last else run
 
 
 def pass_over(run: Run, name: str) -> Run:
@@ -71,11 +78,7 @@ def finish(run: Run) -> Run:
 
 def summarise(run: Run) -> dict[str, Any]:
     """The outputs' summaries as one, for a finished run."""
-    summary: dict[str, Any] = {"rows": len(run.source), "method": run.source.options.method}
-    summary |= {"noise_covariance": None, "gamma": None, "expected_wrong_changes": 0.0, "warnings": list(run.warnings)}
-    for output in run.outputs.values():
-        for name, value in output.summary.items():
-            summary[name] = summary[name] + value if name in ("expected_wrong_changes", "warnings") else value
+    summary = {"rows": len(run.source), "method": run.source.options.method, **summed_outputs(run)}
     summary["warnings"] = list(dict.fromkeys(summary["warnings"] + undecided_warnings(run)))
     if run.edits or run.source.goal != "check":
         summary |= row_counts(run) | {"lost_values": count_lost(run)}

@@ -16,7 +16,7 @@ def doubtful_rows(run: Run) -> Bools:
 def changed_rows(run: Run) -> Bools:
     """The rows that are in the change log."""
     changed = np.zeros(len(run.source), bool)
-    for column in {column for edit in run.edits.values() for column in edit.columns}:
+    for column in run.edited_columns:
         changed |= column_differs(run.source, run.batch, column)
     return changed
 

@@ -11,10 +11,11 @@ from ebops import api
 from ebops.batch.batch import Batch
 from ebops.batch.sides import in_order
 from ebops.columns.cells import differs
-from ebops.errors import InputError, WorseAfterRepairError
+from ebops.errors import InputError
 from ebops.faults import registry
 from ebops.faults.damage import Damage, Trial
 from ebops.options import Options
+from ebops.pipeline.withholding import Withheld
 
 _LOG = logging.getLogger(__name__)
 _FEWEST_ROWS = 10
@@ -57,17 +58,14 @@ def _damages(batch: Batch) -> Iterator[Damage]:
 
 def _outcome(damage: Damage, reference: pd.DataFrame | None, options: dict[str, Any]) -> dict[str, Any]:
     given = damage.table
-    try:
-        result = api.repair(given, reference=reference, **options)
-    except WorseAfterRepairError as error:
-        repaired, found, tested, said = given, True, True, str(error)
-    else:
-        # A rehearsal fills nothing, so what only an estimate could mend says nothing about the damage.
-        left = [fault.name for fault in registry.estimated()]
-        verdicts = [verdict for fault, verdict in result.summary["check"].items() if fault not in left]
-        tested = all(verdict["status"] != "untested" for verdict in verdicts)
-        telling = [verdict for verdict in verdicts if verdict["status"] == "found"]
-        repaired, found, said = result.table, bool(telling), " ".join(seen["message"] for seen in telling or verdicts)
+    result = api.repair(given, reference=reference, **options)
+    # A rehearsal fills nothing, so what only an estimate could mend says nothing about the damage.
+    left = [fault.name for fault in registry.estimated()]
+    verdicts = [verdict for fault, verdict in result.summary["check"].items() if fault not in left]
+    tested = all(verdict["status"] != "untested" for verdict in verdicts)
+    telling = [verdict for verdict in verdicts if verdict["status"] == "found"]
+    messages = [*(seen["message"] for seen in telling or verdicts), result.summary.get(Withheld.name)]
+    repaired, found, said = result.table, bool(telling), " ".join(filter(None, messages))
 
     def unlike(one: pd.DataFrame, other: pd.DataFrame) -> np.ndarray:
         return np.array([differs(one[name], other[name]) for name in given.columns])

@@ -54,7 +54,7 @@ def next_steps(
         if one.pattern.advice:
             steps.append(Step(one.pattern.advice))
         if one.fault.words.advice:
-            anchor = one.fault.name * bool(one.marks.suspected.any())
+            anchor = one.anchor * bool(one.marks.suspected.any())
             how = as_option(names) if one.is_of_rules and (names := names_to_ignore(summary)) else ""
             steps.append(Step(one.fault.words.advice, anchor, how))
     if len(run.source) and any(seen["status"] == "untested" for seen in summary.get("check", {}).values()):
@@ -65,7 +65,7 @@ def next_steps(
         return [Step("Read the warnings above before you use the table.")]
     if not len(run.source):
         return [Step("Find out why the table has no rows.")]
-    return steps or [Step("Use the repaired table." if len(logs["changes"]) else "Nothing.")]
+    return list(dict.fromkeys(steps)) or [Step("Use the repaired table." if len(logs["changes"]) else "Nothing.")]
 
 
 def _after_a_check(summary: Mapping[str, Any], sightings: list[Sighting]) -> Iterator[Step]:

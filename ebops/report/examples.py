@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ebops.batch.run import Run
 from ebops.drawing.places import Places
 from ebops.numerics.arrays import Ints
 from ebops.report.sightings import Sighting
@@ -26,8 +25,9 @@ class Example:
     rows: list[list[Cell]]
 
     @classmethod
-    def of(cls, run: Run, sighting: Sighting, places: Places, context: list[str]) -> "Example":
+    def of(cls, sighting: Sighting, places: Places, context: list[str]) -> "Example":
         """`context` names columns that the fault's own are judged by."""
+        run = sighting.run
         batch, rows, own = run.source, _chosen_rows(sighting, places), sighting.columns[:_OWN_COLUMNS]
         if not sighting.fault.is_exact:
             context = [*context, *sighting.fault.context(batch)]

@@ -6,6 +6,7 @@ import io
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -88,10 +89,10 @@ def _doubts(run: Run, places: Places) -> Listing:
     batch, reasons, own, context = run.source, dict[str, Bools](), list[str](), list[str]()
     for repair in registry.repairs():
         reasons |= {words: run.has_status(repair.decisions, status) for status, words in repair.doubts.items()}
-    for fault in registry.FAULTS:
-        if fault.repair and run.has_status(fault.repair.decisions, *fault.repair.doubts).any():
-            beside = fault.context(batch)[:_CONTEXT_COLUMNS]
-            own += fault.columns(batch)[: _CONTEXT_COLUMNS if beside else _OWN_COLUMNS]
+    for one, fault in product(run.rounds, registry.FAULTS):
+        if fault.repair and one.has_status(fault.repair.decisions, *fault.repair.doubts).any():
+            beside = fault.context(one.source)[:_CONTEXT_COLUMNS]
+            own += fault.columns(one.source)[: _CONTEXT_COLUMNS if beside else _OWN_COLUMNS]
             context += beside
 
     def part(rows: Ints) -> pd.DataFrame:
@@ -169,14 +170,16 @@ def _suspects(places: Places, sighting: Sighting) -> Listing:
     if sighting.is_of_rules:
         title, note = "Rows that break these rules", "A few rows of a sound table may do so too."
     rows = places.by_id[sighting.marks.suspected[places.by_id]]
-    return Listing.of(fault.name, fault.words.suspects or title, note, rows, part)
+    return Listing.of(sighting.anchor, fault.words.suspects or title, note, rows, part)
 
 
 def _groups(places: Places, sightings: list[Sighting]) -> Listing:
     flagged = np.logical_or.reduce([np.zeros(len(places.batch), bool), *(one.marks.rows for one in sightings)])
     groups = places.groups(flagged).rename(columns={"flagged": "rows affected"})
-    for one in sightings if len(sightings) > 1 else ():
-        groups[one.account.title.lower()] = places.groups(one.marks.rows)["flagged"].reindex(groups.index, fill_value=0)
+    titles = dict.fromkeys(one.account.title for one in sightings)
+    for title in titles if len(titles) > 1 else ():
+        rows = np.logical_or.reduce([one.marks.rows for one in sightings if one.account.title == title])
+        groups[title.lower()] = places.groups(rows)["flagged"].reindex(groups.index, fill_value=0)
     return Listing.of("groups", "Groups affected", "", np.arange(len(groups)), groups.take)
 
 

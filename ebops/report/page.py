@@ -17,8 +17,8 @@ from ebops.drawing import charts
 from ebops.drawing.painter import Picture
 from ebops.drawing.places import Places
 from ebops.faults import registry
-from ebops.faults.shuffled.links import Linked, leftover
 from ebops.numerics.arrays import Bools
+from ebops.pipeline.leftover import has_matched, leftover
 from ebops.pipeline.proposals import proposal_log
 from ebops.pipeline.running import summarise
 from ebops.pipeline.tally import changed_rows, doubtful_rows
@@ -50,10 +50,10 @@ class _Section:
     rules: list[BrokenRules]
 
     @classmethod
-    def of(cls, run: Run, sighting: Sighting, places: Places, untested: Bools) -> "_Section":
-        pictures = sighting.pictures(run, places, untested)
+    def of(cls, sighting: Sighting, places: Places, untested: Bools) -> "_Section":
+        pictures = sighting.pictures(places, untested)
         context = [name for picture in pictures for name in picture.context]
-        example = None if sighting.is_of_rules else Example.of(run, sighting, places, context)
+        example = None if sighting.is_of_rules else Example.of(sighting, places, context)
         general = [picture for picture in pictures if picture.finding is None]
         return cls(sighting, general, example, broken_rules(sighting, pictures, places))
 
@@ -63,7 +63,7 @@ def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = No
     summary, places = summarise(run), Places(run.source)
     sightings, untested = sightings_of(run), untested_rows(run)
     logs = {"changes": change_log(run), "proposals": proposal_log(run)}
-    left = leftover(run) if Linked.name in run.edits else pd.DataFrame()
+    left = leftover(run) if has_matched(run) else pd.DataFrame()
     sentence, tone = words.verdict(summary)
     return _template().render(
         sentence=sentence,
@@ -80,7 +80,7 @@ def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = No
         coverage=coverage(summary, usable_columns(run.source.table, run.source.options.id_column, nested=True)),
         second_check=_second_check(summary),
         has_unchecked=any(not accepted.is_checked for accepted in run.every(Accepted)),
-        sections=[_Section.of(run, one, places, untested) for one in sightings if one.marks.rows.any()],
+        sections=[_Section.of(one, places, untested) for one in sightings if one.marks.rows.any()],
         listings=listings_of(run, places, sightings, logs, left),
         trend=trend(history),
         details=words.details(summary),
@@ -136,7 +136,7 @@ def _answers(verdicts: Mapping[str, Any]) -> list[tuple[str, str, str]]:
 
 def _second_check(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     limits = [("", "untested", line) for line in words.beyond_the_second_check(summary)]
-    return _answers(summary.get("recheck", {})) + limits
+    return _answers(words.second_verdicts(summary)) + limits
 
 
 def _other_tests(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:

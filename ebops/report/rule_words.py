@@ -4,14 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ebops.faults import registry
+from ebops.faults.verdicts import findings_in
 from ebops.wording import counted, listed
 
 _MOST_NAMES = 12  # of columns in a sentence, and of rules to ignore
 _MOST_SETS = 6
-
-
-def findings_in(verdict: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    return [verdict, *verdict.get("others", ())] if verdict["status"] == "found" else []
 
 
 def is_tendency(kind: str) -> bool:

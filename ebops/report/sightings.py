@@ -1,6 +1,6 @@
 """Each kind of fault that a run met: its rows, what was found, and why ebops believes it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,8 @@ from ebops.drawing.places import Places
 from ebops.faults import registry
 from ebops.faults.base import Account, Fault
 from ebops.faults.cause import Pattern
-from ebops.faults.verdicts import Checked
+from ebops.faults.verdicts import Checked, findings_in
 from ebops.numerics.arrays import Bools
-from ebops.report.rule_words import findings_in
 from ebops.wording import tidied
 
 _LISTED_COLUMNS = 5
@@ -29,13 +28,21 @@ class Sighting:
     marks: Marks
     findings: list[Mapping[str, Any]]  # the check's verdicts on it
 
+    run: Run  # the round that met it
+    anchor: str
+
     @classmethod
-    def of(cls, run: Run, fault: Fault) -> "Sighting":
-        findings, pattern, columns = [], fault.pattern(None), list(fault.columns(run.source))
-        if (seen := Checked.of(run).verdicts.get(fault.name)) and (findings := findings_in(seen)):
-            pattern, columns = fault.pattern(seen["pattern"]), seen.get("columns") or columns
+    def of(cls, rounds: Sequence[Run], number: int, fault: Fault) -> "Sighting":
+        """A finding that a later round took on is told with that round."""
+        run, later = rounds[number], [set(fault.columns(one.source)) for one in rounds[number + 1 :]]
+        pattern, columns = fault.pattern(None), list(fault.columns(run.source))
+        seen = Checked.of(run).verdicts.get(fault.name)
+        findings = [one for one in (findings_in(seen) if seen else ()) if not _is_taken_on(one, columns, later)]
+        if findings:
+            pattern, columns = fault.pattern(findings[0]["pattern"]), findings[0].get("columns") or columns
         marks, messages = fault.marks(run), [tidied(one["message"]) for one in findings]
-        return cls(fault, fault.account(run, marks, messages, pattern), pattern, columns, marks, findings)
+        anchor = f"{fault.name}-{number + 1}" if number else fault.name
+        return cls(fault, fault.account(run, marks, messages, pattern), pattern, columns, marks, findings, run, anchor)
 
     @property
     def is_of_rules(self) -> bool:
@@ -50,17 +57,23 @@ class Sighting:
         at_fault = (name for one in self.findings for name in one["columns"])
         return [*at_fault, *(name for one in self.findings for rule in one["rules"][:1] for name in rule["columns"])]
 
-    def pictures(self, run: Run, places: Places, untested: Bools) -> list[Picture]:
-        fault = self.fault
+    def pictures(self, places: Places, untested: Bools) -> list[Picture]:
+        run, fault = self.run, self.fault
         edit_name = fault.repair.decisions.name if fault.repair else ""
         painter = Painter(run, places, untested, self.marks, self.columns, self.pattern.name, fault.style, edit_name)
         pictures = fault.pictures(painter) if self.columns or self.is_of_rules else ()
         return [picture for picture in pictures if picture.charts or picture.bars]
 
 
+def _is_taken_on(finding: Mapping[str, Any], own: Sequence[str], later: Sequence[set[str]]) -> bool:
+    columns = set(finding.get("columns", ()))
+    return columns != set(own) and any(columns & names for names in later)
+
+
 def sightings_of(run: Run) -> list[Sighting]:
     """The faults that the check found, and those that a stage acted on or has doubts about."""
-    sightings = [Sighting.of(run, fault) for fault in registry.gravest_first()]
+    rounds = run.rounds
+    sightings = [Sighting.of(rounds, at, fault) for fault in registry.gravest_first() for at in range(len(rounds))]
     return [sighting for sighting in sightings if sighting.account.messages]
 
 

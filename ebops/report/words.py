@@ -8,6 +8,7 @@ from ebops.faults.base import Repair
 from ebops.faults.verdicts import with_status
 from ebops.pipeline.order import ORDER
 from ebops.pipeline.outcome import lasting_faults
+from ebops.pipeline.withholding import Withheld
 from ebops.report.rule_words import as_option, breaking, coverage, names_to_ignore
 from ebops.wording import counted, listed
 
@@ -17,7 +18,11 @@ _MOST_RULES = 3  # of a finding that no repair mends, where they are all there i
 
 def verdict(summary: Mapping[str, Any]) -> tuple[str, str]:
     """The sentence that a reader needs first, and its tone: "good", "mixed" or "bad"."""
-    sentence, tone = _of_a_repair(summary) if has_repaired(summary) else _of_a_check(summary)
+    if Withheld.name in summary:
+        sentence, tone = _of_a_check(summary)
+        sentence += " A repair would have made it worse, so nothing was changed."
+    else:
+        sentence, tone = _of_a_repair(summary) if has_repaired(summary) else _of_a_check(summary)
     return sentence, "mixed" if tone == "good" and summary["warnings"] else tone
 
 
@@ -33,7 +38,9 @@ def only_joins(summary: Mapping[str, Any]) -> bool:
 
 
 def fault_remains(summary: Mapping[str, Any]) -> bool:
-    """Whether the second check found one, or a search for columns found one and nothing was moved."""
+    """Whether the second check found one, or a check or a search for columns did and nothing was moved."""
+    if Withheld.name in summary:
+        return bool(with_status(summary["check"], "found"))
     if "recheck" in summary:
         return bool(with_status(summary["recheck"], "found"))
     return bool(summary.get("discovered", {}).get("faults")) and not summary.get("changed_rows")
@@ -41,19 +48,17 @@ def fault_remains(summary: Mapping[str, Any]) -> bool:
 
 def open_faults(summary: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """The faults that a search for columns found, and that this run's moves did not go to."""
-    discovered = summary.get("discovered", {})
-    repaired = discovered.get("options", {})
-    done = {
-        role: repaired.get(role)
-        for fault in registry.FAULTS
-        for role in fault.options[:1]
-        if fault.repair and fault.repair.moves_values and _counts(summary, fault.repair).get(fault.repair.done)
-    }
+    discovered = {} if Withheld.name in summary else summary.get("discovered", {})
     return [
         fault
         for fault in discovered.get("faults", ())[bool(summary.get("accepted_side")) :]
-        if all(fault["options"].get(name) != names for name, names in done.items())
+        if not any(named.items() <= fault["options"].items() for named in discovered["repaired"])
     ]
+
+
+def second_verdicts(summary: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Those that are worth telling. After a repair that was withheld, they only repeat the first check's."""
+    return {} if Withheld.name in summary else summary.get("recheck", {})
 
 
 def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -81,7 +86,7 @@ def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         lines.append(("Held-out error", f"mean square {held_out['mean_squared_error']:.4g}{beside}"))
     if summary.get("expected_wrong_changes"):
         lines.append(("Expected wrong moves", f"{summary['expected_wrong_changes']:.2f}"))
-    lines += _tests("After repair", summary.get("recheck", {}), told)
+    lines += _tests("After repair", second_verdicts(summary), told)
     lines += [("After repair", line) for line in beyond_the_second_check(summary)]
     if names := names_to_ignore(summary):
         lines.append(

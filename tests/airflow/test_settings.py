@@ -1,7 +1,6 @@
 """How options reach a task, and that a green task has done its job."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,11 +13,10 @@ from airflow.sdk import DAG, task
 
 import ebops
 import ebops_airflow as provider
-from ebops.faults.shuffled.links import Linked
 from ebops_airflow.demo import flights
 from ebops_airflow.lineage import asset_as_dataset, lineage, table_asset
 from ebops_airflow.links import ReportLink
-from tests.support.tables import faulty_batch, shuffled, sides
+from tests.support.tables import faulty_batch, sides
 from tests.support.tasks import execute
 
 TRUTH, GIVEN, OPTIONS = faulty_batch(150)
@@ -97,20 +95,6 @@ def test_a_suite_that_the_repaired_rows_still_fail_fails_the_task(run, duck):
         assert session.column_types("out") is None
     written = run(provider.WritePseudoLabelsOperator, upstream=again, suite=once_filled, output_table="out")
     assert [output["summary"]["recheck"]["suite"]["status"] for output in (again, written)] == ["found", "passed"]
-
-
-@pytest.mark.parametrize("way", ["force", "fitted"])
-def test_a_repair_that_makes_things_worse_fails_without_a_gate_too(run, monkeypatch, way):
-    def careless(linked, batch):
-        edit = careful(linked, batch)
-        worse = shuffled(edit.batch.table, 0.7)
-        return replace(edit, batch=edit.batch.with_columns({name: worse[name] for name in batch.label_columns}))
-
-    skipping = {"force": True} if way == "force" else {"fitted": run(provider.FitModelOperator, **PAIRS)}
-    careful = Linked.edit
-    monkeypatch.setattr(Linked, "edit", careless)
-    with pytest.raises(AirflowFailException, match="made the batch worse"):
-        run(provider.RepairOperator, **PAIRS, **skipping, output_table="out")
 
 
 @pytest.mark.parametrize(

@@ -67,8 +67,6 @@ def test_tiny_and_degenerate_tables_get_a_result_or_our_own_error(method, rows, 
             result = call()
         except ebops.NotIdentifiedError:
             assert rows < 25 or spoil
-        except ebops.WorseAfterRepairError:
-            assert method == "paper"
         else:
             assert len(result.table) == rows
             assert "<h1" in result.report()

@@ -10,6 +10,7 @@ import pytest
 
 from ebops.cli.main import main
 from ebops.pipeline.outcome import reasons_to_hold_back
+from tests.support.several_faults import two_blocks
 from tests.support.tables import loans, pasted, without_rows
 
 BLOCK = ["balance", "grade"]
@@ -55,14 +56,8 @@ def test_a_few_rows_in_doubt_are_no_failure(doubtful, reasons):
     assert reasons_to_hold_back(summary) == reasons
 
 
-def two_faults():
-    table = loans().drop(columns="note").join(loans(seed=1)[["amount", "balance"]].add_prefix("other_"))
-    given, truth = without_rows(table, BLOCK, [300])
-    return pasted(given, ["other_balance"], table["id"].astype(str).argsort()), truth
-
-
 def test_the_commands_for_two_faults_follow_on_from_each_other(capsys):
-    given, truth = two_faults()
+    given, truth = two_blocks()
     given.to_csv("loans.csv", index=False)
     Path("loans_fixed.csv").write_text("mine")
     assert main(["check", "loans.csv", "--id-column=id"]) == 1
@@ -74,13 +69,12 @@ def test_the_commands_for_two_faults_follow_on_from_each_other(capsys):
     assert Path("loans_fixed.csv").read_text() == "mine"
 
 
-def test_a_repair_gives_only_the_command_that_is_still_needed(capsys):
-    given, truth = two_faults()
-    assert repair(given) == 1
-    (command,) = printed_commands(capsys)
-    assert (command[1], command[-1]) == ("loans_fixed.csv", "--output=loans_fixed_2.csv")
-    assert main(command) == 0
-    pd.testing.assert_frame_equal(pd.read_csv("loans_fixed_2.csv")[truth.columns], truth)
+def test_a_repair_of_two_faults_leaves_no_command_to_run(capsys):
+    given, truth = two_blocks()
+    repair(given)
+    said = capsys.readouterr().out
+    assert ("To repair it" in said, "a fault is still there" in said) == (False, False)
+    pd.testing.assert_frame_equal(pd.read_csv("loans_fixed.csv")[truth.columns], truth)
 
 
 def test_the_printed_command_keeps_the_doubt_about_an_undecided_column(capsys):

@@ -110,7 +110,6 @@ def test_two_blocks_are_both_listed():
         ("shift", ("balance", "grade")),
         ("reordered", ("other_balance",)),
     }
-    assert "To repair it" in dict(details(ebops.repair(given, id_column="id").summary))
 
 
 def test_a_loose_block_is_named_against_a_reference_that_has_drifted():

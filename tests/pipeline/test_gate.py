@@ -5,9 +5,7 @@ import pytest
 import ebops
 from ebops.faults.shuffled.links import Linked
 from ebops.faults.verdicts import Checked, plain_verdict
-from ebops.matching.decisions import LINKED
 from ebops.pipeline.gate import rechecked
-from ebops.pipeline.stages import matchers
 from tests.support.tables import faulty_batch, frame, labels_of, sensors, shuffled, sides, unlabeled, with_labels_from
 
 
@@ -102,20 +100,6 @@ def test_repair_mends_all_three_faults_and_its_log_replays_them():
     clean = ebops.repair(truth, **options)
     assert (clean.summary["outcome"], len(clean.changes)) == ("clean", 0)
     assert clean.table.dtypes.equals(result.table.dtypes)
-
-
-def test_a_repair_that_makes_the_batch_worse_fails(monkeypatch):
-    table = unlabeled(sensors(), slice(0, 1))
-    decide = matchers.decide
-
-    def careless(*arguments, **options):
-        links = decide(*arguments, **options)
-        links.status[1:101], links.shortlist[1:101, 0] = LINKED, np.roll(np.arange(1, 101), 37)
-        return links
-
-    monkeypatch.setattr(matchers, "decide", careless)
-    with pytest.raises(ebops.WorseAfterRepairError, match="Before: No shuffle shows"):
-        ebops.repair(table, **sides(table))
 
 
 def test_a_second_check_that_leaves_most_rows_ambiguous_is_no_pass():

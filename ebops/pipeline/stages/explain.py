@@ -19,6 +19,7 @@ def explain_link(run: Run, row_id: Hashable) -> pd.DataFrame:
 
     Under the agreement relation those add up to the pair's whole evidence.
     """
+    run = next((one for one in run.rounds if one.find(Linked)), run)
     if (linked := run.find(Linked)) is None:
         raise InputError("No rows were matched in this run, so there is nothing to explain.")
     batch = run.before(linked.name)

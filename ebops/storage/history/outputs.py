@@ -17,6 +17,7 @@ from ebops.batch.run import Run
 from ebops.faults import registry
 from ebops.formats.history import HISTORY_VERSION, RUNS, Provenance
 from ebops.options import Options, is_file
+from ebops.pipeline.leftover import has_labels
 from ebops.pipeline.proposals import with_every_proposal
 from ebops.results import Result
 from ebops.storage.brief_summaries import brief
@@ -115,7 +116,7 @@ class Outputs:
             best = [table.field(name) for name in id_columns]
         fields += [field.with_name("ebops_link_best") for field in best if len(best) == 1]
         leftover = None
-        if batch.label_columns:
+        if has_labels(run):
             left = result.leftover
             leftover = to_arrow(left.reset_index(drop=not id_columns), origin)
         changed = [name for name in result.changes["column_name"].unique() if name in batch.table.columns]

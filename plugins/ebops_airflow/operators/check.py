@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class CheckBatchOperator(BatchOperator, SkipMixin):
-    """Check a batch. After a repair, check it again, and fail if it got worse or still fails `suite`.
+    """Check a batch. After a repair, check it again, and fail if it still fails `suite`.
+
+    The second check withholds a repair that made the batch worse. With no column names, it also repairs any further
+    fault that it proves.
 
     What it returns also holds a `message` for a person, with the report's link. A check that fails publishes nothing.
 
@@ -61,6 +64,7 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         from ebops.faults.own_suite import OwnSuite
         from ebops.faults.verdicts import Rechecked
         from ebops.pipeline.running import summarise
+        from ebops.pipeline.withholding import Withheld
 
         if self.on_fault not in ("fail", "warn", "branch"):
             raise InputError(f"on_fault must be 'fail', 'warn' or 'branch', not {self.on_fault!r}.")
@@ -77,7 +81,7 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         ti.xcom_push("return_value", output)
         if fails:
             raise AirflowFailException(output["message"])
-        if objects:
+        if objects or Withheld.name in summary:
             self.log.warning(output["message"])
         if self.on_fault == "branch" and not is_second:
             self.skip_all_except(ti, self.follow_if_fault if summary["outcome"] == "faulty" else self.follow_if_clean)
@@ -102,7 +106,7 @@ def _message(summary: Mapping[str, Any], origin: "Origin", url: str) -> str:
     from ebops.storage.warehouses.partitions import in_words
 
     place = in_words(origin.source_table, origin.partition)
-    verdicts = summary.get("recheck", summary.get("check", {})).values()
+    verdicts = (words.second_verdicts(summary) or summary.get("check", {})).values()
     faults = [one for seen in verdicts if seen["status"] != "passed" for one in (seen, *seen.get("others", ()))]
     lines = [f"{place}: {words.verdict(summary)[0]}", *(seen["message"] for seen in faults)]
     if names := rule_words.names_to_ignore(summary):
