@@ -13,7 +13,17 @@ from ebops.options import Options
 from ebops_airflow import CheckBatchOperator
 from ebops_gx import build_suite
 from tests.support.gx_batches import pandas_batch, sql_batch
-from tests.support.tables import faulty_batch, labels_of, loans, pasted, sensors, shuffled, sides, without_rows
+from tests.support.tables import (
+    faulty_batch,
+    labels_of,
+    loans,
+    pasted,
+    sensors,
+    shuffled,
+    sides,
+    with_uuids,
+    without_rows,
+)
 from tests.support.tasks import execute
 
 # A door that refuses an option can't forget it.
@@ -152,6 +162,17 @@ def test_the_engine_gets_the_same_options_and_gives_the_same_verdicts(doors, cas
         assert arrived[0] == Options.of(**options), name
     assert verdicts == dict.fromkeys(verdicts, verdicts["operator"])
     assert verdicts["operator"][0][0] == "found"
+
+
+def test_with_uuids_a_file_or_frame_has_an_order_of_arrival_and_a_warehouse_has_none(doors):
+    table, options = with_uuids(next(without_rows(loans(400), ["balance"], [50]))), {"id_column": "uuid"}
+    expected = doors["api"](table, options)
+    assert expected[0][0] == "found"
+    by_serial = table.sample(frac=1, random_state=0)
+    assert [doors[name](by_serial, options) for name in ("api", "operator", "sqlite")] == [expected] * 3
+    by_arrival = table.drop(columns="id")
+    assert [doors[name](by_arrival, options) for name in ("command", "pandas")] == [expected] * 2
+    assert doors["sqlite"](by_arrival, options) == doors["sqlite"](by_arrival[::-1], options) != expected
 
 
 def test_with_no_ids_a_sql_batch_keeps_its_own_order_also_in_a_sample(doors, server, tmp_path):

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ebops.batch import input_tables
 from ebops.batch.groups import Group, positions_by_key
+from ebops.batch.random_ids import are_random
 from ebops.batch.row_order import RowOrder, numbered_in_order
 from ebops.columns.kinds import Column, describe, encode
 from ebops.columns.libraries import Library, as_pandas
@@ -111,6 +112,11 @@ class Batch:
     @property
     def row_order(self) -> RowOrder:
         return self.row_orders.get("table", RowOrder())
+
+    @property
+    def is_in_no_order(self) -> bool:
+        """Whether its ids hold none, and nothing stands in for them."""
+        return not self.options.order_by and self.row_order.by == "ids" and are_random(self.ids)
 
     @property
     def ordering_column(self) -> str | None:

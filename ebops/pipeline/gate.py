@@ -19,6 +19,11 @@ from ebops.numerics.threads import serial_blas
 from ebops.options import Goal
 from ebops.pipeline.stage import Stage
 
+_NO_ORDER = (
+    "Neither the ids nor a serial or time column put the rows in order, so a shift or a sort shows only by the rules "
+    "that it breaks. Give order_by."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Examination:
@@ -55,6 +60,7 @@ class Examination:
         """What was found in a batch with no column names."""
         found = [seen for one in self.examined.values() for seen in one.discoveries]
         untested = [line for one in self.examined.values() for line in one.blind_spots]
+        untested += [_NO_ORDER] * self.batch.is_in_no_order
         notes = {name: value for one in self.examined.values() for name, value in one.notes.items()}
         return Search.of(self.batch, found, untested, notes | {"warnings": [*notes.get("warnings", ()), *warnings]})
 

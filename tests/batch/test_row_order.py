@@ -15,6 +15,7 @@ from ebops.batch.random_ids import are_random
 from ebops.batch.row_order import RowOrder
 from ebops.options import Options
 from ebops.pipeline import running
+from ebops.results import CheckResult
 from ebops.storage.artifacts import Origin, Progress
 from tests.support.tables import loans, pasted, with_uuids, without_rows
 
@@ -86,6 +87,13 @@ def test_the_order_in_which_a_warehouse_gives_its_rows_counts_for_nothing(droppe
     )
     assert one.table.equals(other.table)
     assert one.reference.equals(other.reference)
+
+
+@pytest.mark.parametrize(("unordered", "is_said"), [(["table"], True), ([], False)])
+def test_a_search_says_when_the_rows_have_no_order(unordered, is_said):
+    batch = Batch.of("check", BY_UUID, with_uuids(loans(100).drop(columns="id")), unordered=unordered)
+    untested = CheckResult.of(batch).summary["discovered"]["untested"]
+    assert any("Give order_by" in line for line in untested) == is_said
 
 
 def test_later_tasks_keep_the_order_that_the_first_one_chose(tmp_path):
