@@ -17,6 +17,7 @@ from ebops.drawing import charts
 from ebops.drawing.painter import Picture
 from ebops.drawing.places import Places
 from ebops.faults import registry
+from ebops.faults.verdicts import Checked
 from ebops.numerics.arrays import Bools
 from ebops.pipeline.leftover import has_matched, leftover
 from ebops.pipeline.proposals import proposal_log
@@ -76,7 +77,7 @@ def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = No
         changed=advice.what_changed(run, summary, logs["changes"]),
         steps=advice.next_steps(run, summary, sightings, logs, len(left)),
         was_checked="check" in summary,
-        other_tests=_other_tests(summary),
+        other_tests=_other_tests(run, summary),
         coverage=coverage(summary, usable_columns(run.source.table, run.source.options.id_column, nested=True)),
         second_check=_second_check(summary),
         has_unchecked=any(not accepted.is_checked for accepted in run.every(Accepted)),
@@ -139,6 +140,8 @@ def _second_check(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     return _answers(words.second_verdicts(summary)) + limits
 
 
-def _other_tests(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
-    answers = [answer for answer in _answers(summary.get("check", {})) if answer[1] != "found"]
+def _other_tests(run: Run, summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    """Those that found nothing, in any round."""
+    found = {fault for one in run.rounds for fault in Checked.of(one).with_status("found")}
+    answers = _answers({fault: seen for fault, seen in summary.get("check", {}).items() if fault not in found})
     return answers + [("", "untested", line) for line in summary.get("discovered", {}).get("untested", ())]

@@ -63,6 +63,7 @@ def test_a_swap_behind_a_shift_shows_only_once_that_is_undone():
     *_, result = repaired("swap_behind_a_shift")
     assert result.summary["check"]["scrambled"]["status"] == "passed"
     assert set(result.changes["stage"]) == {"link", "unscramble"}
+    assert "No two columns look swapped" not in result.report().partition('id="changed"')[0]
 
 
 @pytest.mark.parametrize(("function", "case"), [(ebops.link, "two_blocks"), (ebops.unscramble, "two_pairs")])
