@@ -82,6 +82,8 @@ def test_a_later_chain_of_artifacts_opens(version, columns, monkeypatch):
         ("format-4", "named", "pseudo_labels", "repaired", set()),
         ("format-5", "doubled", "check", "partial", set()),
         ("format-6", "uuids", "check", "partial", {"link"}),
+        ("format-6", "further", "repair", "repaired", set()),
+        ("format-6", "withheld", "repair", "partial", set()),
     ],
 )
 def test_a_run_that_stopped_midway_publishes_what_it_would_have(
