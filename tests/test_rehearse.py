@@ -41,4 +41,4 @@ def test_a_tiny_table_is_refused():
 def test_a_column_may_be_named_self():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"self": rng.normal(size=100), "other": rng.normal(20, size=100)})
-    assert ebops.rehearse(table, swap_columns=list(table))["restored"].tolist() == [0, 3]
+    assert ebops.rehearse(table, swap_columns=list(table))["restored"].tolist() == [0, 3, 20]

@@ -54,7 +54,7 @@ class Rulebook:
     @cached_property
     def own(self) -> list[Rule]:
         """The ties that the batch shows by itself, and the steps of its times."""
-        return [rule for rule in learn(self._all_rows, self.ignored, TIES) if rule.is_tie or isinstance(rule, Series)]
+        return [rule for rule in learn(self.all_rows, self.ignored, TIES) if rule.is_tie or isinstance(rule, Series)]
 
     @cached_property
     def standard(self) -> list[Rule]:
@@ -67,7 +67,7 @@ class Rulebook:
     @cached_property
     def for_later(self) -> list[Rule]:
         """What later batches are to be judged by: the standard, or else this batch's own rules."""
-        return self.standard or as_standards(learn(self._all_rows, self.ignored), self._all_rows)
+        return self.standard or as_standards(learn(self.all_rows, self.ignored), self.all_rows)
 
     @cached_property
     def told(self) -> list[Rule]:
@@ -103,7 +103,7 @@ class Rulebook:
     def tied_columns(self) -> list[list[str]]:
         """Sets of columns that vouch for each other so sharply that one of them out of step would have shown."""
         intact = {trial.rule for trial in self.trials if is_intact(trial)}
-        ties = (sharply_tied(rule, self._all_rows) for rule in self.ties if rule in intact or rule not in self.standard)
+        ties = (sharply_tied(rule, self.all_rows) for rule in self.ties if rule in intact or rule not in self.standard)
         groups = joined(tie for tie in ties if len(tie) > 1)
         ordered = ([name for name in self.names if name in group] for group in groups)
         return sorted(ordered, key=lambda names: (-len(names), self.names.index(names[0])))
@@ -174,7 +174,8 @@ class Rulebook:
         )
 
     @cached_property
-    def _all_rows(self) -> Table:
+    def all_rows(self) -> Table:
+        """A sample of the batch, with the rows that the reference has too."""
         return self.table if self.new_rows is None else Table.sample(self.frame, self.names, self.seed, self.ids)
 
     @property

@@ -116,8 +116,19 @@ def _tried(rule: Rule, others: Sequence[Rule], table: Table, broken: Ints, colum
         for other in mended
         if other.is_tie and not other.is_exact
     ]
+    loose += [_squeeze(other, after, rows) for other in mended if isinstance(other, Series) and other.law == "rises"]
     shown = tuple(other for other in mended if (other.marks(table)[rows] == BREAKS).any())
     return Respelling(column, way, shown, rows, evidence + max(loose, default=0))
+
+
+def _squeeze(rule: Series, table: Table, rows: Ints) -> float:
+    """−log of the chance that a rising column's value lies between its new neighbours, in the row that fits best."""
+    column, before = table[rule.columns[0]], table.predecessors(*rule.columns[1:])
+    following = np.flatnonzero(np.isin(before, rows) & (before[before] >= 0))
+    low, own, high = (column.numbers[at] for at in (before[before[following]], before[following], following))
+    between = np.searchsorted(column.ordered, high, "right") - np.searchsorted(column.ordered, low)
+    between = between[(low <= own) & (own <= high)]
+    return float(np.log(len(column.ordered) / between.min())) if len(between) else 0.0
 
 
 def _chance(rule: Rule, table: Table, column: str, way: str) -> float:

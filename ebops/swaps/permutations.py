@@ -85,6 +85,11 @@ def is_slide(sources: Ints) -> Bools:
     return np.asarray((sources < 0).any(axis=-1))
 
 
+def as_a_rotation(source: Ints) -> Ints:
+    """One repair (d,), in which the cell that a slide would empty takes the value that it would lose."""
+    return np.where(source < 0, np.setdiff1d(np.arange(len(source)), source).sum(), source)
+
+
 def is_exchange(sources: Ints) -> Bools:
     """The repairs in which just two values change places."""
     return np.asarray(moved_by(sources).sum(axis=-1) == 2)

@@ -12,7 +12,9 @@ from ebops.faults.broken_rules import FOR_A_STANDARD
 from ebops.faults.inconsistent import breaks
 from ebops.faults.scrambled import scan as swap_scan
 from ebops.faults.scrambled import study
+from ebops.faults.scrambled.causes.runs import Runs
 from ebops.faults.scrambled.causes.stretches import Stretches
+from ebops.faults.scrambled.causes.turned_series import TurnedSeries
 from ebops.faults.shuffled import lags, scan
 from ebops.faults.shuffled import study as groups
 from ebops.faults.shuffled.causes import lost_rows, sorts
@@ -44,6 +46,11 @@ TESTS = [
     (breaks, "unexplained", lambda given: given["alarm"].rate * FOR_A_STANDARD),
     (breaks, "_mended", lambda given: given["alarm"].rate),
     (breaks, "_in_stretches", lambda given: given["alarm"].rate),
+    (breaks, "_traded", lambda given: given["alarm"].rate),
+    (Runs, "nominees", lambda given: given["alarm"].rate),
+    (TurnedSeries, "nominees", lambda given: given["alarm"].rate),
+    (Runs, "candidates", lambda given: given["alarm"].rate),
+    (TurnedSeries, "candidates", lambda given: given["alarm"].rate),
     (swap_scan, "find_swapped", named_rate),
     (study, "_judged", lambda given: given["alarm"].rate),
     (Stretches, "candidates", lambda given: given["alarm"].rate * given["self"].has_own_test(given["subject"])),

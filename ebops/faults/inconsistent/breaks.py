@@ -1,6 +1,7 @@
 """The ways in which broken rules become a finding.
 
-Against a standard, too many exceptions are one. Else they are only if a respelling mends them, or they fill a stretch.
+Against a standard, too many exceptions are one. Else they are only if a respelling mends them, if they fill a stretch,
+or if two entities' newest values continue each other's series.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,9 +13,10 @@ import numpy as np
 from ebops.batch.batch import Batch
 from ebops.batch.sides import in_order
 from ebops.detection.alarms import Budget
-from ebops.detection.evidence import Evidence
+from ebops.detection.evidence import Evidence, share_interval
 from ebops.faults.broken_rules import FOR_A_STANDARD, evidence_from, evidence_of_breach, unexplained
-from ebops.faults.search import Discovery, fixed_columns
+from ebops.faults.panels import panel_of
+from ebops.faults.search import Discovery, fixed_columns, scanned_columns
 from ebops.numerics.arrays import Floats
 from ebops.rulebook.blame import Breach, blamed_on_rows
 from ebops.rulebook.by_nature import are_marked
@@ -23,6 +25,7 @@ from ebops.rulebook.kinds.key import Key
 from ebops.rulebook.respellings import Respelling, can_be_mended, in_words, respelling_for
 from ebops.rulebook.search import without
 from ebops.rulebook.stretches import stretch_of
+from ebops.swaps.traded_values import find_trade
 from ebops.wording import counted, listed, spelt
 
 
@@ -34,8 +37,8 @@ class Break(NamedTuple):
 def breaks(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> list[Break]:
     """Those that the `known` faults don't account for."""
     found = [_of_standard(batch, breach) for breach in unexplained(batch, alarm, known)]
-    each = alarm.part(1 - FOR_A_STANDARD * bool(batch.rulebook.standard)).per(2)
-    for search in (_mended, _in_stretches) * bool(len(batch.rulebook.table)):
+    each = alarm.part(1 - FOR_A_STANDARD * bool(batch.rulebook.standard)).per(3)
+    for search in (_mended, _in_stretches, _traded) * bool(len(batch.rulebook.table)):
         seen = [one.evidence for one in known] + [one.evidence for one in found]
         found += search(batch, each, {name for evidence in seen for name in evidence.columns})
     return found
@@ -86,6 +89,30 @@ def _in_stretches(batch: Batch, alarm: Budget, at_fault: set[str]) -> Iterator[B
             first, last = (spelt(batch.ids[row]) for row in rows[[0, -1]])
             ending = f"They fill the stretch from {'about ' * book.table.is_sample}row {first} to row {last}."
             yield Break(replace(evidence_from(batch, columns, [rule], ending=ending), pattern="block"))
+
+
+def _traded(batch: Batch, alarm: Budget, at_fault: set[str]) -> Iterator[Break]:
+    found = panel_of(batch, batch.rulebook, [name for name in scanned_columns(batch) if name not in at_fault])
+    if (
+        not found
+        or not found.entity
+        or not (trade := find_trade(found.panel))
+        or trade.log_bayes <= -np.log(alarm.rate)
+    ):
+        return
+    names, cells = [found.columns[column] for column in trade.columns], batch.table.take(trade.rows)
+    one, other = (
+        f"{spelt(cells[found.entity[-1]].iloc[at])} (row {spelt(batch.ids[trade.rows[at]])})" for at in (0, 1)
+    )
+    before, after = (
+        listed(list(map(spelt, found.panel.values[rows, trade.columns[0]]))) for rows in (trade.before, trade.rows)
+    )
+    message = (
+        f"At {found.clock} {spelt(cells[found.clock].iloc[0])}, {one} and {other} look to have each other's "
+        f"{listed(names)}. Their series of {names[0]} jump from {before} to {after}."
+    )
+    low, share = share_interval(2, len(batch))[0], 2 / len(batch)
+    yield Break(Evidence(True, share, low, 1.0, trade.rows, message, None, tuple(names)))
 
 
 def _ranks(batch: Batch) -> Floats:

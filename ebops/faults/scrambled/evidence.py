@@ -33,6 +33,7 @@ def scramble_evidence(judged: Judgement) -> Evidence | Untestable:
         share, high = min(count / len(batch), 1), min(max((high + unseen) / len(batch), most), 1)
         columns = _blamed_columns(batch, verdicts.source[rows if len(rows) else suspicion == suspicion.max()])
         message, pattern = _described(judged, Scrambles(rows, verdicts.source[rows], share, columns))
+        message += f" {judged.doubt}" * bool(judged.doubt and judged.has_floor)
         return Evidence(
             True, share, min(low / len(batch) or least, share), high, rows, message, pattern, columns, suspicion
         )
@@ -42,11 +43,8 @@ def scramble_evidence(judged: Judgement) -> Evidence | Untestable:
         return Untestable(
             f"There are too few distinct rows{where} to tell scrambled ones. No other row looks scrambled."
         )
-    if judged.explained_by:
-        return Untestable(
-            f"The rows that look scrambled are all those with a few values of {judged.explained_by}, and are much "
-            "alike. They may be so by nature."
-        )
+    if judged.doubt:
+        return Untestable(judged.doubt)
     if weighed and weighed.least_unseen > _MOST_UNSEEN:
         return Untestable("The swap columns can't be told apart, or there are too few distinct rows.")
     message = " ".join(["No row looks scrambled.", *wild_warnings(batch, verdicts)])

@@ -34,14 +34,16 @@ def read_rows(options: Options, frame: pd.DataFrame, context: Sequence[str]) -> 
     return Rows(Cells.read(frame, options.swap_columns), Cells.read(frame, context), *swap_bounds(options, frame))
 
 
-def vouched_cells(batch: Batch, rows: Rows, group: Ints) -> Bools:
-    """The cells that are borne out by the rows before and after theirs in its `group`."""
+def vouched_cells(batch: Batch, rows: Rows, group: Ints, new: Ints | None) -> Bools:
+    """The cells that are borne out by the rows before and after theirs in its `group`, or are not in a `new` row."""
     order, vouched = (
         in_order(batch.table, batch.options.order_by, np.arange(len(batch))),
         np.zeros_like(rows.cells.numbers, bool),
     )
     order = np.argsort(group, kind="stable") if order is None else order[np.argsort(group[order], kind="stable")]
     vouched[order] = vouched_by_neighbours(rows.cells.numbers[order])
+    if new is not None:
+        vouched[~np.isin(np.arange(len(batch)), new)] = True
     return vouched
 
 

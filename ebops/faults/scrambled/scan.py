@@ -1,7 +1,10 @@
 """With no column names: columns are nominated on a sample, and then tested on the whole as if they had been named."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from ebops.batch.batch import Batch
 from ebops.detection.alarms import Budget
@@ -9,10 +12,12 @@ from ebops.detection.evidence import Evidence, Untestable
 from ebops.discovery.swapped import find_swapped
 from ebops.faults.base import Examined
 from ebops.faults.scrambled.evidence import scramble_evidence
-from ebops.faults.scrambled.study import judge_swaps
+from ebops.faults.scrambled.study import CAUSES, FOR_SEAMS, for_each_seam, judge_swaps
 from ebops.faults.search import FEWEST_ROWS, TOO_SMALL, Discovery, evidence_of, scanned_columns
+from ebops.swaps.permutations import as_a_rotation, moved_by
 
 _LOG = logging.getLogger(__name__)
+_MOST_FOR_ALL_ORDERS = 4  # columns
 _LOOSE = 0.25  # of the rows. Fewer that break a rule may be the trace of a swap
 
 
@@ -22,11 +27,14 @@ def scan_swaps(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Exami
     if len(batch) < FEWEST_ROWS or len(names) < 2:
         raise Untestable(TOO_SMALL)
     _LOG.info("Looking for values in each other's columns")
-    blocks, found = [set(seen.evidence.columns) for seen in known if seen.moves or seen.evidence.share > _LOOSE], []
-    for options in find_swapped(batch.rulebook, names, alarm.rate, batch.rng()):
+    blocks = [set(seen.evidence.columns) for seen in known if seen.moves or seen.evidence.share > _LOOSE]
+    found = list[Discovery]()
+    for options, is_a_seam in _nominees(batch, names, alarm):
         columns = set(options["swap_columns"])
+        if any(columns & set(seen.options["swap_columns"]) for seen in found):
+            continue
         # Columns that are out of step with each other break their usual order without any swap.
-        if any(block & columns and columns - block for block in blocks):
+        if not is_a_seam and any(block & columns and columns - block for block in blocks):
             continue
         # A finding takes both the nomination and this test, so they don't add up.
         judged = judge_swaps(batch.narrowed(**options), alarm, book=batch.rulebook)
@@ -35,3 +43,16 @@ def scan_swaps(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Exami
     found.sort(key=lambda seen: -seen.evidence.share)
     passed = "No two columns look swapped, and no fields look slid along a row."
     return Examined(evidence_of(batch, found, passed), discoveries=found)
+
+
+def _nominees(batch: Batch, names: Sequence[str], alarm: Budget) -> Iterator[tuple[dict[str, Any], bool]]:
+    """The options that may repair a fault, and whether they are for a seam. Those for seams come first."""
+    by_rows = find_swapped(batch.rulebook, names, alarm.part(1 - FOR_SEAMS).rate, batch.rng())
+    for source in (source for cause in CAUSES for source in cause.nominees(batch, names, for_each_seam(alarm))):
+        moved, every = moved_by(source), np.array(names, object)
+        own: dict[str, Any] = {"swap_columns": every[moved].tolist()}
+        if moved.sum() > _MOST_FOR_ALL_ORDERS:
+            own["permutations"] = [every[np.argsort(as_a_rotation(source))[moved]].tolist()]
+        # The scores may know of further columns that could as well be the ones that moved.
+        yield next((one for one in by_rows if set(one["swap_columns"]) > set(own["swap_columns"])), own), True
+    yield from ((options, False) for options in by_rows)

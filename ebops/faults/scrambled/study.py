@@ -11,21 +11,27 @@ from ebops.batch.batch import Batch
 from ebops.batch.declared_rules import breaks_a_rule
 from ebops.batch.groups import fit_for
 from ebops.batch.run import Output
+from ebops.batch.sides import in_order
 from ebops.detection.alarms import Budget
-from ebops.faults.scrambled.causes.base import Inquiry, Placed, ScrambleCause
+from ebops.faults.scrambled.by_nature import cleared_by_their_series
+from ebops.faults.scrambled.causes.base import Inquiry, Placed, ScrambleCause, Seamed
 from ebops.faults.scrambled.causes.mirrors import Mirrors
+from ebops.faults.scrambled.causes.runs import UNLIKE, Runs
 from ebops.faults.scrambled.causes.slides import Slides
 from ebops.faults.scrambled.causes.stretches import Stretches
 from ebops.faults.scrambled.causes.swaps import Swaps
+from ebops.faults.scrambled.causes.turned_series import TurnedSeries
 from ebops.faults.scrambled.fitting import ScoreFit, beside, by_fit, fit_scores, learner_of
 from ebops.faults.scrambled.rows import choose_context, group_medians, read_rows, vouched_cells
+from ebops.faults.scrambled.seams import OFFERED, as_the_scores_have_it, laid_over, put_back, standing_seams
 from ebops.numerics.arrays import Ints, has_any
 from ebops.rulebook.book import Rulebook
 from ebops.rulebook.table import Table
 from ebops.swaps.learning import Learner
-from ebops.swaps.permutations import is_slide
+from ebops.swaps.permutations import is_slide, undoings
 from ebops.swaps.rows import Rows
 from ebops.swaps.rules import keeps_rules
+from ebops.swaps.runs.soundness import unsound_run
 from ebops.swaps.strays import settle_strays
 from ebops.swaps.testimony import Testimony
 from ebops.swaps.verdicts import Verdicts, verdicts_of, weigh_rows
@@ -33,9 +39,14 @@ from ebops.swaps.weighing import Weighed
 from ebops.swaps.witnesses import Witnesses, fewer_witnesses
 
 # The scores take the first candidate for leaving a row as it is, so the swaps come first.
-CAUSES: list[ScrambleCause] = [Swaps(), Mirrors(), Slides(), Stretches()]
+CAUSES: list[ScrambleCause] = [Swaps(), Mirrors(), Slides(), Stretches(), Runs(), TurnedSeries()]
 _LOG = logging.getLogger(__name__)
 _RATE_PAST_A_RULE = 0.05  # rows that break a rule raise an alarm anyway, and the question is only which
+FOR_SEAMS = 0.1  # of the false alarm rate. A seam's evidence is mostly far beyond any bar, and a floor's is not
+_CONTINUED = "The rows that look scrambled continue their own series, with no jump. They may be so by nature."
+_FEW_WITNESSES = (
+    "The rows that look scrambled are all those with a few values of {}, and are much alike. They may be so by nature."
+)
 _MENDED_SHARE = 0.9  # of the rows to be moved, that must break a rule for `_RATE_PAST_A_RULE` to apply
 
 
@@ -61,7 +72,7 @@ class Judgement:
     weighed: Weighed | None = None  # None if no row could be scored
     has_floor: bool = False
     placed: Sequence[Proposed] = ()  # those that stand, the longest first
-    explained_by: str | None = None  # the column whose classes leave too few witnesses for a floor
+    doubt: str = ""  # why the scores' floor proves nothing, or no repair
 
 
 def judge_swaps(batch: Batch, alarm: Budget, saved: ScoreFit | None = None, book: Rulebook | None = None) -> Judgement:
@@ -69,25 +80,86 @@ def judge_swaps(batch: Batch, alarm: Budget, saved: ScoreFit | None = None, book
     if saved is None:
         _LOG.info("Learning what sound values of %s look like", ", ".join(batch.options.swap_columns))
     context = choose_context(batch) if saved is None else saved.context
-    inquiry = Inquiry(batch, read_rows(batch.options, batch.table, context))
-    alarm = alarm.per(1 + sum(cause.has_own_test(inquiry) for cause in CAUSES))  # and one for the scores' floor
-    candidates = [(cause, one) for cause in CAUSES for one in cause.candidates(inquiry, alarm)]
+    inquiry = Inquiry(batch, read_rows(batch.options, batch.table, context), book or batch.rulebook)
+    causes, for_rows = [cause for cause in CAUSES if cause.finds_seams], alarm.part(1 - FOR_SEAMS)
+    proposed = [(cause, one) for cause in causes for one in cause.candidates(inquiry, for_each_seam(alarm))]
+    seams = standing_seams(inquiry, [(cause, one) for cause, one in proposed if isinstance(one, Seamed)])
+    standing = _judge_rows(inquiry, for_rows, saved, context)
+    seams = [(cause, one) for cause, seam in seams if (one := as_the_scores_have_it(seam, standing.study.verdicts))]
+    if not seams:
+        return standing
+    mended, moved = put_back(batch, [one for _, one in seams])
+    anew = Inquiry(mended, read_rows(batch.options, mended.table, context), mended.rulebook)
+    rest = _judge_rows(anew, for_rows, saved, context)
+    # A saved model may show that it is the other rows that are turned round.
+    if any(_is_reversed(one, rest.study.verdicts) for _, one in seams):
+        return standing
+    placed = list(laid_over(inquiry, seams, rest.study.verdicts, moved))
+    _settle_weights(batch, placed, rest.study.verdicts)
+    return replace(rest, inquiry=inquiry, placed=[*placed, *rest.placed])
+
+
+def for_each_seam(alarm: Budget) -> Budget:
+    """The part for each cause that finds seams."""
+    return alarm.part(FOR_SEAMS).per(sum(cause.finds_seams for cause in CAUSES))
+
+
+def _settle_weights(batch: Batch, placed: Sequence[Proposed], verdicts: Verdicts) -> None:
+    known = [*undoings(batch.options.swap_columns, batch.options.permutations), *(one.sources[0] for _, one in placed)]
+    permutations = np.array(list(dict.fromkeys(tuple(source) for source in known if not is_slide(source))))
+    for group in batch.groups:
+        if group.key in verdicts.weights:
+            verdicts.weights[group.key] = verdicts.shares(group.rows, permutations)
+
+
+def _is_reversed(candidate: Placed, verdicts: Verdicts) -> bool:
+    others = np.setdiff1d(candidate.among, candidate.rows)
+    return bool(len(others) and (verdicts.scrambled[others] > 0.5).mean() > 0.5)
+
+
+def _judge_rows(inquiry: Inquiry, alarm: Budget, saved: ScoreFit | None, context: list[str]) -> Judgement:
+    batch, book, causes = inquiry.batch, inquiry.book, [cause for cause in CAUSES if not cause.finds_seams]
+    alarm = alarm.per(1 + sum(cause.has_own_test(inquiry) for cause in causes))  # and one for the scores' floor
+    candidates = [(cause, one) for cause in causes for one in cause.candidates(inquiry, alarm)]
     sources = np.vstack([one.sources for _, one in candidates if not isinstance(one, Placed)])
     learner = learner_of(batch.options, context, sources)
     fit = fit_scores(batch, learner, inquiry.rows, context) if saved is None else saved
     placed = [(cause, one) for cause, one in candidates if isinstance(one, Placed)]
-    book = book or batch.rulebook
     testimony = Testimony.of(book, batch.options.swap_columns)
     judged = _judged(inquiry, fit, learner, testimony, placed, alarm)
+    verdicts = judged.study.verdicts
+    cleared = cleared_by_their_series(inquiry, verdicts) if judged.has_floor else np.zeros(len(batch), bool)
+    cleared[cleared] = ~breaks_a_rule(batch.options, batch.table[cleared])
+    if 2 * cleared.sum() > (verdicts.scrambled > 0.5).sum():
+        judged = _judged(inquiry, fit, learner, testimony, placed, alarm, is_explained=True)
+        return replace(judged, doubt=_CONTINUED)
+    verdicts.scrambled[cleared] = verdicts.probability[cleared] = 0
     if witnesses := _fewer_witnesses(judged, book):
         # The fit is made anew, since near copies also pass for the sharp edge of an ordering.
-        few = Inquiry(_part(batch, witnesses.rows), inquiry.rows[witnesses.rows])
+        part = _part(batch, witnesses.rows)
+        few = Inquiry(part, inquiry.rows[witnesses.rows], part.rulebook)
         own = saved or fit_scores(few.batch, learner, few.rows, context)
         heard = Testimony.of(book, batch.options.swap_columns, book.whole.take(witnesses.rows))
         again = _judged(few, own, learner, heard, [], alarm)
         if not again.has_floor:
             judged = _judged(inquiry, fit, learner, testimony, placed, alarm, is_explained=True)
-            return replace(judged, explained_by=witnesses.column)
+            return replace(judged, doubt=_FEW_WITNESSES.format(witnesses.column))
+    return _unless_unsound(judged)
+
+
+def _unless_unsound(judged: Judgement) -> Judgement:
+    """A run that stays unlike the other rows is only offered, unless a declared rule asks for its repair."""
+    (batch, rows, _), verdicts = judged.inquiry, judged.study.verdicts
+    if not judged.has_floor or not (suspects := verdicts.probability > 0.5).any():
+        return judged
+    if breaks_a_rule(batch.options, batch.table[suspects]).mean() > _MENDED_SHARE:
+        return judged
+    members = max((group.rows for group in batch.groups), key=lambda members: suspects[members].sum())
+    positions = in_order(batch.table, batch.options.order_by, members)
+    order = members if positions is None else members[positions]
+    if run := unsound_run(rows.cells[order], suspects[order], verdicts.source[order]):
+        verdicts.probability[order[run]] = np.minimum(verdicts.probability[order[run]], OFFERED)
+        return replace(judged, doubt=UNLIKE)
     return judged
 
 
@@ -118,7 +190,7 @@ def _judged(
     *,
     is_explained: bool = False,
 ) -> Judgement:
-    batch, rows = inquiry
+    batch, rows, book = inquiry
     numbers, usable = batch.group_numbers, has_any(rows.cells.values)
     fits = [fit_for(fit.models, group) for group in batch.groups]
     if fit.by_medians and len(batch):
@@ -135,7 +207,9 @@ def _judged(
         if placed := _adopted(placed, rows, learner, testimony, verdicts):
             _settle_unscored(batch, placed, learner, verdicts)
         return Judgement(inquiry, SwapStudy(fit=fit, verdicts=verdicts), placed=placed)
-    weighed = weigh_rows(learner, served, rows, numbers, fit.tallies, vouched_cells(batch, rows, numbers), testimony)
+    weighed = weigh_rows(
+        learner, served, rows, numbers, fit.tallies, vouched_cells(batch, rows, numbers, book.new_rows), testimony
+    )
     sure = weighed.candidates.row[weighed.scrambled > 0.5]
     mends_rules = len(sure) and breaks_a_rule(batch.options, batch.table.take(sure)).mean() > _MENDED_SHARE
     needed = -np.log(max(alarm.rate, _RATE_PAST_A_RULE if mends_rules else 0))
@@ -164,8 +238,7 @@ def _adopted(
     for cause, candidate in candidates:
         source, inside = candidate.sources[0], candidate.rows
         # A reference or a rule may have shown that it is the other rows that are the wrong way round.
-        others = np.setdiff1d(candidate.among, inside)
-        is_reversed = not len(others) or (verdicts.scrambled[others] > 0.5).mean() > 0.5
+        is_reversed = len(inside) == len(candidate.among) or _is_reversed(candidate, verdicts)
         repaired = rows[inside].arranged(source)
         allowed = keeps_rules(repaired, learner.declared) & ~testimony(inside, source[None]).is_vetoed[0]
         if is_reversed or allowed.mean() < 0.5:

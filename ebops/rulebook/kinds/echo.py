@@ -1,4 +1,7 @@
-"""One cell holds another, or spells it differently. Only letters and digits count, in either case."""
+"""One cell holds another, or spells it differently. Only letters and digits count, in either case.
+
+A date that ends with its year is also read with the year first.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -8,8 +11,9 @@ from typing import Self
 import numpy as np
 
 from ebops.numerics.arrays import Floats
+from ebops.rulebook.dates import with_the_year_first
 from ebops.rulebook.rule import HOLDS, Marks, Rule, marked
-from ebops.rulebook.table import Table
+from ebops.rulebook.table import Field, Table
 
 _PROBED_ROWS = 16
 _KEPT = 4  # nominees for each column
@@ -31,6 +35,7 @@ class Echo(Rule, frozen=True, eq=False, kw_only=True, tag="echo"):
             return
         probes = {one.name: table.probe[one.name].plain[:_PROBED_ROWS].tolist() for one in fields}
         seen = {frozenset(rule.columns) for rule in known if rule.kind == "arithmetic"}
+        turned = {one.name: with_the_year_first(table.probe[one.name]) for one in fields}
         for part in fields:
             texts = probes[part.name]
             if not (rows := [row for row, text in enumerate(texts) if len(text) >= _LEAST_LENGTH]):
@@ -39,15 +44,17 @@ class Echo(Rule, frozen=True, eq=False, kw_only=True, tag="echo"):
             for whole in fields:
                 is_number = (one.is_numeric and not one.is_time for one in (part, whole))
                 if whole is not part and not all(is_number):
-                    others = probes[whole.name]
-                    hits = sum(texts[row] in others[row] for row in rows)
-                    if 2 * hits > sum(bool(others[row]) for row in rows):
-                        scores[whole.name] = hits - sum(texts[row] in others[row - 1] for row in rows)
+                    for others in (probes[whole.name], *turned[whole.name]):
+                        hits = sum(texts[row] in others[row] for row in rows)
+                        if 2 * hits > sum(bool(others[row]) for row in rows):
+                            scores[whole.name] = hits - sum(texts[row] in others[row - 1] for row in rows)
+                            break
             for name in sorted(filter(scores.get, scores), key=lambda name: -scores[name])[:_KEPT]:
                 columns = part.name, name
                 if frozenset(columns) not in seen and (rule := cls(columns=columns).proven(table, _MOST_EXCEPTIONS)):
                     seen.add(frozenset(columns))
-                    yield rule.but(is_whole=bool(2 * (part.plain == table[name].plain).sum() > len(table)))
+                    equal = max((part.plain == texts).sum() for texts in _readings(table[name]))
+                    yield rule.but(is_whole=bool(2 * equal > len(table)))
 
     @property
     def text(self) -> str:
@@ -55,7 +62,8 @@ class Echo(Rule, frozen=True, eq=False, kw_only=True, tag="echo"):
 
     def marks(self, table: Table) -> Marks:
         part, whole = (table[name] for name in self.columns)
-        return marked(np.fromiter(map(contains, whole.plain, part.plain), bool, len(table)), part.filled & whole.filled)
+        holds = [np.fromiter(map(contains, texts, part.plain), bool, len(table)) for texts in _readings(whole)]
+        return marked(np.any(holds, axis=0), part.filled & whole.filled)
 
     def implied(self, table: Table, column: str) -> Floats:
         """Where the cell doesn't fit: the longest of the column's other values that does."""
@@ -86,3 +94,7 @@ class Echo(Rule, frozen=True, eq=False, kw_only=True, tag="echo"):
         while new := {whole for part, whole in steps if part in holders} - holders:
             holders |= new
         return self.columns[1] in holders
+
+
+def _readings(whole: Field) -> list[np.ndarray]:
+    return [whole.plain, *with_the_year_first(whole)]

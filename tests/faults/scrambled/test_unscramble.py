@@ -232,15 +232,15 @@ def test_a_few_mirrored_values_that_repeat_are_a_kind_of_row():
 
 def test_check_finds_what_unscramble_moves_and_doubtful_rows_keep_their_proposal():
     truth = pd.DataFrame(np.random.default_rng(0).normal([0, 4], 1, (3000, 2)), columns=PAIR).assign(other=1)
-    given = scrambled(truth, PAIR[::-1], slice(0, 300))
+    given = scrambled(truth, PAIR[::-1], slice(0, None, 10))
     checked, result = ebops.check(given, swap_columns=PAIR), ebops.unscramble(given, swap_columns=PAIR)
     finding, moved = checked.findings["scrambled"], set(result.changes["row_id"])
     assert moved <= set(finding.rows)
     assert len(moved) > 240
-    assert len(moved - set(range(300))) <= 0.02 * len(moved)
+    assert len(moved - set(range(0, 3000, 10))) <= 0.02 * len(moved)
     assert finding.low <= 0.1 <= finding.high < 0.15
     assert finding.columns == tuple(PAIR)
-    assert checked.suspicion[:300].median() > 0.9 > 0.01 > checked.suspicion[300:].median()
+    assert checked.suspicion[::10].median() > 0.9 > 0.01 > checked.suspicion[1::10].median()
     doubtful = result._run.get(Unscrambled).tables["swaps"][result.table["ebops_swap_status"] == "ambiguous"]
     assert len(doubtful)
     assert (doubtful[["from_0", "best_0"]] == [0, 1]).all(axis=None)

@@ -1,19 +1,30 @@
 """What a cause of scrambled values is given, and what it proposes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
 
 from ebops.batch.batch import Batch
+from ebops.detection.alarms import Budget
 from ebops.faults.cause import Cause
-from ebops.numerics.arrays import Ints
+from ebops.faults.damage import Trial
+from ebops.numerics.arrays import Floats, Ints
+from ebops.rulebook.book import Rulebook
 from ebops.swaps.rows import Rows
+
+_LEAST_CHANCE = 0.2  # for a row beside a seam to be offered
+_AT_THE_BAR = 1.0  # the log odds of a seam that is only just proven, against a cause that is not known
 
 
 class Inquiry(NamedTuple):
     batch: Batch
     rows: Rows  # its swap columns
+    book: Rulebook
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +45,20 @@ class Placed(Rearrangement):
     is_one_of_two: bool = False  # the judge finds it as likely that the other rows are the wrong way round
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Seamed(Placed):
+    """The rows beyond a seam. They are put back before any row is judged on its own."""
+
+    chances: Floats  # that each of `rows` lies beyond the seam
+    doubt: str  # why it can only be proposed, as a sentence
+
+    @classmethod
+    def of(cls, source: Ints, order: Ints, chances: Floats, spare: float, place: str, doubt: str) -> Self:
+        """`chances` are for the rows in `order`, and `spare` is the evidence beyond what an alarm needs."""
+        kept, probability = chances > _LEAST_CHANCE, float(expit(spare + _AT_THE_BAR))
+        return cls(source[None], order[kept], order, probability, place, chances=chances[kept], doubt=doubt)
+
+
 @dataclass(frozen=True, eq=False)
 class Scrambles:
     """What the judge chose."""
@@ -49,6 +74,8 @@ class Scrambles:
 
 
 class ScrambleCause(Cause[Inquiry, Rearrangement, Scrambles], ABC):
+    finds_seams = False  # its candidates are `Seamed`
+
     @abstractmethod
     def explained(self, chosen: Scrambles) -> int:
         """How many of the rows it accounts for. The last cause with over half of them names the finding."""
@@ -57,5 +84,19 @@ class ScrambleCause(Cause[Inquiry, Rearrangement, Scrambles], ABC):
         """Whether it may propose `Placed` candidates, and so needs a part of the budget."""
         return False
 
+    def nominees(self, batch: Batch, names: Sequence[str], alarm: Budget) -> Iterable[Ints]:
+        """With no swap columns named: the sources (d,) among all the `names` for which it would propose a seam."""
+        return ()
+
     def pattern(self, chosen: Scrambles) -> str:
         return self.patterns[0].name
+
+
+def exchanged(trial: Trial, rows: Ints, pairs: Ints) -> dict[str, pd.Series]:
+    """The trial's columns, with a pair of them exchanged in each of these rows."""
+    table = trial.table[list(trial.columns)]
+    cells = table.to_numpy(object, copy=True)
+    cells[rows[:, None], pairs] = cells[rows[:, None], np.flip(pairs, axis=1)]
+    swapped = pd.DataFrame(cells, table.index, list(trial.columns), dtype=object)
+    swapped = swapped.astype(table.dtypes.iloc[0]) if table.dtypes.nunique() == 1 else swapped.infer_objects()
+    return {name: swapped[name] for name in trial.columns}

@@ -22,7 +22,7 @@ class Mirrors(Swaps):
         return len(_exchanges(subject)) > 0
 
     def candidates(self, subject: Inquiry, alarm: Budget) -> Iterator[Placed]:
-        (batch, rows), exchanges = subject, _exchanges(subject)
+        batch, rows, exchanges = subject.batch, subject.rows, _exchanges(subject)
         if not len(exchanges):
             return
         reference = batch.table[:0] if batch.reference is None else batch.reference

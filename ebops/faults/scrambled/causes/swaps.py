@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
+import numpy as np
 
 from ebops.detection.alarms import Budget
 from ebops.faults.cause import WHOLE_BATCH
 from ebops.faults.damage import Damage, Trial
-from ebops.faults.scrambled.causes.base import Inquiry, Rearrangement, ScrambleCause, Scrambles
+from ebops.faults.scrambled.causes.base import Inquiry, Rearrangement, ScrambleCause, Scrambles, exchanged
 from ebops.swaps.permutations import is_slide, undoings
 
 _NEARLY_ALL = 0.9
@@ -32,11 +32,7 @@ class Swaps(ScrambleCause):
 
     def damages(self, trial: Trial) -> Iterator[Damage]:
         """Two of the columns change places in some rows."""
-        table, rng = trial.table[list(trial.columns)], trial.rng
-        cells = table.to_numpy(object, copy=True)
-        for row in rng.choice(len(table), max(1, round(_REHEARSED_SHARE * len(table))), replace=False):
-            pair = rng.choice(len(trial.columns), 2, replace=False)
-            cells[row, pair] = cells[row, pair[::-1]]
-        swapped = pd.DataFrame(cells, table.index, list(trial.columns), dtype=object)
-        swapped = swapped.astype(table.dtypes.iloc[0]) if table.dtypes.nunique() == 1 else swapped.infer_objects()
-        yield trial.damage(f"values swapped in {_REHEARSED_SHARE:.0%} of the rows", dict(swapped.items()))
+        count, rng = len(trial.table), trial.rng
+        rows = rng.choice(count, max(1, round(_REHEARSED_SHARE * count)), replace=False)
+        pairs = np.array([rng.choice(len(trial.columns), 2, replace=False) for _ in rows])
+        yield trial.damage(f"values swapped in {_REHEARSED_SHARE:.0%} of the rows", exchanged(trial, rows, pairs))

@@ -37,10 +37,10 @@ def listed():
 
 
 def test_no_other_cause_takes_the_credit_for_its_rows(listed):
-    listed(LastRows(40))
-    result = ebops.unscramble(given := scrambled(TRUTH, ["high", "low"], slice(260, 300)), swap_columns=list(TRUTH))
+    listed(LastRows(4))
+    result = ebops.unscramble(given := scrambled(TRUTH, ["high", "low"], slice(296, 300)), swap_columns=list(TRUTH))
     finding = ebops.check(given, swap_columns=list(TRUTH)).findings["scrambled"]
-    assert (finding.pattern, finding.message) == ("last_rows", "Two columns are exchanged in the last 40 rows.")
+    assert (finding.pattern, finding.message) == ("last_rows", "Two columns are exchanged in the last 4 rows.")
     assert result.table[TRUTH.columns].equals(TRUTH)
 
 

@@ -1,0 +1,1 @@
+"""Columns that are in each other's place throughout a run of rows."""
