@@ -14,7 +14,7 @@ from ebops.faults.base import Examined
 from ebops.faults.scrambled.evidence import scramble_evidence
 from ebops.faults.scrambled.study import CAUSES, FOR_SEAMS, for_each_seam, judge_swaps
 from ebops.faults.search import FEWEST_ROWS, TOO_SMALL, Discovery, evidence_of, scanned_columns
-from ebops.swaps.permutations import as_a_rotation, moved_by
+from ebops.swaps.permutations import MOST_COLUMNS, as_a_rotation, moved_by
 
 _LOG = logging.getLogger(__name__)
 _MOST_FOR_ALL_ORDERS = 4  # columns
@@ -50,6 +50,8 @@ def _nominees(batch: Batch, names: Sequence[str], alarm: Budget) -> Iterator[tup
     by_rows = find_swapped(batch.rulebook, names, alarm.part(1 - FOR_SEAMS).rate, batch.rng())
     for source in (source for cause in CAUSES for source in cause.nominees(batch, names, for_each_seam(alarm))):
         moved, every = moved_by(source), np.array(names, object)
+        if moved.sum() > MOST_COLUMNS:
+            continue
         own: dict[str, Any] = {"swap_columns": every[moved].tolist()}
         if moved.sum() > _MOST_FOR_ALL_ORDERS:
             own["permutations"] = [every[np.argsort(as_a_rotation(source))[moved]].tolist()]

@@ -15,24 +15,25 @@ from ebops.swaps.rows import Cells, Where
 class Looks:
     """For each cell, (n, d)."""
 
-    forms: Ints  # a word's shape and length, or whether a number is whole, and its sign
+    forms: Ints  # a word's shape and length, or whether a number is whole
     values: Ints
+    numbers: Floats
     ranks: Floats  # among the numbers and times of all the columns, from 0 to 1. NaN for another cell
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
         numbers, shape = cells.numbers, cells.values.shape
-        kinds = np.where(cells.forms == NUMBER, 1 + (numbers != np.round(numbers)) + 2 * (numbers < 0), 0)
-        forms = pd.factorize((5 * cells.forms.astype(np.intp) + kinds).ravel())[0]
+        kinds = np.where(cells.forms == NUMBER, numbers != np.round(numbers), 0)
+        forms = pd.factorize((2 * cells.forms.astype(np.intp) + kinds).ravel())[0]
         values = pd.factorize(np.where(cells.forms < WORD, cells.values, -0.5 - cells.values).ravel())[0] + 1
         ranks = pd.Series(numbers.ravel()).rank().to_numpy() / (np.count_nonzero(~np.isnan(numbers)) + 1)
-        return cls(forms.reshape(shape), values.reshape(shape), ranks.reshape(shape))
+        return cls(forms.reshape(shape), values.reshape(shape), numbers, ranks.reshape(shape))
 
     def __len__(self) -> int:
         return len(self.forms)
 
     def __getitem__(self, where: Where | tuple[Where, Where]) -> "Looks":
-        return Looks(self.forms[where], self.values[where], self.ranks[where])
+        return Looks(self.forms[where], self.values[where], self.numbers[where], self.ranks[where])
 
     def levels(self, count: int) -> Ints:
         """Each number's place among so many equal bins of the ranks, from 1 on. Other cells have 0."""
@@ -40,8 +41,8 @@ class Looks:
 
     def put_back(self, source: Ints, rows: slice) -> "Looks":
         """In these rows, column k takes the cell of column `source[k]`."""
-        mended = Looks(self.forms.copy(), self.values.copy(), self.ranks.copy())
-        for part in (mended.forms, mended.values, mended.ranks):
+        mended = Looks(self.forms.copy(), self.values.copy(), self.numbers.copy(), self.ranks.copy())
+        for part in (mended.forms, mended.values, mended.numbers, mended.ranks):
             part[rows] = part[rows][:, source]
         return mended
 

@@ -8,6 +8,7 @@ after the seam to those before it gives rotations of any length.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +25,11 @@ _SHRINKAGE = 8  # silent rows that are added to each side
 _NEAR, _FAR = 32, 48  # rows to either side of a seam: beside it, and spread over the whole side
 _AT_THE_END = 1.5  # times its purity, since rows are mostly appended
 _SAME_SEAM = 8  # rows
-_MOST_SPANS, _MOST_NOMINEES = 12, 6
+_MOST_SPANS, _MOST_PAIRS, _MOST_NOMINEES = 10, 60, 6
+_LONGEST_CYCLE = 8  # columns, unless they are a slide
 _STAYING = 0.7  # times its cost, so that a column moves only for a clear gain
 _VOTES = 4
+_MOST_VALUES = 2000
 _LATER = 0.02
 _CLEAR_VOTE = 0.5  # in nats
 
@@ -39,6 +42,7 @@ class Nominee(NamedTuple):
 
 def nominees(looks: Looks) -> list[Nominee]:
     """The likeliest first."""
+    looks = replace(looks, values=_common(looks.values))
     classes = np.stack([looks.forms, looks.values]).transpose(0, 2, 1).copy()
     purity, spans = _purest_runs(classes, *_log_counts(classes), looks.ranks.T.copy())
     found, alike = np.argwhere(purity > _LEAST_PURITY), defaultdict[tuple[int, ...], list[Nominee]](list)
@@ -46,13 +50,21 @@ def nominees(looks: Looks) -> list[Nominee]:
     for vote, one, other in found[np.argsort(-purity[tuple(found.T)], kind="stable")]:
         start, stop = spans[vote, one, other].tolist()
         key = round(start / _SAME_SEAM), round(stop / _SAME_SEAM)
-        if key in alike or len(alike) < _MOST_SPANS:
+        if (key in alike or len(alike) < _MOST_SPANS) and len(alike[key]) < _MOST_PAIRS:
             alike[key].append(Nominee((int(one), int(other)), start, stop))
     costed = [sorted(_with_costs(looks, pairs)) for pairs in alike.values()]
     purest, chosen = [span[0] for span in costed[: _MOST_NOMINEES // 2]], dict[tuple[int, ...], Nominee]()
     for _, one in (*purest, *sorted(pair for span in costed for pair in span)):
         chosen.setdefault(one.columns, one)
     return list(chosen.values())[:_MOST_NOMINEES]
+
+
+def _common(values: Ints) -> Ints:
+    """With one class for all the rare ones, which bounds the tables of counts."""
+    counts = np.bincount(values.ravel())
+    kept, classes = np.argsort(-counts, kind="stable")[:_MOST_VALUES], np.zeros(len(counts), np.intp)
+    classes[kept] = (1 + np.arange(len(kept))) * (counts[kept] > 1)
+    return classes[values]
 
 
 def _log_counts(classes: Ints) -> tuple[Floats, Floats]:
@@ -80,7 +92,8 @@ def _with_costs(looks: Looks, pairs: list[Nominee]) -> Iterator[tuple[float, Nom
         *(looks[rows[:: -(-len(rows) // _FAR)]] for rows in (rest, run))
     )
     named = {column for pair in pairs for column in pair.columns}
-    cycles = (Nominee(cycle, start, stop) for cycle in cheapest_cycles(costs) if named.intersection(cycle))
+    short = (cycle for cycle in cheapest_cycles(costs) if len(cycle) <= _LONGEST_CYCLE)
+    cycles = (Nominee(cycle, start, stop) for cycle in short if named.intersection(cycle))
     for one in (*pairs, *(shift for cycle in cycles for shift in _with_shifts(cycle))):
         at = np.array(one.columns)
         yield float((costs[at, np.roll(at, -1)].sum() + 1e-9) / (costs[at, at].sum() + 1e-9)), one

@@ -17,13 +17,16 @@ from ebops.swaps.runs.looks import Looks
 LEVELS = slice(2, None, 3)  # the views of a `Misfit` that compare the sizes of numbers
 SWING = 1.3  # a sound seam may step so many times as far as any other place
 _LEFT_OVER = 0.3
+_SLIGHT = 0.25  # of the range of a column's middle 80%: a shift that another source may well have
 _WIDTHS = (4, 8, 16, 32, 64)
 _MOST_PLACES, _SHUFFLES = 600, 100
 _FEWEST_PLACES = 3  # that don't overlap
 _NOISE = 3.0  # standard errors, which a step may always have
 _BINS, _BUCKETS = 24, 32
 _STIR = 2_654_435_761  # Knuth's multiplicative hash
-_CLEAR_JUMP = 1.5  # times the largest other step of a gap
+_FEW_NUMBERS = 0.1  # of the rows have two that differ
+_OVERLAP = 4.0  # places at which one step shows
+_MOST_STEPS, _EXACT = 12, 1e-12
 _IN_ORDER = 0.5  # the mean sign of a gap, for one column to be usually the larger
 _DIP = 0.02  # the share of windows in which two columns may be closer than at a seam
 
@@ -63,14 +66,28 @@ def prominence(leaning: Floats, seams: Seams) -> tuple[float, float]:
     return best
 
 
-def is_a_crossing(mended: Looks, seams: Seams) -> bool:
-    """Whether two columns of numbers may have crossed by nature.
+def evidence_against_a_crossing(mended: Looks, seams: Seams) -> float:
+    """That two columns of numbers have not crossed by nature. It is infinite for other columns.
 
-    They then close in on each other at the seam, or their gap takes steps as large elsewhere, as from date to date.
+    Those that cross close in on each other at the seam. Or their gap takes steps of that order elsewhere, as from one
+    entity or date to the next, on each of three scales.
     """
     gaps = np.nan_to_num(mended.ranks[:, 0] - mended.ranks[:, 1])
-    usual = np.median(gaps)
-    if mended.ranks.shape[1] > 2 or np.sign(gaps * usual).sum() <= _IN_ORDER * np.count_nonzero(gaps):
+    if _FEW_NUMBERS * len(gaps) >= np.count_nonzero(gaps):
+        return np.inf
+    if _closes_in(gaps, seams):
+        return 0.0
+    sizes = np.abs(mended.numbers)
+    logs = np.arcsinh(mended.numbers / np.quantile(sizes[sizes > 0], 0.1))
+    plain, relative = (np.nan_to_num(scale[:, 0] - scale[:, 1]) for scale in (mended.numbers, logs))
+    ranked = np.sign(plain) * pd.Series(np.abs(plain)).rank(pct=True).to_numpy()
+    level = np.nan_to_num(mended.ranks.mean(axis=1), nan=0.5)
+    return max(_evidence_of_a_jump(gap, level, seams) for gap in (plain, relative, ranked))
+
+
+def _closes_in(gaps: Floats, seams: Seams) -> bool:
+    """Whether one column is usually the larger, and hardly anywhere by as little as beside a seam."""
+    if np.sign(gaps * (usual := np.median(gaps))).sum() <= _IN_ORDER * np.count_nonzero(gaps):
         return False
     sums = np.append(0, np.cumsum(np.clip(gaps / usual, -1, 1)))
     for width, others in seams.windows():
@@ -78,17 +95,26 @@ def is_a_crossing(mended: Looks, seams: Seams) -> bool:
         here, elsewhere = ((sums[at + width] - sums[at]) / width for at in starts)
         if here.min() < min(np.quantile(elsewhere, _DIP), elsewhere.mean() / 2):
             return True
-    if not _ranges_overlap(mended):
-        return False
-    sizes = np.sign(gaps * usual) * pd.Series(np.abs(gaps)).rank(pct=True).to_numpy()
-    sizes[seams.start : seams.stop] *= -1
-    return prominence(sizes, seams)[0] < _CLEAR_JUMP
+    return False
 
 
-def _ranges_overlap(looks: Looks) -> bool:
-    """Whether the middle halves of two columns' numbers do."""
-    low, high = np.quantile(np.nan_to_num(looks.ranks), [0.25, 0.75], axis=0)
-    return bool(low.max() < high.min())
+def _evidence_of_a_jump(mended: Floats, level: Floats, seams: Seams) -> float:
+    """That a gap jumps to its mirror image: k log ρ, if it steps ρ times as far as anywhere else.
+
+    The ratio to the largest of k steps has a tail like ρ^(−k), as Student's t has. A table of a few entities has only a
+    few steps that count, so k is their participation ratio (Σ s²)² / Σ s⁴, less the windows' overlap. Among
+    many pairs some gap is steady by chance, so the steps of the columns' common `level` bound k too.
+    """
+    standing = mended.copy()
+    standing[seams.start : seams.stop] *= -1
+    scale, best = np.abs(mended).max(), 0.0
+    sums, *usual = (np.append(0, np.cumsum(part)) for part in (standing / scale, mended / scale, level))
+    for width, others in seams.windows():
+        squares = np.array([_steps(part, others, width) for part in usual]) ** 2 + _EXACT
+        count = (squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1)).min() / _OVERLAP
+        ratio = np.abs(_steps(sums, seams.places, width)).min() / np.sqrt(squares[0].max())
+        best = max(best, min(count, _MOST_STEPS) * np.log(max(ratio, 1)))
+    return best
 
 
 class Misfit(NamedTuple):
@@ -113,6 +139,22 @@ def misfit(standing: Looks, mended: Looks, seams: Seams) -> Misfit:
         at_seams = (_distances(looks[here]).max(axis=0) for looks in (standing, mended))
         found.append((*at_seams, np.maximum(_distances(mended[elsewhere]).max(axis=0), 1 / width)))
     return Misfit(*(np.hstack(parts) for parts in zip(*found, strict=True)))
+
+
+def keep_their_scale(mended: Looks, seams: Seams) -> Bools:
+    """The columns whose numbers take no unusual step at a seam. Ranks hide another unit in a column that drifts."""
+    kept = np.ones(mended.numbers.shape[1], bool)
+    for column, numbers in enumerate(mended.numbers.T):
+        outside = np.delete(numbers, slice(seams.start, seams.stop))
+        if np.isfinite(outside).mean() < 0.5 or not (spread := np.ptp(np.nanquantile(outside, [0.1, 0.9]))):
+            continue
+        sizes = pd.Series(np.arcsinh((numbers - np.nanmedian(outside)) / spread)).ffill().bfill().to_numpy()
+        sums = np.append(0, np.cumsum(sizes))
+        for width, others in seams.windows():
+            here, elsewhere = (np.abs(_steps(sums, places, width)).max() for places in (seams.places, others))
+            chance = _NOISE * np.delete(sizes, slice(seams.start, seams.stop)).std() * np.sqrt(2 / width)
+            kept[column] &= here <= max(SWING * elsewhere, chance, _SLIGHT)
+    return kept
 
 
 def _steps(sums: Floats, places: Ints, width: int) -> Floats:

@@ -11,18 +11,28 @@ are mostly appended, so a run that is not the last pays for the places where it 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from ebops.columns.reader import WORD
 from ebops.numerics.arrays import Bools, Floats, Ints
-from ebops.swaps.permutations import SHORTEST_SLIDE, as_a_rotation, moved_by
+from ebops.swaps.permutations import SHORTEST_SLIDE, as_a_rotation, is_slide, moved_by
 from ebops.swaps.rows import Cells
 from ebops.swaps.runs.extent import Extent, extent_of
 from ebops.swaps.runs.leanings import leanings
 from ebops.swaps.runs.looks import Looks, counts_by_column
 from ebops.swaps.runs.screen import Nominee, nominees
-from ebops.swaps.runs.seams import LEVELS, SWING, Misfit, Seams, is_a_crossing, misfit, prominence
+from ebops.swaps.runs.seams import (
+    LEVELS,
+    SWING,
+    Misfit,
+    Seams,
+    evidence_against_a_crossing,
+    keep_their_scale,
+    misfit,
+    prominence,
+)
 
 FEWEST_ROWS = 30
 _SPREAD_ROWS, _LAST_ROWS = 3000, 500  # of a long table
@@ -33,6 +43,9 @@ _NEARLY = 0.6  # of a seam's steps may be left, for a run that is not sound to b
 _NEEDED_MOVE = 5.0  # the prominence of the seam that a column would leave by staying
 _WORSE = 0.1  # in usual steps
 _STEADY = 0.45  # a column's largest step in level, where 1 is from its lowest values to its highest
+_MOST_RIVALLED = 4  # columns
+_TOLD_APART = 0.2  # the mean leaning of sound rows
+_FOR_A_JUMP = 0.6  # of the evidence needed. The rest is that the jump ends at the gap's mirror image
 _SAME_RUN = 0.9  # of their rows
 _SAME_FORMS = 0.4  # the share of their cells' forms that two columns have in common
 _TOUCHING = 0.2  # the smallest gaps between two columns, of the median one
@@ -46,6 +59,7 @@ class Run:
     gain: float  # by how much the repair lessens the steps at its seams
     is_sound: bool  # once it is put back
     could_be_a_mirror: bool  # its columns are of one kind, like a winner's and a loser's, and may turn round by nature
+    rival: Ints | None = None  # a longer rotation that may be what happened
 
     @property
     def inside(self) -> Bools:
@@ -94,16 +108,17 @@ def _judged(cells: Cells, nominee: Nominee, needed: float, may_slide: bool) -> R
         return None
     seams = extent.seams
     ratio, windows = prominence(extent.leaning, seams)
-    is_last = seams.stop == seams.size
-    log_bayes = (ratio - 1) * np.log(min(windows, _MOST_WINDOWS)) - (not is_last) * np.log(windows)
+    search = np.log(windows) * (seams.stop < seams.size)
+    log_bayes = float((ratio - 1) * np.log(min(windows, _MOST_WINDOWS)) - search)
     if log_bayes <= needed or _is_natural(own, looks, extent):
         return None
     mended = looks.put_back(turn, slice(seams.start, seams.stop))
-    if not _differ_in_form(mended) and is_a_crossing(mended, seams):
+    if _may_have_crossed(mended, seams, _FOR_A_JUMP * needed + search):
         return None
     if (needs := _needs_to_move(mended, columns, seams)).min() < _NEEDED_MOVE:
         fewer = Nominee(tuple(np.delete(columns, needs.argmin())), seams.start, seams.stop)
-        if ((run := _judged(cells, fewer, needed, may_slide)) and run.is_sound) or needs.min() < SWING:
+        run = _judged(cells, fewer, needed, may_slide)
+        if needs.min() < SWING or (run and (run.is_sound or not _is_a_shift(columns))):
             return run
     source, steps = np.arange(width), misfit(looks, mended, seams)
     source[columns] = columns[turn]
@@ -113,10 +128,18 @@ def _judged(cells: Cells, nominee: Nominee, needed: float, may_slide: bool) -> R
     source[columns[~is_kept]] = -1
     if not _unharmed(steps)[is_kept].all():
         return None
-    gain, is_sound = float((steps.standing - steps.mended).sum()), bool(steps.fits()[is_kept].all())
-    if not is_sound and not (is_last and steps.fits(_NEARLY)[is_kept].all()):
+    rival, gain = _rival(cells, source, seams), float((steps.standing - steps.mended).sum())
+    is_sound = rival is None and bool((steps.fits() & keep_their_scale(mended, seams))[is_kept].all())
+    if not is_sound and (seams.stop < seams.size or not steps.fits(_NEARLY)[is_kept].all()):
         return None
-    return Run(source, extent.chances, float(log_bayes), gain, is_sound, _are_of_one_kind(mended))
+    return Run(source, extent.chances, log_bayes, gain, is_sound, _are_of_one_kind(mended), rival)
+
+
+def _may_have_crossed(mended: Looks, seams: Seams, needed: float) -> bool:
+    """Whether a cycle's links show too little of a jump, in forms or in numbers. Any jump shows in two of them."""
+    links = (mended[:, np.array([column - 1, column])] for column in range(mended.forms.shape[1]))
+    jumps = (np.inf if _differ_in_form(pair) else evidence_against_a_crossing(pair, seams) for pair in links)
+    return sum(jumps) < 2 * needed
 
 
 def _is_natural(cells: Cells, looks: Looks, extent: Extent) -> bool:
@@ -169,6 +192,22 @@ def _needs_to_move(mended: Looks, columns: Ints, seams: Seams) -> Floats:
         staying = mended[:, np.array([place - 1, place])].put_back(turn, slice(seams.start, seams.stop))
         ratios.append(prominence(leanings(staying, turn, (rows < seams.start) | (rows >= seams.stop)), seams)[0])
     return np.array(ratios)
+
+
+def _rival(cells: Cells, source: Ints, seams: Seams) -> Ints | None:
+    """The rotation with one more neighbouring column, if that still looks exchanged with one of the mended ones."""
+    moved, rows, turn = np.flatnonzero(moved_by(source)), np.arange(seams.size), np.array([1, 0])
+    if is_slide(source) or len(moved) > _MOST_RIVALLED:
+        return None
+    inside, beside = (rows >= seams.start) & (rows < seams.stop), np.setdiff1d([moved - 1, moved + 1], moved)
+    for other, column in product(beside[(beside >= 0) & (beside < len(source))], moved):
+        pair = cells[:, np.array([column, source[column], other])].arranged(np.where(inside[:, None], [1, 2], [0, 2]))
+        leaning = leanings(Looks.of(pair), turn, ~inside)
+        if (usual := leaning[~inside].mean()) > _TOLD_APART and leaning[inside].mean() < -usual / 2:
+            longer = source.copy()
+            longer[[column, other]] = other, source[column]
+            return longer
+    return None
 
 
 def _is_a_shift(cycle: Ints) -> bool:

@@ -9,7 +9,7 @@ from ebops.numerics.arrays import Bools, Ints
 from ebops.swaps.permutations import as_a_rotation, moved_by
 from ebops.swaps.rows import Cells
 from ebops.swaps.runs.looks import Looks
-from ebops.swaps.runs.seams import Seams, misfit
+from ebops.swaps.runs.seams import Seams, keep_their_scale, misfit
 
 _SHORTEST = 16  # distinct rows
 _DENSE = 0.7  # of the run's rows are suspects
@@ -39,6 +39,7 @@ def unsound_run(cells: Cells, suspects: Bools, sources: Ints) -> slice | None:
     for rows, seams in ((looks, Seams(start, stop, count)), (anyhow, Seams(len(rest), count, count))):
         if not any(seams.windows()):
             return None
-        if misfit(rows, rows.put_back(turn, slice(seams.start, seams.stop)), seams).fits()[source[columns] >= 0].all():
+        mended = rows.put_back(turn, slice(seams.start, seams.stop))
+        if (misfit(rows, mended, seams).fits() & keep_their_scale(mended, seams))[source[columns] >= 0].all():
             return None
     return slice(start, stop)

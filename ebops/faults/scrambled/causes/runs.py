@@ -31,7 +31,6 @@ RUN = Pattern(
     "A UNION or an append matches columns by position. Compare the order of the columns in its sources.",
 )
 _MOST_AT_THE_END, _MOST_INSIDE, _MOST_AT_THE_START = 0.45, 0.5, 0.1  # of the rows, for a run to be the side at fault
-_MOST_AT_A_NAMED_START = 0.25
 _MOST_KINDS = 4  # classes of a column that may tell which way round a row is
 _FEW, _NEARLY_ALL = 0.05, 0.9
 _REHEARSED_SHARE = 0.2
@@ -47,7 +46,8 @@ class Runs(ScrambleCause):
         orders = list(_orders(batch, batch.rulebook))
         for _, order in orders:
             cells = Cells.read(batch.table.take(order[probed_rows(len(order))]), names)
-            yield from (run.source for run in find_runs(cells, _needed(alarm, len(orders), len(names))))
+            for run in find_runs(cells, _needed(alarm, len(orders), len(names))):
+                yield run.source if run.rival is None else run.rival
 
     def candidates(self, subject: Inquiry, alarm: Budget) -> Iterator[Seamed]:
         batch, orders = subject.batch, list(_orders(subject.batch, subject.book))
@@ -143,9 +143,12 @@ def _is_declared(subject: Inquiry, order: Ints, run: Run) -> int:
 
 
 def _is_the_lesser_side(inside: Bools, *, is_named: bool) -> bool:
-    """The first source names a UNION's columns, so a run at the start must be short to be the one at fault."""
+    """The first source names a UNION's columns, so a run at the start must be short to be the one at fault.
+
+    But who names the columns says that most rows are right.
+    """
     if inside[0]:
-        return bool(inside.mean() <= (_MOST_AT_A_NAMED_START if is_named else _MOST_AT_THE_START))
+        return bool(inside.mean() <= (_MOST_AT_THE_END if is_named else _MOST_AT_THE_START))
     return bool(inside.mean() <= (_MOST_AT_THE_END if inside[-1] else _MOST_INSIDE))
 
 

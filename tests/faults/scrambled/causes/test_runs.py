@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import ebops
+from ebops.swaps.rows import Cells
+from ebops.swaps.runs.search import find_runs
 
 ROWS = 500
 LAST = slice(400, None)
@@ -165,6 +167,21 @@ def by_winner(seed):
 def test_columns_that_turn_round_by_nature_stay(sound):
     assert ebops.repair(sound(0)).changes.empty
     assert ebops.unscramble(sound(1), swap_columns=["price", "weight"]).changes.empty
+
+
+@pytest.mark.parametrize("seed", [0, 8, 28, 56])
+def test_many_random_walks_or_a_few_entities_show_no_run(seed):
+    rng = np.random.default_rng(seed)
+    walks = rng.normal(size=(300, 19)).cumsum(axis=0)
+    entities = (rng.normal(size=(6, 19)) + rng.normal(0, 3, 19)).repeat(50, axis=0) + rng.normal(0, 0.2, (300, 19))
+    assert not any(find_runs(Cells.of_numbers(values), needed=16) for values in (walks, entities))
+
+
+def test_half_of_a_rotation_is_not_made():
+    truth = orders().assign(weight=noise(12, 2), distance=noise(14, 2))
+    result = ebops.repair(given := rotated(truth, ["price", "weight", "distance"], LAST))
+    assert result.summary["check"]["scrambled"]["status"] == "found"
+    assert restored(result, truth) or restored(result, given)
 
 
 def test_a_rehearsal_tries_a_run():
