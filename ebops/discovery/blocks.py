@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from ebops.discovery.graph import best_cut, information, innovations_of, windows
+from ebops.discovery.graph import best_cut, information, innovations_of, sharp_information, windows
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.candidates import Order
 from ebops.orders.series import SAMPLED_ROWS, Series, spread_rows
@@ -80,7 +80,7 @@ class Columns:
         chosen = windows(len(labels))
         ours, theirs = (innovations_of(self.values[at[chosen]], self.classes) for at in (rows, labels))
         places = np.arange(len(chosen))
-        moved, standing = (information(side, places, theirs, places, self.width) for side in (ours, theirs))
+        moved, standing = (sharp_information(side, places, theirs, places, self.width) for side in (ours, theirs))
         return moved - standing
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.orders.lookups import lookup_odds
 from ebops.orders.series import SAMPLED_ROWS, Series
 
 _MOST_FEATURES = 400
@@ -47,6 +48,14 @@ def information(one: Series, rows: Ints, other: Series, partners: Ints, width: i
     if not own:
         np.fill_diagonal(odds, 0)
     return odds
+
+
+def sharp_information(one: Series, rows: Ints, other: Series, partners: Ints, width: int) -> Floats:
+    """As `information`, or what the exact values say if that is more."""
+    assert one.cells and other.cells
+    odds = lookup_odds(one.cells, rows, other.cells, partners)
+    np.fill_diagonal(odds, 0)
+    return np.maximum(odds, information(one, rows, other, partners, width))
 
 
 def best_cut(gain: Floats, allowed: Bools, bonus: Floats | None = None) -> tuple[Bools, float]:

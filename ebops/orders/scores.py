@@ -1,8 +1,8 @@
 """How well a label fits a row: cross-fitted ridge canonical correlation (Vinod 1976), calibrated on near misses.
 
 With canonical variates a and b of correlation ρ, a pair scores Σ log t(b − ρa; 1 − ρ²) − log t(b; 1) over the
-directions, where t is Student's density with that squared scale. The relation is crude, but evidence for an order
-adds up over all the rows that follow it.
+directions, where t is Student's density with that squared scale. Lookups add what the exact values say. The relation is
+crude, but evidence for an order adds up over all the rows that follow it.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from scipy.optimize import isotonic_regression
 
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import kernel, map_blocks
+from ebops.orders.lookups import Lookups
 from ebops.orders.series import Matrix, Series, spread_rows
 
 _FOLDS = 5
@@ -35,6 +36,7 @@ class Directions:
     for_rows: Matrix  # (folds, p, k)
     for_labels: Matrix  # (folds, q, k)
     correlation: Floats  # (k,), held out
+    lookups: Lookups | None
 
     @classmethod
     def fit(cls, features: Series, labels: Series, rows: Ints, partners: Ints) -> "Directions":
@@ -50,7 +52,8 @@ class Directions:
         correlation = (left * (parts @ right)).sum(axis=(0, 1)).astype(float) / len(rows)
         kept = correlation * np.sqrt(len(rows)) > _LEAST_Z
         left, right = features.basis @ left[..., kept], labels.basis @ right[..., kept]
-        return cls(left, right, np.minimum(correlation[kept], _HIGHEST_CORRELATION))
+        lookups = features.cells and labels.cells and Lookups.fit(features.cells, labels.cells, rows, partners)
+        return cls(left, right, np.minimum(correlation[kept], _HIGHEST_CORRELATION), lookups)
 
     def scores(self, features: Series, labels: Series, rows: Ints, partners: Ints) -> Floats:
         """The scores (n, s) of each of n rows with its s `partners`. NaN where either is empty or out of range."""
@@ -59,7 +62,10 @@ class Directions:
         needed, place = np.unique(partners, return_inverse=True) if partners.shape[1] > 1 else (partners[:, 0], None)
         place = np.arange(len(rows))[:, None] if place is None else place.reshape(partners.shape)
         a, b = features.take(rows) @ self.for_rows, labels.take(needed) @ self.for_labels
-        return np.where(known, _student_scores(a, b, _fold_of(rows, len(features)), place, self.correlation), np.nan)
+        scores = _student_scores(a, b, _fold_of(rows, len(features)), place, self.correlation)
+        if self.lookups and features.cells and labels.cells:
+            scores += self.lookups.scores(features.cells, labels.cells, rows, np.where(known, partners, 0))
+        return np.where(known, scores, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +89,7 @@ class Scorer:
         usable = usable[spread_rows(len(usable))]
         rows, partners = rows[usable], partners[usable]
         directions = Directions.fit(features, labels, rows, partners)
-        if not len(directions.correlation):
+        if not len(directions.correlation) and not directions.lookups:
             return None
         raw = directions.scores(features, labels, rows, partners[:, None] + np.array([0, *_NEAR_MISSES]))
         knots, ratios = _calibration(raw[:, 0], raw[:, 1:][~np.isnan(raw[:, 1:])])

@@ -16,6 +16,7 @@ from scipy.special import ndtri
 
 from ebops.numerics.arrays import Bools, Floats, Ints, has_any, sample_rows
 from ebops.numerics.threads import kernel
+from ebops.orders.lookups import Cells
 
 Matrix = NDArray[np.float32]
 
@@ -44,6 +45,7 @@ class Series:
     column: Ints  # the caller's column that each feature comes from
     memory: Matrix  # (p, 2): a and b
     present: Bools  # the rows with a cell that isn't empty
+    cells: Cells | None  # the exact values, unless the features are steps
 
     @classmethod
     def of(
@@ -61,7 +63,8 @@ class Series:
         kept = np.argsort(place, kind="stable")[:room]
         owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])[kept]
         table = np.vstack(tables)[kept].astype(np.float32)
-        return cls(codes, table, owner, owner, np.zeros((len(kept), 2), np.float32), has_any(values))
+        memory = np.zeros((len(kept), 2), np.float32)
+        return cls(codes, table, owner, owner, memory, has_any(values), Cells(values, classes))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -93,7 +96,7 @@ class Series:
         """On each `later` row, how it differs from its `earlier` one. All other rows are empty."""
         before, present = np.zeros(len(self), np.intp), np.zeros(len(self), bool)
         before[later], present[later] = earlier, self.present[earlier] & self.present[later]
-        return _Steps(self.codes, self.table, self.owner, self.column, self.memory, present, self, before)
+        return _Steps(self.codes, self.table, self.owner, self.column, self.memory, present, None, self, before)
 
     def innovations(self, values: Floats) -> "Series":
         """What is new in each row. A column with runs also tells where they begin, and a sorted one only that."""
@@ -121,7 +124,7 @@ class Series:
         owner = np.concatenate([self.owner, self.codes.shape[1] + np.arange(len(columns))])
         memory = np.zeros((len(owner), 2), np.float32)
         codes, column = np.hstack([self.codes, starts]), np.concatenate([self.column, columns])
-        return Series(codes, np.vstack([self.table, table]), owner, column, memory, self.present)
+        return Series(codes, np.vstack([self.table, table]), owner, column, memory, self.present, self.cells)
 
     def _prewhitened(self, rows: Ints) -> "Series":
         rows = rows[(rows > _MEMORY) & self.present[rows]]
