@@ -13,16 +13,17 @@ from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.candidates import Order
 from ebops.orders.series import SAMPLED_ROWS, Series, spread_rows
 
-_LEAST_GAIN = 10.0  # log odds, for a lead to be worth a test
+LEAST_GAIN = 10.0  # log odds, for a lead to be worth a test
 _MOST_SURPRISE = 8.0  # the log odds that its empty last rows give a column
 _LEAST_SURPRISE = 2.0
 _TAILS, _FINALISTS = 3, 4
 _LONGEST_TAIL = 0.5  # of the rows
 _LONGER_TAIL_WEIGHT = 0.5  # a column that ends in more empty cells may have some of its own, or be a fault apart
 _LAST_ROWS = 800
+_PARTS = 4
+_TIED = 4.0  # log odds
 _SCREENED_ROWS = 1500
 _CHANCE_SQUARE = 16.0  # of a standardised product of two features: four standard deviations
-_PARTS, _OFFSETS = 4, (1, 2, 3)
 _CLEARLY_CLOSER = 1.02
 _STILL_RISING = 0.7  # of a key's steps; half of them rise in a random order
 _SORTED_CORRELATION = 0.9
@@ -37,6 +38,7 @@ class Lead:
     allowed: Bools  # the columns that could be in the block at all
     bonus: Floats | None = None  # what speaks for each of them besides its relations
     sort: str = ""  # the kind of its order, if it is no shift
+    has_tail: bool = False  # its columns end in empty rows
     key_rises: bool = False  # from most rows to the next, as if the table had once been in that order
 
     @property
@@ -75,6 +77,33 @@ class Columns:
         places = np.arange(len(self.sample))
         return information(self.innovations, places, self.innovations, places, self.width)
 
+    @cached_property
+    def all_innovations(self) -> Series:
+        return self.innovations if len(self.values) <= SAMPLED_ROWS else self.levels.innovations(self.values)
+
+    @cached_property
+    def head(self) -> Series:
+        """The innovations of the first rows."""
+        is_short = len(self.values) <= SAMPLED_ROWS
+        return self.innovations if is_short else innovations_of(self.values[:SAMPLED_ROWS], self.classes)
+
+    @cached_property
+    def in_parts(self) -> Floats:
+        """As `in_place`, for each of the `parts`."""
+        return np.array([information(self.innovations, at, self.innovations, at, self.width) for at in self.parts])
+
+    @property
+    def parts(self) -> list[Ints]:
+        return np.array_split(np.arange(len(self.sample)), _PARTS)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether relations on the same row connect all columns in every part, but for sorted ones."""
+        steps = np.diff(self.values[self.sample], axis=0)
+        unsorted = (steps < 0).any(axis=0) & (steps > 0).any(axis=0)
+        sets = (connected_components(part > _TIED, directed=False)[1] for part in self.in_parts)
+        return all(len(set(part[unsorted])) <= 1 for part in sets)
+
     def gain(self, rows: Ints, labels: Ints) -> Floats:
         """What each pair (a, b) gains if b's cells on `labels` belong with a's on `rows`. `labels` must be in order."""
         chosen = windows(len(labels))
@@ -103,20 +132,24 @@ def with_empty_ends(columns: Columns, stops: Ints) -> Iterator[Lead]:
                 # The cut favours neighbours. A moved column that it leaves out would hide the shift of the others.
                 for guess in (block if block.any() else allowed, bonus > _LEAST_SURPRISE):
                     if stop - start <= SAMPLED_ROWS or not _ends_in_place(columns, guess, stop - length):
-                        leads[guess.tobytes()] = bonus.sum(), Lead(guess, True, allowed, bonus)
-    return (lead for _, lead in sorted(leads.values(), key=lambda pair: -pair[0])[:_TAILS])
+                        leads[guess.tobytes()] = bonus.sum(), Lead(guess, True, allowed, bonus, has_tail=True)
+    for _, lead in sorted(leads.values(), key=lambda pair: -pair[0])[:_TAILS]:
+        # If all other columns are blank in some rows, they may have gained those instead, and grown past the block.
+        if (others := columns.movable & ~lead.block).sum() > 1 and empty[:, others].all(axis=1).any():
+            yield Lead(others, False, columns.movable)
+        yield lead
 
 
 def _ends_in_place(columns: Columns, block: Bools, stop: int) -> bool:
     """Whether the block goes with the rest in the last rows that it fills. A long table is then spared the test."""
     series, places = innovations_of(columns.values[stop - _LAST_ROWS : stop], columns.classes), np.arange(_LAST_ROWS)
     across = [information(series, part, series, part, columns.width)[~block][:, block] for part in np.split(places, 4)]
-    return bool(across[-1].sum() > max(_LEAST_GAIN, np.mean(across, axis=0).sum() / 2))
+    return bool(across[-1].sum() > max(LEAST_GAIN, np.mean(across, axis=0).sum() / 2))
 
 
 def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[str]) -> Iterator[Lead]:
     """For the few orders that create the most dependence, the block that gains most from each."""
-    if len(columns.values) > _MANY_ROWS and _all_connected(columns):
+    if len(columns.values) > _MANY_ROWS and columns.is_whole:
         return
     places = spread_rows(len(columns.sample), _SCREENED_ROWS)
     rows, levels = columns.sample[places], columns.levels
@@ -133,7 +166,7 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     for _, order in ranked.values():
         allowed = columns.movable & (np.array(names) != order.key)
         block, gain = _sorted_block(columns, order.rows, everyone, allowed)
-        if gain > _LEAST_GAIN:
+        if gain > LEAST_GAIN:
             leads.append((gain, block, order))
     # Any order of a sorted column looks like a sort of the other side by it. The ids as text can't fit so.
     leads.sort(key=lambda lead: (lead[2].kind != "text", -lead[0]))
@@ -165,7 +198,7 @@ def _sorted_block(columns: Columns, rows: Ints, labels: Ints, allowed: Bools) ->
     """
     gain, chosen, levels = columns.gain(rows, labels), windows(len(labels)), columns.levels
     block, value = best_cut(gain, allowed)
-    if not (unproven := block & (gain[~block].sum(axis=0) < _LEAST_GAIN)).any():
+    if not (unproven := block & (gain[~block].sum(axis=0) < LEAST_GAIN)).any():
         return block, value
     moved, standing = (information(levels, at[chosen], levels, labels[chosen], columns.width) for at in (rows, labels))
     return best_cut(gain, allowed & block, np.minimum((moved - standing)[~block].sum(axis=0), 0) * unproven)
@@ -176,7 +209,7 @@ def _has_mirror(columns: Columns, block: Bools, order: Order) -> bool:
 
     Only equal keys can tell the two apart: a stable sort leaves that column in order among them too.
     """
-    if order.kind != "column":
+    if not order.key:
         return False
     # Only a stretch of the table may have been sorted.
     moved = np.flatnonzero(order.rows != np.arange(len(order.rows)))
@@ -193,29 +226,11 @@ def _has_mirror(columns: Columns, block: Bools, order: Order) -> bool:
 
 def _still_rises(columns: Columns, order: Order) -> bool:
     steps = np.diff(order.runs[columns.sample])
-    return order.kind == "column" and bool((steps > 0).sum() > _STILL_RISING * np.count_nonzero(steps))
+    return bool(order.key) and bool((steps > 0).sum() > _STILL_RISING * np.count_nonzero(steps))
 
 
 def _rises(values: Floats) -> bool:
     return bool((np.diff(values[~np.isnan(values)]) >= 0).all())
-
-
-def offset_in_one_part(columns: Columns) -> Iterator[Lead]:
-    """Columns that go with others on the same row in one part of the table, and a few rows off in another."""
-    series, width = columns.innovations, columns.width
-    parts = np.array_split(np.arange(len(columns.sample)), _PARTS)
-    standing = [information(series, part, series, part, width) for part in parts]
-    best = _LEAST_GAIN, np.zeros(width, bool)
-    for offset in _OFFSETS:
-        gains = [information(series, part, series, part + offset, width) for part in parts] - np.array(standing)
-        for gain in gains:
-            if np.minimum(gain, -gains.min(axis=0)).max() > _LEAST_GAIN / 2:
-                block, value = best_cut(gain, np.arange(width) > 0)
-                best = max(best, (value, block), key=lambda pair: pair[0])
-    if (block := best[1]).any():
-        # Either side may have moved. The one to name is the smaller.
-        rest = ~block & columns.movable
-        yield Lead(block & columns.movable if block.sum() <= rest.sum() else rest, False, columns.movable)
 
 
 def refined(columns: Columns, lead: Lead, rows: Ints, labels: Ints) -> Bools:
@@ -235,10 +250,3 @@ def follows_position(reference: Floats) -> Bools:
     ranks = np.nan_to_num(ranks - np.nansum(ranks, axis=0) / np.maximum((~np.isnan(ranks)).sum(axis=0), 1))
     sizes = np.linalg.norm(ranks, axis=0)
     return np.asarray(np.abs(ranks[:, 0] @ ranks) > _SORTED_CORRELATION * sizes * sizes[0])
-
-
-def _all_connected(columns: Columns) -> bool:
-    """Whether relations on the same row connect all columns, but for sorted ones, which no foreign order can hold."""
-    steps = np.diff(columns.values[columns.sample], axis=0)
-    unsorted = (steps < 0).any(axis=0) & (steps > 0).any(axis=0)
-    return len(set(connected_components(columns.in_place > _LEAST_GAIN, directed=False)[1][unsorted])) <= 1

@@ -4,16 +4,17 @@ The cut that finds a block favours neighbours, which is a good guess and no evid
 for a reason of its own, or because it goes with a column that has one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ebops.discovery.blocks import Columns, Lead
 from ebops.discovery.graph import information, innovations_of, levels_of, windows
+from ebops.discovery.seams import traces_of
 from ebops.numerics.arrays import Bools, Floats, Ints
 
-_EVIDENT = 4.0  # log odds
+_EVIDENT, _NO_TRACE = 4.0, 2.5  # log odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ def sides_of(columns: Columns, lead: Lead, block: Bools, rows: Ints, labels: Int
     stayed = opposite
     if lead.bonus is not None:
         # However short the table, a column that is empty nowhere else shares the block's tail.
-        moved += lead.bonus + _EVIDENT * ((lead.bonus > 0) & ~np.isnan(sample).any(axis=0))
+        moved += lead.bonus + _EVIDENT * (lead.has_tail & (lead.bonus > 0) & ~np.isnan(sample).any(axis=0))
     if lead.is_sort:
         smoother = _likeness_of_neighbours(columns, restored) - _likeness_of_neighbours(columns, labels)
         moved += np.maximum(smoother, 0)
@@ -46,8 +47,21 @@ def sides_of(columns: Columns, lead: Lead, block: Bools, rows: Ints, labels: Int
     ]
     partners = np.isin(cluster, cluster[opposite & ~block]) & columns.movable
     blamed = block & decided if (block & decided).any() else block
-    is_mirrored = lead.sort == "column" and _key_may_have_moved(lead, columns.values[:, blamed][restored], partners)
+    is_mirrored = lead.sort in ("column", "grouped") and _key_may_have_moved(lead, columns.values[:, blamed][restored], partners)
     return Sides(block & decided, undecided, is_mirrored)
+
+
+def with_traces(columns: Columns, lead: Lead, rows: Ints, labels: Ints, blame: float) -> Lead:
+    """The lead, with what the seams of these moves say of each column, and of the side that slipped."""
+    order = np.argsort(labels)
+    gains = columns.gain(rows[order], labels[order])[:, lead.block].sum(axis=1) > _EVIDENT
+    tied = (columns.in_parts.min(axis=0) > _EVIDENT) & ~lead.block & ~lead.block[:, None]
+    cluster = connected_components(tied, directed=False)[1]
+    partners = np.isin(cluster, cluster[gains]) & ~lead.block & columns.movable
+    traces = traces_of(columns.values, np.array(columns.classes), lead.block, partners, rows, labels)
+    bonus, is_blamed = traces.of_columns * columns.movable, max(traces.of_block, blame) > _EVIDENT
+    allowed = lead.allowed & ~partners & ((bonus > -_NO_TRACE) | lead.block)
+    return replace(lead, is_blamed=is_blamed, allowed=allowed, bonus=bonus) if is_blamed else lead
 
 
 def _key_may_have_moved(lead: Lead, restored: Floats, partners: Bools) -> bool:

@@ -1,6 +1,6 @@
 """A fault that is put into a copy of a sound table on purpose."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,11 +32,23 @@ class Trial:
         """The table with these columns in place of its own."""
         return Damage(name, self.columns, self._with(columns), self.table)
 
-    def misplaced(self, name: str, source: Ints, lost: Sequence[int] = ()) -> Damage:
-        """Each row gets the cells of the row `source`, or none for −1. The `lost` rows' cells are gone for good."""
-        rows = np.arange(len(self.table))
-        truth = self._moved(np.where(np.isin(rows, lost), -1, rows)) if len(lost) else self.table
+    def misplaced(self, name: str, source: Ints) -> Damage:
+        """Each row gets the cells of the row `source`, or none for −1. Cells that no row gets are gone for good."""
+        kept = np.isin(rows := np.arange(len(self.table)), source)
+        truth = self.table if kept.all() else self._moved(np.where(kept, rows, -1))
         return Damage(name, self.columns, self._moved(source), truth)
+
+    def without(self, name: str, lost: Ints) -> Damage:
+        """The columns lose these rows, and the rest of each group moves up."""
+
+        def closed_up(members: Ints) -> Ints:
+            return np.append(members[~np.isin(members, lost)], np.full(len(members), -1))[: len(members)]
+
+        return self.misplaced(name, self.within_groups(closed_up))
+
+    def sorted_by(self, keys: np.ndarray) -> Ints:
+        """A source for each row, from a stable sort within each group."""
+        return self.within_groups(lambda members: members[np.argsort(keys[members], kind="stable")])
 
     def within_groups(self, arrange: Callable[[Ints], Ints]) -> Ints:
         """A source for each row, from a rearrangement of each group's rows."""

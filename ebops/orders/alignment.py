@@ -55,6 +55,7 @@ class Alignment:
     stretches: list[Stretch]
     strength: float  # the mean log likelihood ratio of a true pair; 0 if the sides show no relation
     is_in_place: bool = False  # whether the sides are clearly related as they stand, from end to end
+    scorer: Scorer | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,7 @@ def find_alignment(search: Search) -> Alignment:
     stretches = [stretch for part in paths.items() for stretch in _proven(search, scorer, *part, is_related=is_related)]
     strays = search.joins or any((path.lost | (path.offset != search.normal)).any() for path in paths.values())
     in_place = not strays and scorer.strength * min(len(search.features), SAMPLED_ROWS) > _CLEARLY_RELATED
-    return Alignment(sorted(stretches, key=lambda stretch: -len(stretch.offset)), scorer.strength, in_place)
+    return Alignment(sorted(stretches, key=lambda stretch: -len(stretch.offset)), scorer.strength, in_place, scorer)
 
 
 def _starts(search: Search) -> list[tuple[Ints, Ints]]:

@@ -1,4 +1,4 @@
-"""The orders that labels may have been left in: another column's, that of the ids as text, or the reverse."""
+"""The orders that labels may have been left in: a column's sort or grouping, that of the ids as text, or the reverse."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from ebops.orders.series import spread_rows
 class Order:
     """A guess that the k-th label belongs to row `rows[k]`, or with `of_rows` the k-th row to label `rows[k]`."""
 
-    kind: Literal["column", "text", "reversed"]
+    kind: Literal["column", "grouped", "text", "reversed"]
     rows: Ints
     key: str = ""  # the column sorted by
     descending: bool = False
@@ -61,6 +61,16 @@ def orders_by(key: str, values: Floats, group: Ints | None = None, *, of_rows: b
         sorts.insert(1, (falling, True))
     for rows, descending in sorts:
         yield Order("column", rows, key, descending, _ties(values[rows], group) if has_ties else None, of_rows)
+
+
+def grouping_by(key: str, values: Floats, group: Ints | None = None) -> Iterator[Order]:
+    """Equal values together, in the order of their first appearance, unless they are so already."""
+    if len(np.unique(probe := values[spread_rows(len(values))])) < len(probe):
+        codes = pd.factorize(values, use_na_sentinel=False)[0]
+        codes = codes if group is None else pd.factorize(group * len(codes) + codes)[0]
+        if (np.diff(codes) < 0).any():
+            rows = _stable_orders(codes.astype(float))[0]
+            yield Order("grouped", rows, key, ties=_ties(values[rows], group))
 
 
 def text_order(numbers: Ints, group: Ints | None = None) -> Order:

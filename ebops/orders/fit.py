@@ -12,6 +12,8 @@ these up, along the order and along the rows. It changes state most readily wher
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
@@ -32,30 +34,47 @@ _MOST_FROM_AN_EXCHANGE, _EXCHANGES_PROVEN = 3.0, 4.0  # log odds
 _BLOCK = 8192
 
 
-def chance_wrong(scores: Scores, rows: Ints, labels: Ints, ties: Bools | None, claimed: Bools) -> Floats:
-    """For each pair that an order makes, in that order, the chance that it is wrong. Only `claimed` pairs count."""
-    count, places = len(rows), np.flatnonzero(claimed)
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Of some pairs, which are known by their places in an order."""
 
-    def scored(at: Ints) -> Floats:
-        return scores(rows[at], labels[(at[:, None] + BESIDE) % count])
+    scores: Scores
+    ratio: Floats  # K p
 
-    ratio, sharpness = ratios(scored, places, count)
-    along_rows, by_row = np.empty(count), np.argsort(rows)
-    along_rows[by_row] = smooth(ratio[by_row], changes(count, None), _WRONG_STRETCHES)
-    sampled = places[spread_rows(len(places))]
-    sample, following = scored(sampled), scored((sampled + 1) % count)
-    gains = (sample[:, 2] + following[:, 1] - sample[:, 0] - following[:, 0])[claimed[(sampled + 1) % count]]
-    along_order = smooth(ratio, changes(count, ties), _WRONG_STRETCHES)
-    return np.maximum(np.maximum(along_order, along_rows), _exchanged_share(sharpness * gains))
+    @classmethod
+    def of(cls, scores: Scores, count: int) -> "Fit":
+        return cls(scores, ratios(partial(_with_those_beside, scores, count), np.arange(count), count))
+
+    @property
+    def evidence(self) -> float:
+        """The log odds that the pairs are right, against their being as good as those beside them."""
+        return float(np.log(self.ratio).sum())
+
+    def chance_wrong(self, rows: Ints, ties: Bools | None, claimed: Bools) -> Floats:
+        """For each pair, given its row and whether it has the key of the one before. Only `claimed` pairs count."""
+        count, places = len(rows), np.flatnonzero(claimed)
+        scored = partial(_with_those_beside, self.scores, count)
+        sampled = places[spread_rows(len(places))]
+        sample, following = scored(sampled), scored((sampled + 1) % count)
+        ratio = self.ratio if claimed.all() else ratios(scored, places, count)
+        along_rows, by_row = np.empty(count), np.argsort(rows)
+        along_rows[by_row] = smooth(ratio[by_row], changes(count, None), _WRONG_STRETCHES)
+        gains = (sample[:, 2] + following[:, 1] - sample[:, 0] - following[:, 0])[claimed[(sampled + 1) % count]]
+        along_order = smooth(ratio, changes(count, ties), _WRONG_STRETCHES)
+        return np.maximum(np.maximum(along_order, along_rows), _exchanged_share(_calibration(sample)[0] * gains))
 
 
-def ratios(scored: Callable[[Ints], Floats], places: Ints, count: int) -> tuple[Floats, float]:
-    """K p at the `places`, and 1 elsewhere; and β. `scored` gives the own label's score first."""
+def _with_those_beside(scores: Scores, count: int, places: Ints) -> Floats:
+    return scores(places, (places[:, None] + BESIDE) % count)
+
+
+def ratios(scored: Callable[[Ints], Floats], places: Ints, count: int) -> Floats:
+    """K p at the `places`, and 1 elsewhere. `scored` gives the own label's score first."""
     sharpness, unexplained = _calibration(scored(places[spread_rows(len(places))]))
     picked = map_blocks(lambda block: _picked(scored(places[block]), _LENIENCY * sharpness), len(places), _BLOCK)
     ratio = np.ones(count)
     ratio[places] = unexplained + (1 - unexplained) * np.concatenate(picked)
-    return ratio, sharpness
+    return ratio
 
 
 def changes(count: int, ties: Bools | None) -> Floats:

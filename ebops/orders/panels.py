@@ -54,7 +54,7 @@ def chance_of_another_run(scores_of_steps: StepScores, rows: Ints, labels: Ints,
     np.add.at(totals, run[tested[sampled]], np.nan_to_num(sample - sample[:, :1]))
     best = 1 + np.where(twins >= 0, totals, -np.inf)[:, 1:].argmax(axis=1)
     twins[:, 1:][(lengths >= _LONG_RUN)[:, None] & (np.arange(1, twins.shape[1]) != best[:, None])] = -1
-    ratio = ratios(scored, steps, len(tested))[0]
+    ratio = ratios(scored, steps, len(tested))
     wrong[tested] = smooth(ratio, changes(len(tested), rank[tested] > 0), _WRONG_RUNS)
     return wrong
 

@@ -62,7 +62,7 @@ class Directions:
         needed, place = np.unique(partners, return_inverse=True) if partners.shape[1] > 1 else (partners[:, 0], None)
         place = np.arange(len(rows))[:, None] if place is None else place.reshape(partners.shape)
         a, b = features.take(rows) @ self.for_rows, labels.take(needed) @ self.for_labels
-        scores = _student_scores(a, b, _fold_of(rows, len(features)), place, self.correlation)
+        scores = student_scores(a, b, _fold_of(rows, len(features)), place, self.correlation)
         if self.lookups and features.cells and labels.cells:
             scores += self.lookups.scores(features.cells, labels.cells, rows, np.where(known, partners, 0))
         return np.where(known, scores, np.nan)
@@ -141,7 +141,7 @@ def _redundancy(advantage: Floats) -> float:
 
 
 @kernel
-def _student_scores(a: Matrix, b: Matrix, fold: Ints, place: Ints, correlation: Floats) -> Floats:
+def student_scores(a: Matrix, b: Matrix, fold: Ints, place: Ints, correlation: Floats) -> Floats:
     scores, spread = np.empty(place.shape), 1 - correlation**2
     constant = -0.5 * np.log(spread).sum()
     for row in range(len(place)):

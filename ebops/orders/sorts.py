@@ -11,8 +11,8 @@ from scipy.special import ndtri_exp
 
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.candidates import Order
-from ebops.orders.fit import Scores, chance_wrong
-from ebops.orders.panels import Pairs, StepScores, chance_of_another_run
+from ebops.orders.fit import Scores
+from ebops.orders.panels import Pairs
 from ebops.orders.scores import Directions
 from ebops.orders.series import SAMPLED_ROWS, Matrix, Series, spread_rows
 
@@ -37,8 +37,6 @@ class Judges(NamedTuple):
     # Knows nothing of position. A stable sort leaves equal keys in that order, so any label that rises among them fits.
     of_ties: Judge
     refit: bool  # to the pairs that they score
-    scores_under: Callable[[Ints, Ints], Scores]  # the relation that suits these pairs, for any others
-    scores_of_steps: StepScores
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +44,6 @@ class Sort:
     order: Order
     probability: Floats  # for each row, that the order gives it the right label
     rival: Order | None = None  # an order that fits nearly as well, and differs for most rows
-    misfits: int = 0  # the rows that it is expected to get wrong, if those are too many to apply it
 
 
 def shortlist(
@@ -128,23 +125,6 @@ def refitting_judge(features: Series, labels: Series) -> Judge:
 
 def judge_of(scores: Scores) -> Judge:
     return lambda rows, partners: np.nan_to_num(scores(rows, partners[:, None])[:, 0])
-
-
-def where_it_fits(sort: Sort, judges: Judges, max_error_rate: float) -> Sort:
-    """The sort with its probabilities lowered where the rows don't fit. If many don't, it is not the true order."""
-    rows, labels = sort.order.pairs(np.arange(len(sort.probability)))
-    if not (claimed := sort.probability[rows] > _EVEN_ODDS).any():
-        return sort
-    sample, wrong = spread_rows(len(rows)), np.empty(len(rows))
-    scores = judges.scores_under(rows[sample], labels[sample])
-    wrong[rows] = np.maximum(
-        chance_wrong(scores, rows, labels, sort.order.ties, claimed),
-        chance_of_another_run(judges.scores_of_steps, rows, labels, sort.order.ties),
-    )
-    probability, wrong = np.minimum(sort.probability, 1 - wrong), wrong[rows[claimed]]
-    if wrong.mean() <= max_error_rate:
-        return replace(sort, probability=probability)
-    return replace(sort, probability=np.minimum(probability, _EVEN_ODDS), misfits=int(np.ceil(wrong.sum())))
 
 
 def prove_sort(orders: list[Order], judges: Judges, needed: float, contents: Ints, period: int) -> Sort | None:

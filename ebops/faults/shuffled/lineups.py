@@ -16,7 +16,7 @@ from ebops.columns.kinds import Column, usable_columns
 from ebops.numerics.arrays import Floats, Ints, has_any
 from ebops.numerics.threads import map_columns
 from ebops.orders.alignment import segment_of
-from ebops.orders.candidates import Order, backwards, orders_by, text_order
+from ebops.orders.candidates import Order, backwards, grouping_by, orders_by, text_order
 from ebops.orders.offsets import Segment
 from ebops.orders.series import Series
 
@@ -64,6 +64,11 @@ class Lineup:
     def moved_columns(self) -> tuple[str, ...]:
         """As the options name them."""
         return tuple(dict.fromkeys((*self.batch.label_columns, *self.batch.options.carry_columns)))
+
+    @property
+    def within(self) -> str:
+        """The words that name its groups."""
+        return self.batch.within(self.groups[0]) if len(self.groups) == 1 else " within each group"
 
     def group_at(self, place: int) -> Group:
         return self.groups[int(np.searchsorted(self.starts, place, side="right")) - 1]
@@ -125,7 +130,8 @@ class Lineup:
 
         def by_column(name: str) -> list[Order]:
             values = encoded[name] if name in encoded else batch.kinds([name])[0].encode(batch.table)[self.rows]
-            return list(orders_by(name, np.ascontiguousarray(values), group))
+            values = np.ascontiguousarray(values)
+            return [*orders_by(name, values, group), *grouping_by(name, values, group)]
 
         keys = usable_columns(batch.table, [*pool.moved_columns, *batch.options.group_by])[:_MOST_KEYS]
         yield from chain.from_iterable(map_columns(by_column, keys, count))

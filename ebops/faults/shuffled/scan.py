@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,15 @@ import numpy as np
 from ebops.batch.batch import Batch
 from ebops.detection.alarms import Budget
 from ebops.detection.evidence import Evidence, Untestable
-from ebops.discovery import blocks
+from ebops.discovery import blocks, offsets
 from ebops.discovery.blocks import Columns, Lead
 from ebops.discovery.empty_ends import unexplained_tails
-from ebops.discovery.sides import sides_of
+from ebops.discovery.sides import sides_of, with_traces
 from ebops.faults.base import Examined
 from ebops.faults.broken_rules import evidence_of_breach, unexplained
 from ebops.faults.cause import WHOLE_BATCH
 from ebops.faults.search import FEWEST_ROWS, TOO_SMALL, UNBLAMED, Discovery, Names, evidence_of, scanned_columns
-from ebops.faults.shuffled.causes.shifts import SHIFT
-from ebops.faults.shuffled.causes.sorts import REVERSED
+from ebops.faults.shuffled.causes.sorts import REVERSED, Sorts
 from ebops.faults.shuffled.empty_tails import doubt_of_tails
 from ebops.faults.shuffled.lineups import Lineup, classes_of, lineups_of
 from ebops.faults.shuffled.orders import Orders, find_orders
@@ -100,18 +100,18 @@ def _share(alarm: Budget, views: Sequence[_View]) -> Budget:
 
 
 def _first_block(batch: Batch, views: Sequence[_View], alarm: Budget) -> Discovery | None:
-    """The first whose order is found. That a block lost rows is less to know, and may be the trace of another fault."""
-    tested, vague = set[tuple[Names, bool]](), None  # a test reads the whole batch, whichever view led to it
+    """The first whose order is found and whose side is known. Any other may be the trace of another fault."""
+    tested, found = set[tuple[Names, bool, bool]](), list[Discovery]()  # a test reads the whole batch, whatever the view
     for view in views:
-        for lead in _leads(*view):
-            block = _named(view.names, lead.block)
-            if (block, lead.is_sort) not in tested and 0 < len(block) < len(view.names):
-                tested.add((block, lead.is_sort))
-                seen = _follow(batch, view, lead, _share(alarm, views))
-                if seen and seen.moves and (lead.is_sort or len(seen.moves.best_guess)):
+        leads = ((lead, (_named(view.names, lead.block), lead.is_sort, lead.has_tail)) for lead in _leads(*view))
+        fresh = ((lead, key) for lead, key in leads if key not in tested and 0 < len(key[0]) < len(view.names))
+        for lead, key in islice(fresh, _MOST_TESTS):
+            tested.add(key)
+            if seen := _follow(batch, view, lead, _share(alarm, views)):
+                if seen.moves and (lead.is_sort or (seen.is_blamed and len(seen.moves.best_guess))):
                     return seen
-                vague = vague or seen
-    return vague
+                found.append(seen)
+    return max(found, key=lambda seen: bool(seen.moves and len(seen.moves.best_guess)), default=None)
 
 
 def _leads(lineup: Lineup, columns: Columns, reference: Floats | None) -> Iterator[Lead]:
@@ -127,7 +127,9 @@ def _leads(lineup: Lineup, columns: Columns, reference: Floats | None) -> Iterat
     } - set(strayed)
     candidates = (order for order in lineup.orders() if order.key in keys)
     yield from blocks.in_foreign_order(columns, candidates, ["", *names])
-    yield from blocks.offset_in_one_part(columns)
+    yield from offsets.with_copies(columns)
+    yield from offsets.offset_in_one_part(columns)
+    yield from offsets.at_any_offset(columns)
 
 
 def _stops(lineup: Lineup) -> Ints:
@@ -149,11 +151,14 @@ def _named(names: Sequence[str], block: Bools) -> tuple[str, ...]:
 
 def _follow(batch: Batch, view: _View, lead: Lead, alarm: Budget) -> Discovery | None:
     """Test the lead's block, and again with the columns that the order which was found speaks for."""
-    names, block, undecided, is_blamed = view.names, lead.block, list[Bools](), lead.is_blamed
+    names, block, undecided = view.names, lead.block, list[Bools]()
     orders = _test(batch, names, _named(names, block), alarm)
     if not _of_its_kind(lead, orders):
         return None
     rows, labels = _pairs(view.lineup, orders)
+    if len(rows) and not lead.is_sort and not lead.has_tail:
+        lead = with_traces(view.columns, lead, rows, labels, orders.blame)
+    is_blamed = lead.is_blamed
     if len(rows) >= FEWEST_ROWS and (lead.is_sort or lead.bonus is not None):
         block = blocks.refined(view.columns, lead, rows, labels)
     if len(rows):
@@ -173,9 +178,8 @@ def _follow(batch: Batch, view: _View, lead: Lead, alarm: Budget) -> Discovery |
     first, *others = _of_its_kind(lead, orders)
     # Empty last rows blame a side only if the shift runs on to fill them. A reversal blames none.
     ends = view.lineup.rows[_stops(view.lineup) - 1]
-    is_blamed &= (
-        first.pattern != REVERSED.name if lead.is_sort else any(np.isin(ends, seen.rows).any() for seen in orders.found)
-    )
+    is_blamed &= first.pattern != REVERSED.name
+    is_blamed &= not lead.has_tail or any(np.isin(ends, seen.rows).any() for seen in orders.found)
     evidence = replace(
         first, message=first.message if is_blamed else f"{first.message} {UNBLAMED}", others=tuple(others)
     )
@@ -192,7 +196,7 @@ def _follow(batch: Batch, view: _View, lead: Lead, alarm: Budget) -> Discovery |
 
 
 def _of_its_kind(lead: Lead, orders: Orders) -> list[Evidence]:
-    return [seen for seen in orders.found if lead.is_sort == (seen.pattern != SHIFT.name)]
+    return [seen for seen in orders.found if lead.is_sort == any(seen.pattern == one.name for one in Sorts.patterns)]
 
 
 def _pairs(lineup: Lineup, orders: Orders) -> tuple[Ints, Ints]:

@@ -1,37 +1,47 @@
-"""The labels lost rows before a join by position, and which rows can't be told."""
+"""The labels lost rows before a join by position, for no reason that the table shows."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from ebops.detection.alarms import Budget
+from ebops.faults.damage import Damage, Trial
 from ebops.faults.shuffled.causes.base import Inquiry, OrderCause, Rearrangement
+from ebops.faults.shuffled.causes.shift_words import places_of
 from ebops.faults.shuffled.causes.shifts import SHIFT
-from ebops.orders.offsets import Segment
-from ebops.orders.tails import has_lost_rows
-from ebops.wording import listed
+from ebops.faults.shuffled.causes.skips import is_more_than_a_lag, undone
+from ebops.numerics.arrays import Ints
+from ebops.orders.subsequences import Skips, find_subsequence, followed_again
+from ebops.wording import counted, listed
+
+_MOST_LOST = 0.5
+_RARE = 0.01  # of the rows
+_REHEARSED_SHARE = 0.15
 
 
-class LostRows(OrderCause[Segment]):
+class LostRows(OrderCause[Ints]):
     patterns = (SHIFT,)
 
-    def candidates(self, subject: Inquiry, alarm: Budget) -> Iterator[Rearrangement[Segment]]:
-        """One for each segment whose empty tail no other cause accounts for."""
-        lineup, covered = subject.lineup, np.zeros(len(subject.lineup.rows), bool)
-        covered[subject.explained] = True
-        series, rate = (lineup.feature_series[1], lineup.label_series[1]), alarm.per(len(lineup.segments)).rate
-        for segment in () if subject.normal else lineup.segments:
-            if not covered[segment.stop - 1] and has_lost_rows(*series, segment, rate):
-                rows = segment.start + np.flatnonzero(~covered[segment.start : segment.stop])
-                remark = "Which rows those were can't be told, so these were not moved."
-                yield Rearrangement.unmoved(SHIFT, segment, rows, remark, least=min(-segment.surplus, len(rows)))
+    def candidates(self, subject: Inquiry, alarm: Budget) -> Iterator[Rearrangement[Ints]]:
+        lineup, lost = subject.lineup, -subject.lineup.segments[0].surplus
+        if not subject.is_one_run or not 0 < lost <= _MOST_LOST * lineup.size:
+            return
+        skips, (features, labels) = Skips(np.ones(lineup.size), lost), (lineup.feature_series, lineup.label_series)
+        if not (fit := find_subsequence(features[1], labels[1], skips)) or not is_more_than_a_lag(subject, *fit):
+            return
+        found = fit[0]
+        # Innovations put the first label of a run on its first row, which may be one that was lost.
+        if lost > _RARE * lineup.size and (np.diff(lineup.contents) != 0).mean() > 0.5:
+            found = followed_again(found, features[0], labels[0], skips)
+        yield undone(subject, found, skips_labels=False)
 
-    def words(self, subject: Inquiry, chosen: Rearrangement[Segment]) -> str:
-        lineup, segment = subject.lineup, chosen.detail
-        columns, within = lineup.moved_columns, lineup.batch.within(lineup.group_at(segment.start))
-        tail = "an empty row" if segment.surplus == -1 else f"{-segment.surplus:,} empty rows"
-        ends, stops, its = ("ends", "stops", "its") if len(columns) == 1 else ("end", "stop", "their")
+    def words(self, subject: Inquiry, chosen: Rearrangement[Ints]) -> str:
+        lineup = subject.lineup
         return (
-            f"The column{'s' * (len(columns) > 1)} {listed(columns)}{within} {ends} in {tail} and {stops} "
-            f"fitting {its} rows before that, as if rows were dropped before a join by position"
+            f"{listed(lineup.moved_columns)}{lineup.within} lost {counted(len(chosen.detail))} before a join by "
+            f"position, {places_of(lineup, chosen.detail)}"
         )
+
+    def damages(self, trial: Trial) -> Iterator[Damage]:
+        lost = np.flatnonzero(trial.rng.random(len(trial.table)) < _REHEARSED_SHARE)
+        yield trial.without(f"{_REHEARSED_SHARE:.0%} of the rows lost before a join", lost)

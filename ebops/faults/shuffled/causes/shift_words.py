@@ -1,6 +1,7 @@
 """A shift in plain words."""
 
 from ebops.faults.shuffled.lineups import Lineup
+from ebops.numerics.arrays import Ints
 from ebops.orders.alignment import Stretch, steps_of
 from ebops.wording import listed
 
@@ -36,6 +37,14 @@ def shift_words(lineup: Lineup, stretch: Stretch, normal: int) -> str:
             )
             events.append(f"{_rows(total, 'a')} {_event(total)}, at {listed(places, _NAMED_PLACES)}")
     return f"{subject} {'is' if len(columns) == 1 else 'are'} out of step: {'; '.join(events)}"
+
+
+def places_of(lineup: Lineup, places: Ints) -> str:
+    """Such as "near id 12 and id 40". The search can't tell a row from one with the same values."""
+    first = _row_name(lineup, places[0])
+    if len(places) > _NAMED_PLACES:
+        return f"the first near {first}"
+    return f"near {listed([_row_name(lineup, place) for place in places])}"
 
 
 def _boundary_name(lineup: Lineup, stretch: Stretch, place: int) -> str:

@@ -31,6 +31,7 @@ class Shifts(OrderCause[Stretch]):
     """The alignment has proven its stretches already, so nothing more is spent on them."""
 
     patterns = (SHIFT,)
+    takes_all = False
 
     def candidates(self, subject: Inquiry, alarm: Budget) -> Iterator[Rearrangement[Stretch]]:
         for stretch in subject.alignment.stretches:
@@ -44,8 +45,7 @@ class Shifts(OrderCause[Stretch]):
 
     def damages(self, trial: Trial) -> Iterator[Damage]:
         lost = int(trial.rng.integers(len(trial.table) // 5, 4 * len(trial.table) // 5))
-        source = trial.within_groups(lambda members: np.append(members[members != lost], -1)[: len(members)])
-        yield trial.misplaced("one row dropped before a join", source, [lost])
+        yield trial.without("one row dropped before a join", np.array([lost]))
 
 
 class RunsInStep(Shifts):

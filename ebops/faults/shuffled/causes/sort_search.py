@@ -1,7 +1,5 @@
 """The search for an order that a lineup's labels were left in, and its proof."""
 
-from functools import partial
-
 import numpy as np
 
 from ebops.faults.shuffled.lineups import Lineup, classes_of
@@ -13,13 +11,11 @@ from ebops.orders.sorts import (
     Judges,
     Sort,
     fitted_scores,
-    fitted_step_scores,
     judge_of,
     period_of,
     prove_sort,
     refitting_judge,
     shortlist,
-    where_it_fits,
     with_further_keys,
 )
 
@@ -39,22 +35,16 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
     places, orders = np.arange(count), lineup.orders()
     if alignment.is_in_place:
         orders = (order for order in orders if (order.rows == places).mean() > _KEPT_SHARE)
-    if count < _FEWEST_TO_LEARN_FROM and (trusted := _reference_scores(lineup)):
+    if trusted := reference_scores(lineup):
         judge = judge_of(trusted)
-        judges = Judges(judge, judge, refit=False, scores_under=lambda *_: trusted, scores_of_steps=lambda *_: trusted)
+        judges = Judges(judge, judge, refit=False)
         every = [order for order in orders if (order.rows != places).any()]
         scores = [judge(*order.pairs(places)).sum() for order in every]
         finalists, tried = [every[index] for index in np.argsort(np.negative(scores), kind="stable")[:3]], len(every)
     else:
         finalists, tried = shortlist(lineup.feature_series, lineup.label_series, orders)
-        levels = lineup.feature_series[0], lineup.label_series[0]
-        judges = Judges(
-            judge := refitting_judge(*levels),
-            lambda *pairs: _judge_without_position(lineup)(*pairs),
-            refit=True,
-            scores_under=partial(fitted_scores, *levels),
-            scores_of_steps=partial(fitted_step_scores, *levels),
-        )
+        judge = refitting_judge(lineup.feature_series[0], lineup.label_series[0])
+        judges = Judges(judge, lambda *pairs: _judge_without_position(lineup)(*pairs), refit=True)
         if finalists:
             best = max(finalists, key=lambda order: judge(*order.pairs(spread_rows(count))).sum())
             longer, choices = with_further_keys(lineup.feature_series, lineup.label_series, best, lineup.orders, judge)
@@ -62,9 +52,7 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
     if not finalists:
         return None
     sort = prove_sort(finalists, judges, np.log(tried / rate), lineup.contents, period_of(lineup.label_series[1]))
-    if not sort or (alignment.stretches and _shifts_fit_better(sort, alignment, judge)):
-        return None
-    return where_it_fits(sort, judges, lineup.batch.options.max_error_rate)
+    return None if sort and alignment.stretches and _shifts_fit_better(sort, alignment, judge) else sort
 
 
 def _shifts_fit_better(sort: Sort, alignment: Alignment, judge: Judge) -> bool:
@@ -125,8 +113,9 @@ def _judge_without_position(lineup: Lineup) -> Judge:
     return refitting_judge(features.select(unsorted), lineup.label_series[0])
 
 
-def _reference_scores(lineup: Lineup) -> Scores | None:
-    batch, trusted = lineup.batch, lineup.trusted
+def reference_scores(lineup: Lineup) -> Scores | None:
+    """For a lineup that is too small to learn from."""
+    batch, trusted = lineup.batch, lineup.trusted if len(lineup.rows) < _FEWEST_TO_LEARN_FROM else None
     if trusted is None or len(trusted.rows) < _FEWEST_TRUSTED:
         return None
     sample = spread_rows(len(trusted.rows))

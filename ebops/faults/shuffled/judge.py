@@ -1,0 +1,149 @@
+"""The one judge of what causes propose. Rearranged rows must look sound, and not merely better.
+
+A half-right order beats the damaged table too, and the true bug may be none that a cause knows. So the judge rebuilds
+the table as each proposal would leave it, learns its relation anew, and asks four things.
+
+1. Do the rows fit better than they did, by more than the search for the proposal can explain?
+2. Do they fit in every stretch, and for every key?
+3. Do they keep the rules that they kept before?
+4. Are few right values lost, in rows that give up their label and get none?
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ebops.detection.alarms import Budget
+from ebops.faults.shuffled.causes.base import Rearrangement
+from ebops.faults.shuffled.causes.sort_search import reference_scores
+from ebops.faults.shuffled.lineups import Lineup, classes_of
+from ebops.faults.shuffled.rebuilt import fit_of
+from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.budget import within_budget
+from ebops.orders.fit import Fit
+from ebops.orders.panels import chance_of_another_run
+from ebops.orders.series import Series, spread_rows
+from ebops.orders.sorts import fitted_scores, fitted_step_scores
+from ebops.relations.ruled.relation import crossing
+from ebops.rulebook.kinds.arithmetic import Arithmetic
+from ebops.rulebook.kinds.echo import Echo
+from ebops.rulebook.rule import Rule, tally
+
+Account = Sequence[Rearrangement[Any]]  # all that one cause proposes for a lineup
+
+_EVEN_ODDS = 0.5  # the chance that is given to a row in doubt
+_SHARED_LUCK = 2  # folds that are fitted on each other double what chance can give
+_NEWLY_BROKEN, _BY_CHANCE = 0.25, 2  # of the rows that move, and so many rows more
+
+
+class Ruling(NamedTuple):
+    account: Account  # with only the moves that may be made
+    evidence: float  # the log odds that its pairs are right, less its cost
+    is_sound: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    lineup: Lineup
+    alarm: Budget
+
+    def ruling(self, account: Account, *, takes_all: bool) -> Ruling | None:
+        """None if nothing proves it."""
+        partner, probability = self._outcome(account)
+        first, lineup = account[0], self.lineup
+        if not any((one.partner >= 0).any() for one in account) or (lineup.batch.is_join and not first.order):
+            return Ruling(account, 0, lineup.batch.is_join) if first.cost is None else None
+        rows = np.flatnonzero(partner >= 0)
+        rows = rows[np.argsort(partner[rows])]
+        rows, labels = first.order.pairs(np.arange(lineup.size)) if first.order else (rows, partner[rows])
+        fit = fit_of(self.lineup, rows, labels) if first.drawn is None else None
+        if first.cost is not None and not self._is_proven(first, fit, rows, labels):
+            return None
+        fit, wrong = fit or fit_of(self.lineup, rows, labels), np.zeros(len(partner))
+        if (claimed := probability[rows] > _EVEN_ODDS).any():
+            wrong[rows] = self._chance_wrong(fit, rows, labels, first, claimed)
+        is_sound = wrong[rows[claimed]].sum() <= lineup.batch.options.max_error_rate * claimed.sum()
+        if takes_all and not is_sound:
+            misfits = int(np.ceil(wrong[rows[claimed]].sum()))
+            reason = f"Undoing that would leave about {misfits:,} rows wrong"
+            account = [replace(_withheld(one, reason), misfits=misfits) for one in account]
+        else:
+            account = [self._where_it_fits(one, wrong[one.rows]) for one in account]
+            if reason := self._harm(account):
+                account = [_withheld(one, reason) for one in account]
+        return Ruling(account, fit.evidence - (first.cost or 0), bool(is_sound))
+
+    @cached_property
+    def _standing(self) -> Fit:
+        rows = np.flatnonzero(self.lineup.label_series[0].present)
+        return fit_of(self.lineup, rows, rows)
+
+    def _outcome(self, account: Account) -> tuple[Ints, Floats]:
+        """Each row's label under the best guess, and the chance of that."""
+        partner, probability = self.lineup.own.copy(), np.ones(len(self.lineup.rows))
+        for one in account:
+            partner[one.rows], probability[one.rows] = one.partner, one.probability
+        is_moved = partner != self.lineup.own
+        partner[~is_moved & np.isin(partner, partner[is_moved])] = -1
+        return partner, probability
+
+    def _is_proven(self, chosen: Rearrangement[Any], fit: Fit | None, rows: Ints, labels: Ints) -> bool:
+        """For a path that was fitted to the rows, a drawn one less its cost bounds the evidence of all from below."""
+        if chosen.drawn is not None:
+            rows = np.flatnonzero(chosen.drawn >= 0)
+            labels = chosen.drawn[rows]
+        fit, cost = fit or fit_of(self.lineup, rows, labels), chosen.cost or 0
+        needed, moved = -_SHARED_LUCK * np.log(self.alarm.rate) + cost, np.log(fit.ratio[rows != labels]).sum()
+        return bool(moved > needed and fit.evidence - max(self._standing.evidence, 0) > needed)
+
+    def _chance_wrong(self, fit: Fit, rows: Ints, labels: Ints, chosen: Rearrangement[Any], claimed: np.ndarray) -> Floats:
+        ties = chosen.order.ties if chosen.order else None
+        levels = self.lineup.feature_series[0], self.lineup.label_series[0]
+        trusted = reference_scores(self.lineup)
+        steps = (lambda *_: trusted) if trusted else lambda *pairs: fitted_step_scores(*levels, *pairs)
+        return np.maximum(fit.chance_wrong(rows, ties, claimed), chance_of_another_run(steps, rows, labels, ties))
+
+    def _where_it_fits(self, chosen: Rearrangement[Any], wrong: Floats) -> Rearrangement[Any]:
+        probability = np.minimum(chosen.probability, 1 - wrong)
+        sure = within_budget(np.where(chosen.moves, 1 - wrong, 0), self.lineup.batch.options.max_error_rate)
+        return replace(chosen, probability=probability, moves=chosen.moves & sure)
+
+    def _harm(self, account: Account) -> str:
+        """Why the moves would do harm, if they would."""
+        rows, labels = (np.concatenate([getattr(one, side)[one.moves] for one in account]) for side in ("rows", "partner"))
+        if not len(rows) or self.lineup.batch.is_join:
+            return ""
+        if rule := self._newly_broken(rows, labels):
+            return f"Undoing that would break the rule that {rule.text}"
+        guess, values = self._outcome(account)[0], np.nan_to_num(self.lineup.label_values, nan=np.inf)
+        emptied = np.setdiff1d(labels, rows)
+        emptied = emptied[np.isin(emptied, np.concatenate([one.rows[one.partner >= 0] for one in account]))]
+        lost = ((values[emptied] == values[guess[emptied]]) & (values[emptied] != np.inf)).sum()
+        changed = (values[rows] != values[labels]).sum() + values[emptied].size
+        if lost > self.lineup.batch.options.max_error_rate * changed + _BY_CHANCE:
+            return f"Moving only the sure rows would empty about {lost:,} cells that are right"
+        return ""
+
+    def _newly_broken(self, rows: Ints, labels: Ints) -> Rule | None:
+        """Among a batch's own rules, only these two kinds can't be the mere trace of a foreign order."""
+        lineup, sample = self.lineup, spread_rows(len(rows))
+        book, rows, labels = lineup.batch.rulebook, lineup.rows[rows[sample]], lineup.labels[labels[sample]]
+        moved = [name for name in lineup.moved_columns if name in book.names]
+        before = book.whole.take(rows)
+        after = before.with_fields({name: book.whole[name].take(labels) for name in moved})
+        for rule in crossing(book.ties, moved):
+            if rule.is_exact and (rule in book.standard or isinstance(rule, Arithmetic | Echo)):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    settled = rule.settled(book.whole)
+                    (_, were), (count, are) = (tally(settled.marks(table)) for table in (before, after))
+                if are - were > _NEWLY_BROKEN * count + _BY_CHANCE:
+                    return rule
+        return None
+
+
+def _withheld(chosen: Rearrangement[Any], reason: str) -> Rearrangement[Any]:
+    doubtful, none = np.minimum(chosen.probability, _EVEN_ODDS), np.zeros_like(chosen.moves)
+    return replace(chosen, probability=doubtful, moves=none, remark=f"{reason}, so nothing was moved.")
