@@ -155,11 +155,16 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     rows, levels = columns.sample[places], columns.levels
     staying = columns.innovations.select(np.arange(columns.innovations.width) < 2 * levels.width).take(places)
     staying = (staying - staying.mean(axis=0)) / np.float32(np.sqrt(len(rows)))
-    usual = 2 * np.square(levels.take(rows).T @ staying) + _CHANCE_SQUARE
+
+    def products(order: Ints) -> Floats:
+        return np.square(np.hstack([levels.take(order[rows]), levels.changes(order[rows], order[rows - 1])]).T @ staying)
+
+    usual = 2 * products(np.arange(len(columns.values))) + _CHANCE_SQUARE
     ranked: dict[str, tuple[float, Order]] = {}  # the best order of each key
     for order in orders:
-        created = float(np.maximum(np.square(levels.take(order.rows[rows]).T @ staying) - usual, 0).sum())
-        if created > ranked.get(order.key, (0,))[0]:
+        created = float(np.maximum(products(order.rows) - usual, 0).sum())
+        # A code and its name give one order, which must not take two places.
+        if created > ranked.get(order.key, (0,))[0] and all(created != other for other, _ in ranked.values()):
             ranked[order.key] = created, order
             ranked = dict(sorted(ranked.items(), key=lambda item: -item[1][0])[:_FINALISTS])
     leads, everyone = [], np.arange(len(columns.values))
@@ -177,17 +182,21 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
         side = cut if (block & cut).sum() > (block & ~cut).sum() else ~cut
         return float(pairs[~side & columns.movable][:, side & columns.movable].sum())
 
+    outdone = []
     for _, block, order in leads:
         # If each side holds the other's key, either could have been sorted. Only a closer fit can tell which.
         mirrors = [(other, by) for _, other, by in leads if by.key in names and block[names.index(by.key)]]
         mirrors = [(other, by) for other, by in mirrors if order.key in names and other[names.index(order.key)]]
         own, rival = fit(block, order, block), max((fit(other, by, block) for other, by in mirrors), default=0)
+        # A reversal is its own inverse, so it can't tell either.
+        is_blamed = order.kind != "reversed" and own > _CLEARLY_CLOSER * rival and not _has_mirror(columns, block, order)
+        allowed = columns.movable & (np.array(names) != order.key)
+        lead = Lead(block, is_blamed, allowed, sort=order.kind, key_rises=_still_rises(columns, order))
         if own >= rival:
-            # A reversal is its own inverse, so it can't tell either.
-            is_blamed = order.kind != "reversed" and own > _CLEARLY_CLOSER * rival
-            allowed = columns.movable & (np.array(names) != order.key)
-            is_blamed = is_blamed and not _has_mirror(columns, block, order)
-            yield Lead(block, is_blamed, allowed, sort=order.kind, key_rises=_still_rises(columns, order))
+            yield lead
+        else:
+            outdone.append(lead)
+    yield from outdone
 
 
 def _sorted_block(columns: Columns, rows: Ints, labels: Ints, allowed: Bools) -> tuple[Bools, float]:

@@ -48,16 +48,18 @@ def with_copies(columns: Columns) -> Iterator[Lead]:
 
 def offset_in_one_part(columns: Columns) -> Iterator[Lead]:
     """Columns that go with others on the same row in one part of the table, and a few rows off in another."""
-    series, width, standing = columns.innovations, columns.width, columns.in_parts
-    best = LEAST_GAIN, np.zeros(width, bool), np.zeros((width, width))
+    series, width = columns.innovations, columns.width
+    halves = np.array_split(np.arange(len(series)), 2 * len(columns.parts))
+    parts = [*columns.parts, *map(np.concatenate, zip(halves[1::2], halves[2::2], strict=False))]
+    standing = [*columns.in_parts, *(information(series, at, series, at, width) for at in parts[len(columns.parts) :])]
+    best = LEAST_GAIN, np.zeros((width, width))
     for offset in _OFFSETS:
-        gains = [information(series, part, series, part + offset, width) for part in columns.parts] - standing
+        gains = np.array([information(series, part, series, part + offset, width) for part in parts]) - standing
         for gain in gains:
             if np.minimum(gain, -gains.min(axis=0)).max() > LEAST_GAIN / 2:
-                block, value = best_cut(gain, columns.movable)
-                best = max(best, (value, block, gain), key=lambda found: found[0])
+                best = max(best, (best_cut(gain, columns.movable)[1], gain), key=lambda found: found[0])
     if best[1].any():
-        yield from _either_side(columns, best[2])
+        yield from _either_side(columns, best[1])
 
 
 def at_any_offset(columns: Columns) -> Iterator[Lead]:

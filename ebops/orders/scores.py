@@ -26,6 +26,7 @@ _NEAR_MISSES = (1, -1, 2, -3)
 _QUANTILES = np.array([0.01, 0.04, 0.15, 0.35, 0.65, 0.85, 0.96, 0.99])
 _OVERLAP = 0.02  # the tails in which true and false scores meet get bins of their own
 _MOST_REDUNDANCY = 5.0
+_NO_ADVANTAGE = 0.25  # within a run of like rows, the sign of so little means nothing
 _BLOCK = 16_384
 
 
@@ -133,7 +134,8 @@ def _calibration(true: Floats, false: Floats) -> tuple[Floats, Floats]:
 def _redundancy(advantage: Floats) -> float:
     """How many neighbouring rows it takes to say as much as one independent row: 1 + 2 Σ autocorrelations."""
     # By sign, so that a short faulty stretch can't pass for dependence.
-    centred = np.sign(advantage - np.median(advantage))
+    centred = advantage - np.median(advantage)
+    centred = np.sign(centred) * (np.abs(centred) > _NO_ADVANTAGE)
     centred -= centred.mean()
     # Adjacent pairs share a label, and so correlate even if rows are independent. Lag 2 stands in for lag 1.
     products = [centred[lag:] @ centred[:-lag] for lag in (2, 2, 3, 4)]

@@ -77,6 +77,12 @@ class Series:
         """The features (len(rows), p), which are 0 for a row that is empty or out of range."""
         return _gather(self.codes, self.table, self.owner, self.memory, self.present, rows)
 
+    def changes(self, rows: Ints, earlier: Ints) -> Matrix:
+        """For each column, whether these rows begin a run after those, in standard deviations."""
+        starts = (self.codes[rows] != self.codes[earlier]).astype(np.float32)
+        starts -= starts.mean(axis=0)
+        return np.clip(starts / (starts.std(axis=0) + np.float32(1e-6)), -_BOUND, _BOUND)
+
     def white(self, rows: Ints) -> Matrix:
         return self.take(rows) @ self.basis
 

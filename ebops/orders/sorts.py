@@ -1,9 +1,8 @@
 """Which of the candidate orders the labels stand in, if any, and how sure that is for each row."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -32,13 +31,6 @@ _BATCHES = 16  # of neighbouring rows, whose advantages may be alike
 Judge = Callable[[Ints, Ints], Floats]  # the scores of rows with labels, under the relation that suits those pairs
 
 
-class Judges(NamedTuple):
-    of_orders: Judge
-    # Knows nothing of position. A stable sort leaves equal keys in that order, so any label that rises among them fits.
-    of_ties: Judge
-    refit: bool  # to the pairs that they score
-
-
 @dataclass(frozen=True, eq=False)
 class Sort:
     order: Order
@@ -57,14 +49,17 @@ def shortlist(
     places, ranked, tried = spread_rows(len(labels[0]), SCREENED_ROWS), list[tuple[float, Order]](), 0
     sides = {False: (features[0], labels[1]), True: (labels[0], features[1])}
     staying = {of_rows: side.white(places) for of_rows, (_, side) in sides.items()}
+
+    def fit(moving: Series, rows: Ints, at: Ints, still: Matrix) -> float:
+        return max(dependence(moving.white(rows[at]), still), dependence(moving.changes(rows[at], rows[at - 1]), still))
+
     for order in orders:
-        rows = order.rows[places]
-        if (moved := rows != places).sum() < _FEWEST_MOVED:
+        if (moved := order.rows[places] != places).sum() < _FEWEST_MOVED:
             continue
         tried += 1
         moving, still = sides[order.of_rows][0], staying[order.of_rows][moved]
-        z = dependence(moving.white(rows[moved]), still)
-        if z < _LEAST_SCREENED_Z or z < _LEAST_GAIN * dependence(moving.white(places[moved]), still):
+        z = fit(moving, order.rows, places[moved], still)
+        if z < _LEAST_SCREENED_Z or z < _LEAST_GAIN * fit(moving, np.arange(len(order.rows)), places[moved], still):
             continue
         if not any(np.array_equal(order.partner, seen.partner) for _, seen in ranked):
             ranked = sorted([*ranked, (z, order)], key=lambda pair: -pair[0])[:_FINALISTS]
@@ -127,35 +122,37 @@ def judge_of(scores: Scores) -> Judge:
     return lambda rows, partners: np.nan_to_num(scores(rows, partners[:, None])[:, 0])
 
 
-def prove_sort(orders: list[Order], judges: Judges, needed: float, contents: Ints, period: int) -> Sort | None:
+def prove_sort(
+    orders: list[Order], judge: Judge, needed: float, contents: Ints, period: int, *, refits: bool
+) -> Sort | None:
     """The order that beats, by the log odds `needed`, both the rows as they stand and itself read a few rows off.
 
     The second is the null for "no such sort": it keeps all that a label owes to its position, and with the labels'
     `period` all that it owes to a cycle, as in a designed experiment. Rows that beat that null as they stand are sound.
-    A judge that refits gives the null another relation, so the sum is no likelihood ratio, and the z of the rows'
-    advantage has to allow for the search too: it must exceed −Φ⁻¹(exp(−needed)).
+    A judge that `refits` has set each label against its neighbours already. It gives the null another relation, so the
+    sum is no likelihood ratio, and the z of the rows' advantage must exceed −Φ⁻¹(exp(−needed)) too.
     """
-    count, judge = len(contents), judges.of_orders
+    count = len(contents)
     places, unmoved = spread_rows(count), np.arange(count)
     ranked = sorted(((judge(*order.pairs(places)), order) for order in orders), key=lambda pair: -pair[0].sum())
 
-    def over_shifts(order: Order, rows: Ints, score: Floats) -> list[Floats]:
+    def over_shifts(order: Order, rows: Ints, score: Floats, steps: tuple[int, ...]) -> Iterator[Floats]:
         moved = order.rows[places] != places
-        nulls = (judge(*order.pairs(places, np.roll(rows, step))) for step in dict.fromkeys((1, -1, period)))
-        return [(score - null)[moved] for null in nulls]
+        if refits:
+            yield score[moved]
+        for step in dict.fromkeys(steps if refits else (1, -1, period)):
+            yield (score - judge(*order.pairs(places, np.roll(rows, step))))[moved]
 
-    z, standing = max(_LEAST_Z, -float(ndtri_exp(-needed)) * judges.refit), judge(places, places)
+    z = max(_LEAST_Z, -float(ndtri_exp(-needed)) * refits)
     for score, order in ranked:
-        if not _beats((score - standing)[order.rows[places] != places], needed, _LEAST_Z):
+        if not all(_beats(gain, needed, z) for gain in over_shifts(order, order.rows, score, (period,))):
             continue
-        gains = over_shifts(order, order.rows, score)
-        sound = max(_RIVAL_ODDS, _TRACE * min(gain.sum() for gain in gains))
-        if all(_beats(gain, needed, z) for gain in gains) and not all(
-            _beats(gain, sound, _LEAST_Z) for gain in over_shifts(order, unmoved, standing)
+        standing, moved = judge(places, places), order.rows[places] != places
+        sound = max(_RIVAL_ODDS, _TRACE * next(over_shifts(order, order.rows, score, ())).sum())
+        if _beats((score - standing)[moved], needed, _LEAST_Z) and not all(
+            _beats(gain, sound, _LEAST_Z) for gain in over_shifts(order, unmoved, standing, ())
         ):
-            doubtful, rival = _doubtful_rows(
-                order, [other for _, other in ranked if other is not order], judges, contents
-            )
+            doubtful, rival = _doubtful_rows(order, [one for _, one in ranked if one is not order], judge, contents)
             return Sort(order, np.where(doubtful, _EVEN_ODDS, 1 - np.exp(-needed)), rival)
     return None
 
@@ -168,11 +165,11 @@ def period_of(series: Series) -> int:
     return 2 + int(likeness[2 : max(3, len(values) // 2 + 1)].argmax())
 
 
-def _doubtful_rows(order: Order, rivals: list[Order], judges: Judges, contents: Ints) -> tuple[Bools, Order | None]:
+def _doubtful_rows(order: Order, rivals: list[Order], judge: Judge, contents: Ints) -> tuple[Bools, Order | None]:
     """The rows to which an order that fits nearly as well gives other values, and one that does so to most."""
     partner, places = order.partner, spread_rows(len(order.rows))
 
-    def is_ruled_out(rival: Ints, judge: Judge, *, must_fit: bool = False) -> bool:
+    def is_ruled_out(rival: Ints, *, must_fit: bool = False) -> bool:
         rows = np.flatnonzero(contents[rival] != contents[partner])
         rows = rows[spread_rows(len(rows))]
         judged = np.union1d(rows, places)
@@ -184,7 +181,7 @@ def _doubtful_rows(order: Order, rivals: list[Order], judges: Judges, contents: 
 
     doubtful, chief = np.zeros(len(partner), bool), None
     for rival in rivals:
-        if not is_ruled_out(rival.partner, judges.of_orders):
+        if not is_ruled_out(rival.partner):
             differs = contents[rival.partner] != contents[partner]
             doubtful |= differs
             chief = chief or (rival if differs.mean() > 0.5 else None)
@@ -193,7 +190,7 @@ def _doubtful_rows(order: Order, rivals: list[Order], judges: Judges, contents: 
     if order.ties is None:
         return doubtful, chief
     exchanged = replace(order, rows=_exchanged(order.rows, order.ties))
-    if not is_ruled_out(exchanged.partner, judges.of_ties, must_fit=True):
+    if not is_ruled_out(exchanged.partner, must_fit=True):
         rows, labels = order.pairs(np.arange(len(partner)))
         run = np.cumsum(~order.ties)
         doubtful[rows] |= np.isin(run, run[1:][order.ties[1:] & (np.diff(contents[labels]) != 0)])

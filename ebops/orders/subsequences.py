@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import kernel
 from ebops.orders.scores import Scorer, student_scores
-from ebops.orders.series import SAMPLED_ROWS, Series
+from ebops.orders.series import SAMPLED_ROWS, Matrix, Series
 
 Ratios = Callable[[Ints, Ints], Floats]  # log ratios (n, s) of n long items, each with s short ones
 
@@ -37,11 +37,18 @@ class Skips(NamedTuple):
     total: int | None = None
 
 
+class Draw(NamedTuple):
+    """A path that is drawn from the posterior."""
+
+    partner: Ints
+    cost: float  # its log posterior over prior: what it takes to spell it out
+
+
 @dataclass(frozen=True, eq=False)
 class Subsequence:
+    ratios: Ratios
     partner: Ints  # on the median path: each long item's short one, or −1
-    drawn: Ints  # the same on a path that is drawn from the posterior
-    cost: float  # log posterior over prior of that path: what it takes to spell it out
+    draws: list[Draw]  # under each relation that was learnt
     odds: float  # the log likelihood ratio of all paths together, against unrelated series
     chances: csr_array  # (long, short): that the two meet
 
@@ -52,34 +59,36 @@ class Subsequence:
 
 def find_subsequence(
     long: Series, short: Series, skips: Skips, starts: Iterable[tuple[Ints, Ints]] = ()
-) -> tuple[Subsequence, Scorer] | None:
+) -> Subsequence | None:
     """Both series are innovations. `starts` are further guesses at some pairs."""
     if not long.width or not short.width:
         return None
-    soft = _learnt_softly(long, short, skips)
+    first = np.arange(min(len(long), SAMPLED_ROWS))
+    soft = learnt_softly(long.white(first), short.white(first), skips)
     found = (_learnt(long, short, skips, pairs) for pairs in (*starts, *([soft.pairs] if soft else ())))
-    best = max(filter(None, found), key=lambda fit: fit[0].odds, default=None)
-    if best is None or len(long) <= SAMPLED_ROWS:
-        return best
-    return follow(best[1], _rescaled(skips, best[0]), len(long)), best[1]
+    if not (best := max(filter(None, found), key=lambda path: path.odds, default=None)):
+        # The linear relation is too rough for its chances to be trusted.
+        return soft and replace(soft, chances=soft.chances * 0)
+    best = best if len(long) <= SAMPLED_ROWS else follow(best.ratios, _rescaled(skips, best), len(long))
+    return replace(best, draws=best.draws + (soft.draws if soft and soft.odds > best.odds else []))
 
 
-def _learnt(long: Series, short: Series, skips: Skips, pairs: tuple[Ints, Ints]) -> tuple[Subsequence, Scorer] | None:
+def _learnt(long: Series, short: Series, skips: Skips, pairs: tuple[Ints, Ints]) -> Subsequence | None:
     best, count = None, min(len(long), SAMPLED_ROWS)
     for _ in range(_HARD_ROUNDS):
         if not (scorer := Scorer.fit(long, short, *pairs)):
             break
-        path, previous = follow(scorer, skips, count), best[0].odds if best else 0
-        best = (path, scorer) if path.odds > previous else best
+        path, previous = follow(scorer, skips, count), best.odds if best else 0
+        best = path if path.odds > previous else best
         if path.odds < (1 + _SETTLED) * previous:
             break
         pairs, skips = path.pairs, _rescaled(skips, path)
     return best
 
 
-def _learnt_softly(long: Series, short: Series, skips: Skips) -> Subsequence | None:
-    items = np.arange(count := min(len(long), SAMPLED_ROWS))
-    x, y = (side.white(items) for side in (long, short))
+def learnt_softly(x: Matrix, y: Matrix, skips: Skips) -> Subsequence | None:
+    """From the white features of as many first items of the longer and the shorter series. An empty item's are 0."""
+    count, x_present, y_present = len(x), x.any(axis=1), y.any(axis=1)
     path, correlation = follow(lambda _, met: np.zeros(met.shape), skips, count), np.array([_FIRST_CORRELATION])
     for step in range(_SOFT_ROUNDS):
         left, _, right = np.linalg.svd(x.T @ (path.chances @ y), full_matrices=False)
@@ -90,13 +99,15 @@ def _learnt_softly(long: Series, short: Series, skips: Skips) -> Subsequence | N
 
         def ratios(at: Ints, met: Ints, a: Floats = a, b: Floats = b, rho: Floats = correlation) -> Floats:
             scores = student_scores(a[at][None], b[None], np.zeros(len(at), np.intp), np.maximum(met, 0), rho)
-            return scores * (long.present[at, None] & short.present[met])
+            # Rare features are mostly 0 on both sides, which would fit on any path.
+            scores -= np.log(np.exp(scores).mean(axis=1, keepdims=True))
+            return scores * (x_present[at, None] & y_present[met])
 
         previous, path = path.odds, follow(ratios, skips, count)
         if step > 1 and path.odds < previous + max(1, _SETTLED * previous):
             break
         skips = _rescaled(skips, path)
-    return path if path.odds > _PROMISING * (long.width + short.width) else None
+    return path if path.odds > _PROMISING * (x.shape[1] + y.shape[1]) else None
 
 
 def _rescaled(skips: Skips, path: Subsequence) -> Skips:
@@ -129,7 +140,7 @@ def follow(ratios: Ratios, skips: Skips, count: int) -> Subsequence:
         entries.append((match[at, states], items[at], met[at, states]))
         start, skipped = start + kept, skipped + int(median[kept])
     weights, at, met = map(np.concatenate, zip(*entries, strict=True))
-    return Subsequence(partner, drawn, cost, odds, csr_array((weights, (at, met)), shape=(count, count)))
+    return Subsequence(ratios, partner, [Draw(drawn, cost)], odds, csr_array((weights, (at, met)), shape=(count, count)))
 
 
 def _band(skips: Skips, items: Ints, skipped: int) -> tuple[Floats, Ints, Floats]:

@@ -18,15 +18,15 @@ import numpy as np
 
 from ebops.detection.alarms import Budget
 from ebops.faults.shuffled.causes.base import Rearrangement
-from ebops.faults.shuffled.causes.sort_search import reference_scores
-from ebops.faults.shuffled.lineups import Lineup, classes_of
-from ebops.faults.shuffled.rebuilt import fit_of
+from ebops.faults.shuffled.lineups import Lineup
+from ebops.faults.shuffled.rebuilt import fit_in_order, fit_of, reference_scores
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.budget import within_budget
+from ebops.orders.emptied import sparing_right_cells
 from ebops.orders.fit import Fit
 from ebops.orders.panels import chance_of_another_run
-from ebops.orders.series import Series, spread_rows
-from ebops.orders.sorts import fitted_scores, fitted_step_scores
+from ebops.orders.series import spread_rows
+from ebops.orders.sorts import fitted_step_scores
 from ebops.relations.ruled.relation import crossing
 from ebops.rulebook.kinds.arithmetic import Arithmetic
 from ebops.rulebook.kinds.echo import Echo
@@ -52,17 +52,19 @@ class Judge:
 
     def ruling(self, account: Account, *, takes_all: bool) -> Ruling | None:
         """None if nothing proves it."""
-        partner, probability = self._outcome(account)
-        first, lineup = account[0], self.lineup
+        (partner, probability), first, lineup = self._guesses(account), account[0], self.lineup
+        is_moved = partner != lineup.own
+        partner[~is_moved & np.isin(partner, partner[is_moved])] = -1
         if not any((one.partner >= 0).any() for one in account) or (lineup.batch.is_join and not first.order):
             return Ruling(account, 0, lineup.batch.is_join) if first.cost is None else None
         rows = np.flatnonzero(partner >= 0)
         rows = rows[np.argsort(partner[rows])]
         rows, labels = first.order.pairs(np.arange(lineup.size)) if first.order else (rows, partner[rows])
-        fit = fit_of(self.lineup, rows, labels) if first.drawn is None else None
-        if first.cost is not None and not self._is_proven(first, fit, rows, labels):
+        if first.draws and not any(self._is_proven(fit_in_order(lineup, path), path, cost) for path, cost in first.draws):
             return None
-        fit, wrong = fit or fit_of(self.lineup, rows, labels), np.zeros(len(partner))
+        fit, wrong = fit_of(lineup, rows, labels), np.zeros(len(partner))
+        if first.cost is not None and not first.draws and not self._is_proven(fit, partner, first.cost):
+            return None
         if (claimed := probability[rows] > _EVEN_ODDS).any():
             wrong[rows] = self._chance_wrong(fit, rows, labels, first, claimed)
         is_sound = wrong[rows[claimed]].sum() <= lineup.batch.options.max_error_rate * claimed.sum()
@@ -71,33 +73,28 @@ class Judge:
             reason = f"Undoing that would leave about {misfits:,} rows wrong"
             account = [replace(_withheld(one, reason), misfits=misfits) for one in account]
         else:
-            account = [self._where_it_fits(one, wrong[one.rows]) for one in account]
-            if reason := self._harm(account):
-                account = [_withheld(one, reason) for one in account]
+            account = self._harmless([self._where_it_fits(one, wrong[one.rows]) for one in account])
         return Ruling(account, fit.evidence - (first.cost or 0), bool(is_sound))
 
     @cached_property
-    def _standing(self) -> Fit:
-        rows = np.flatnonzero(self.lineup.label_series[0].present)
-        return fit_of(self.lineup, rows, rows)
+    def _standing(self) -> Floats:
+        """For each label, the log odds that it is right where it stands."""
+        rows, odds = np.flatnonzero(self.lineup.label_series[0].present), np.zeros(self.lineup.size)
+        odds[rows] = np.log(fit_of(self.lineup, rows, rows).ratio)
+        return odds
 
-    def _outcome(self, account: Account) -> tuple[Ints, Floats]:
-        """Each row's label under the best guess, and the chance of that."""
+    def _guesses(self, account: Account) -> tuple[Ints, Floats]:
+        """Each row's likeliest label, and the chance of that."""
         partner, probability = self.lineup.own.copy(), np.ones(len(self.lineup.rows))
         for one in account:
             partner[one.rows], probability[one.rows] = one.partner, one.probability
-        is_moved = partner != self.lineup.own
-        partner[~is_moved & np.isin(partner, partner[is_moved])] = -1
         return partner, probability
 
-    def _is_proven(self, chosen: Rearrangement[Any], fit: Fit | None, rows: Ints, labels: Ints) -> bool:
+    def _is_proven(self, fit: Fit, partner: Ints, cost: float) -> bool:
         """For a path that was fitted to the rows, a drawn one less its cost bounds the evidence of all from below."""
-        if chosen.drawn is not None:
-            rows = np.flatnonzero(chosen.drawn >= 0)
-            labels = chosen.drawn[rows]
-        fit, cost = fit or fit_of(self.lineup, rows, labels), chosen.cost or 0
-        needed, moved = -_SHARED_LUCK * np.log(self.alarm.rate) + cost, np.log(fit.ratio[rows != labels]).sum()
-        return bool(moved > needed and fit.evidence - max(self._standing.evidence, 0) > needed)
+        labels = np.sort(partner[partner >= 0])
+        needed, moved = cost - _SHARED_LUCK * np.log(self.alarm.rate), np.log(fit.ratio[partner[labels] != labels]).sum()
+        return bool(moved > needed and fit.evidence - max(self._standing[labels].sum(), 0) > needed)
 
     def _chance_wrong(self, fit: Fit, rows: Ints, labels: Ints, chosen: Rearrangement[Any], claimed: np.ndarray) -> Floats:
         ties = chosen.order.ties if chosen.order else None
@@ -111,21 +108,17 @@ class Judge:
         sure = within_budget(np.where(chosen.moves, 1 - wrong, 0), self.lineup.batch.options.max_error_rate)
         return replace(chosen, probability=probability, moves=chosen.moves & sure)
 
-    def _harm(self, account: Account) -> str:
-        """Why the moves would do harm, if they would."""
+    def _harmless(self, account: Account) -> Account:
         rows, labels = (np.concatenate([getattr(one, side)[one.moves] for one in account]) for side in ("rows", "partner"))
         if not len(rows) or self.lineup.batch.is_join:
-            return ""
+            return account
         if rule := self._newly_broken(rows, labels):
-            return f"Undoing that would break the rule that {rule.text}"
-        guess, values = self._outcome(account)[0], np.nan_to_num(self.lineup.label_values, nan=np.inf)
-        emptied = np.setdiff1d(labels, rows)
-        emptied = emptied[np.isin(emptied, np.concatenate([one.rows[one.partner >= 0] for one in account]))]
-        lost = ((values[emptied] == values[guess[emptied]]) & (values[emptied] != np.inf)).sum()
-        changed = (values[rows] != values[labels]).sum() + values[emptied].size
-        if lost > self.lineup.batch.options.max_error_rate * changed + _BY_CHANCE:
-            return f"Moving only the sure rows would empty about {lost:,} cells that are right"
-        return ""
+            return [_withheld(one, f"Undoing that would break the rule that {rule.text}") for one in account]
+        values, rate = self.lineup.label_values, self.lineup.batch.options.max_error_rate
+        kept = rows[sparing_right_cells(values, rows, labels, *self._guesses(account), rate)]
+        if not len(kept):
+            return [_withheld(one, "Moving only the sure rows would empty cells that are right") for one in account]
+        return [replace(one, moves=one.moves & np.isin(one.rows, kept)) for one in account]
 
     def _newly_broken(self, rows: Ints, labels: Ints) -> Rule | None:
         """Among a batch's own rules, only these two kinds can't be the mere trace of a foreign order."""

@@ -14,16 +14,16 @@ from ebops.batch.sides import sides_of
 from ebops.detection.alarms import Budget
 from ebops.detection.evidence import Evidence, share_interval
 from ebops.faults.shuffled.causes.base import Inquiry, OrderCause, Rearrangement
-from ebops.faults.shuffled.causes.lost_rows import LostRows
-from ebops.faults.shuffled.causes.shifts import RunsInStep, Shifts
-from ebops.faults.shuffled.causes.sorts import Sorts
 from ebops.faults.shuffled.causes.chunks import Chunks
 from ebops.faults.shuffled.causes.doubled_rows import DoubledRows
 from ebops.faults.shuffled.causes.empty_ends import EmptyEnds
 from ebops.faults.shuffled.causes.filters import Filters
 from ebops.faults.shuffled.causes.groupings import Groupings
+from ebops.faults.shuffled.causes.lost_rows import LostRows
 from ebops.faults.shuffled.causes.pasted_stretches import PastedStretches
+from ebops.faults.shuffled.causes.shifts import RunsInStep, Shifts
 from ebops.faults.shuffled.causes.sort_search import find_sort
+from ebops.faults.shuffled.causes.sorts import Sorts
 from ebops.faults.shuffled.judge import Account, Judge, Ruling
 from ebops.faults.shuffled.lags import FEWEST_ROWS, align, lag_of, usual_lag
 from ebops.faults.shuffled.lineups import Lineup, lineups_of

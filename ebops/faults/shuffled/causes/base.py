@@ -1,6 +1,7 @@
 """What a cause of a fault of order is given, and what it proposes. Positions are in a lineup."""
 
 from abc import ABC
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Self, TypeVar
@@ -15,6 +16,7 @@ from ebops.orders.alignment import Alignment
 from ebops.orders.candidates import Order
 from ebops.orders.sightings import sightings, windows_of
 from ebops.orders.sorts import Sort
+from ebops.orders.subsequences import Draw
 
 Detail = TypeVar("Detail")
 
@@ -62,7 +64,7 @@ class Rearrangement(Generic[Detail]):
     remark: str = ""  # why nothing, or not everything, moves
     least: int | None = None  # of the rows that are out of step, if that is not known of them all
     cost: float | None = None  # the log odds against it beforehand, unless its search has proven it already
-    drawn: Ints | None = None  # each row's label on the path that the `cost` is for, if that is another one
+    draws: Sequence[Draw] = ()  # if it was fitted to the rows: paths to prove it by, with each row's label
     order: Order | None = None  # if it undoes a key's order
     blame: float = 0  # the log odds that the labels slipped, and not the rows, as far as its cause can tell
     misfits: int = 0  # the rows that the judge expects it to get wrong, if those are too many to apply it
@@ -80,7 +82,7 @@ class Rearrangement(Generic[Detail]):
         partner, probability = partner[rows], probability[rows]
         changes = (partner >= 0) & (lineup.contents[partner] != lineup.contents[rows])
         sure = within_budget(np.where(changes, probability, 0), lineup.batch.options.max_error_rate)
-        moves = (partner >= 0) & (probability >= probability[sure].min(initial=np.inf))
+        moves = sure | (sure.any() & (partner >= 0) & ~changes & (probability > 0.5))
         return cls(pattern, detail, rows, partner, probability, moves)
 
 

@@ -40,12 +40,12 @@ class DoubledRows(OrderCause[Ints]):
         starts = [(labels[ahead], rows[ahead])] * bool(ahead.any())
         if is_spare.mean() < _FEW_COPIES and chance < _MOST_CHANCE:
             starts.append((np.flatnonzero(~is_spare), np.arange((~is_spare).sum())))
-        fit = find_subsequence(lineup.label_series[1], lineup.feature_series[1], Skips(is_spare * chance), starts)
-        if fit and (fit[0].partner < 0).any() and is_more_than_a_lag(subject, *fit):
+        found = find_subsequence(lineup.label_series[1], lineup.feature_series[1], Skips(is_spare * chance), starts)
+        if found and (found.partner < 0).any() and is_more_than_a_lag(subject, found):
             # The rows may have lost as many instead, and those could have been anywhere.
-            anywhere = Skips(np.full(lineup.size, (fit[0].partner < 0).mean()))
-            blame = fit[0].odds - follow(fit[1], anywhere, lineup.size).odds
-            yield replace(undone(subject, fit[0], skips_labels=True), blame=blame)
+            anywhere = Skips(np.full(lineup.size, (found.partner < 0).mean()))
+            blame = found.odds - follow(found.ratios, anywhere, len(found.partner)).odds
+            yield replace(undone(subject, found, skips_labels=True), blame=blame)
 
     def words(self, subject: Inquiry, chosen: Rearrangement[Ints]) -> str:
         lineup, extra = subject.lineup, chosen.detail

@@ -27,9 +27,8 @@ class LostRows(OrderCause[Ints]):
         if not subject.is_one_run or not 0 < lost <= _MOST_LOST * lineup.size:
             return
         skips, (features, labels) = Skips(np.ones(lineup.size), lost), (lineup.feature_series, lineup.label_series)
-        if not (fit := find_subsequence(features[1], labels[1], skips)) or not is_more_than_a_lag(subject, *fit):
+        if not (found := find_subsequence(features[1], labels[1], skips)) or not is_more_than_a_lag(subject, found):
             return
-        found = fit[0]
         # Innovations put the first label of a run on its first row, which may be one that was lost.
         if lost > _RARE * lineup.size and (np.diff(lineup.contents) != 0).mean() > 0.5:
             found = followed_again(found, features[0], labels[0], skips)

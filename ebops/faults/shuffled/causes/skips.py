@@ -7,34 +7,36 @@ import numpy as np
 from ebops.faults.shuffled.causes.base import Inquiry, Rearrangement
 from ebops.faults.shuffled.causes.shifts import SHIFT
 from ebops.numerics.arrays import Ints
-from ebops.orders.scores import Scorer
-from ebops.orders.subsequences import Subsequence
+from ebops.orders.subsequences import Draw, Subsequence
 
 _ANCHORED = 3.0  # log odds
+_FLATTERY = 2.0  # a relation that is fitted to a path has about half the doubt about it that it should
+_PINNED = 0.3  # of the rows. With fewer sure, the path may have taught the relation as well as the other way round
 
 
-def is_more_than_a_lag(subject: Inquiry, found: Subsequence, scorer: Scorer) -> bool:
+def is_more_than_a_lag(subject: Inquiry, found: Subsequence) -> bool:
     """A source may lag by nature, so the skips must fit better where they are than all at the start."""
     items, partners = found.pairs
     lagging = items - (len(found.partner) - len(items))
-    scores = scorer(items, np.column_stack([partners, lagging]))
+    scores = found.ratios(items, np.column_stack([partners, lagging]))
     return subject.normal is not None or bool((scores[:, 0] - scores[:, 1]).sum() > _ANCHORED)
 
 
 def undone(subject: Inquiry, found: Subsequence, *, skips_labels: bool) -> Rearrangement[Ints]:
     """Its detail is the places of the skips."""
     lineup, chances = subject.lineup, found.chances.tocoo()
-    partner, drawn = (_inverse(path) if skips_labels else path for path in (found.partner, found.drawn))
+
+    def of_rows(path: Ints) -> Ints:
+        partner, items = np.full(lineup.size, -1), np.flatnonzero(path >= 0)
+        partner[path[items] if skips_labels else items] = items if skips_labels else path[items]
+        return partner
+
+    partner, draws = of_rows(found.partner), [Draw(of_rows(path), cost) for path, cost in found.draws]
     rows, labels = chances.coords[::-1] if skips_labels else chances.coords
     same = (partner[rows] >= 0) & (lineup.contents[labels] == lineup.contents[partner[rows]])
-    probability = np.minimum(np.bincount(rows, chances.data * same, len(partner)), 1)
+    probability = np.clip(1 - _FLATTERY * (1 - np.bincount(rows, chances.data * same, len(partner))), 0, 1)
     chosen = Rearrangement.of_all(SHIFT, np.flatnonzero(found.partner < 0), lineup, partner, probability)
+    chosen = replace(chosen, moves=chosen.moves & (chosen.moves.mean() > _PINNED if len(chosen.rows) else False))
     unsure = (~chosen.moves & (chosen.partner >= 0)).sum()
     remark = f"Which label is theirs can't be told for {unsure:,} rows." * bool(unsure)
-    return replace(chosen, remark=remark, cost=found.cost, drawn=drawn)
-
-
-def _inverse(partner: Ints) -> Ints:
-    inverse = np.full(len(partner), -1)
-    inverse[partner[partner >= 0]] = np.flatnonzero(partner >= 0)
-    return inverse
+    return replace(chosen, remark=remark, cost=draws[0].cost, draws=draws)

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from ebops.faults.shuffled.lineups import Lineup, classes_of
+from ebops.faults.shuffled.lineups import Lineup
+from ebops.faults.shuffled.rebuilt import FEWEST_TRUSTED, rebuilding_judge, reference_scores
 from ebops.orders.alignment import Alignment
-from ebops.orders.fit import Scores
-from ebops.orders.series import Series, spread_rows
+from ebops.orders.series import spread_rows
 from ebops.orders.sorts import (
     Judge,
-    Judges,
     Sort,
-    fitted_scores,
     judge_of,
     period_of,
     prove_sort,
@@ -19,8 +17,6 @@ from ebops.orders.sorts import (
     with_further_keys,
 )
 
-_FEWEST_TO_LEARN_FROM = 60  # a smaller batch is judged by its reference's relation, if it has one
-_FEWEST_TRUSTED = 30
 _MANY_ROWS = 50_000  # sorting every column of more takes too long for a table that is clearly in place
 _KEPT_SHARE = 0.1  # of the rows; an order that keeps fewer in place would leave no relation there
 _FEWEST_SORTED_VALUES = 10
@@ -37,21 +33,20 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
         orders = (order for order in orders if (order.rows == places).mean() > _KEPT_SHARE)
     if trusted := reference_scores(lineup):
         judge = judge_of(trusted)
-        judges = Judges(judge, judge, refit=False)
         every = [order for order in orders if (order.rows != places).any()]
         scores = [judge(*order.pairs(places)).sum() for order in every]
         finalists, tried = [every[index] for index in np.argsort(np.negative(scores), kind="stable")[:3]], len(every)
     else:
         finalists, tried = shortlist(lineup.feature_series, lineup.label_series, orders)
-        judge = refitting_judge(lineup.feature_series[0], lineup.label_series[0])
-        judges = Judges(judge, lambda *pairs: _judge_without_position(lineup)(*pairs), refit=True)
+        judge = rebuilding_judge(lineup)
         if finalists:
             best = max(finalists, key=lambda order: judge(*order.pairs(spread_rows(count))).sum())
             longer, choices = with_further_keys(lineup.feature_series, lineup.label_series, best, lineup.orders, judge)
             finalists, tried = finalists + longer, tried * choices
     if not finalists:
         return None
-    sort = prove_sort(finalists, judges, np.log(tried / rate), lineup.contents, period_of(lineup.label_series[1]))
+    needed, period = np.log(tried / rate), period_of(lineup.label_series[1])
+    sort = prove_sort(finalists, judge, needed, lineup.contents, period, refits=not trusted)
     return None if sort and alignment.stretches and _shifts_fit_better(sort, alignment, judge) else sort
 
 
@@ -79,7 +74,7 @@ def self_sorted_column(lineup: Lineup, alignment: Alignment, sort: Sort | None, 
         return None if is_copy else column
     if sort or alignment.stretches:
         return None
-    if trusted is None or len(trusted.rows) < _FEWEST_TRUSTED or column == sorted_label(trusted):
+    if trusted is None or len(trusted.rows) < FEWEST_TRUSTED or column == sorted_label(trusted):
         return None
     usual, now = (_information(part) for part in (trusted, lineup))
     clear = usual * min(len(trusted.rows), len(lineup.rows)) * _LOST_SHARE > -np.log(rate)
@@ -102,25 +97,3 @@ def _information(lineup: Lineup) -> float:
     features, rows = lineup.feature_series[0], spread_rows(len(lineup.rows))
     features = features.select(features.column < lineup.feature_values.shape[1])
     return float(refitting_judge(features, lineup.label_series[0])(rows, rows).mean())
-
-
-def _judge_without_position(lineup: Lineup) -> Judge:
-    """A sorted feature is as good as the position, so it is left out too."""
-    features, steps = lineup.feature_series[0], np.diff(lineup.feature_values[spread_rows(len(lineup.rows))], axis=0)
-    unsorted = np.append((steps < 0).any(axis=0) & (steps > 0).any(axis=0), False)[features.column]
-    if not unsorted.any():
-        return lambda rows, _: np.zeros(len(rows))
-    return refitting_judge(features.select(unsorted), lineup.label_series[0])
-
-
-def reference_scores(lineup: Lineup) -> Scores | None:
-    """For a lineup that is too small to learn from."""
-    batch, trusted = lineup.batch, lineup.trusted if len(lineup.rows) < _FEWEST_TO_LEARN_FROM else None
-    if trusted is None or len(trusted.rows) < _FEWEST_TRUSTED:
-        return None
-    sample = spread_rows(len(trusted.rows))
-    features = np.vstack([lineup.feature_values, trusted.feature_values[sample]])
-    labels = np.vstack([lineup.label_values, trusted.label_values[sample]])
-    series = Series.of(features, classes_of(batch.feature_kinds)), Series.of(labels, classes_of(batch.label_kinds))
-    rows = np.arange(len(lineup.rows), len(features))
-    return fitted_scores(*series, rows, rows)
