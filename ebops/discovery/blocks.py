@@ -157,7 +157,9 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     staying = (staying - staying.mean(axis=0)) / np.float32(np.sqrt(len(rows)))
 
     def products(order: Ints) -> Floats:
-        return np.square(np.hstack([levels.take(order[rows]), levels.changes(order[rows], order[rows - 1])]).T @ staying)
+        return np.square(
+            np.hstack([levels.take(order[rows]), levels.changes(order[rows], order[rows - 1])]).T @ staying
+        )
 
     usual = 2 * products(np.arange(len(columns.values))) + _CHANCE_SQUARE
     ranked: dict[str, tuple[float, Order]] = {}  # the best order of each key
@@ -189,7 +191,9 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
         mirrors = [(other, by) for other, by in mirrors if order.key in names and other[names.index(order.key)]]
         own, rival = fit(block, order, block), max((fit(other, by, block) for other, by in mirrors), default=0)
         # A reversal is its own inverse, so it can't tell either.
-        is_blamed = order.kind != "reversed" and own > _CLEARLY_CLOSER * rival and not _has_mirror(columns, block, order)
+        is_blamed = (
+            order.kind != "reversed" and own > _CLEARLY_CLOSER * rival and not _has_mirror(columns, block, order)
+        )
         allowed = columns.movable & (np.array(names) != order.key)
         lead = Lead(block, is_blamed, allowed, sort=order.kind, key_rises=_still_rises(columns, order))
         if own >= rival:

@@ -39,7 +39,9 @@ def with_copies(columns: Columns) -> Iterator[Lead]:
         for length in {min(head, len(kept) - spare.argmax()) for head in _HEADS}:
             rows = spare.argmax() + np.arange(length)
             if length:
-                moved, standing = (information(series, at, series, kept[rows], columns.width) for at in (rows, kept[rows]))
+                moved, standing = (
+                    information(series, at, series, kept[rows], columns.width) for at in (rows, kept[rows])
+                )
                 block, gain = best_cut(moved - standing, allowed)
                 best = max(best, (gain, block), key=lambda pair: pair[0])
     if best[1].any():

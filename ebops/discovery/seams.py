@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
+from ebops.orders.cross_correlation import NEAR
 from ebops.orders.series import SAMPLED_ROWS, spread_rows
 
 _LEAVES_A_TRACE = 0.95
@@ -53,9 +54,10 @@ def _contents(values: Floats) -> Floats:
 def _are_spare(column: Floats, contents: Floats, places: Ints) -> float:
     """The log odds that the column has a copy or a blank at each place, or anywhere in the run of equal `contents`."""
     seams = runs_of(np.isin(np.arange(len(column)), places))[:_MOST_SEAMS]
-    if not seams:
+    starts, stops = np.array(seams, np.intp).reshape(-1, 2).T
+    # Far apart, equal cells are a cycle and no copy.
+    if not seams or (stops - starts).max() > NEAR:
         return 0.0
-    starts, stops = np.array(seams).T
     changes = np.r_[0, np.flatnonzero(np.diff(np.nan_to_num(contents, nan=-1))) + 1, len(column)]
     first, last = changes[np.searchsorted(changes, starts, "right") - 1], changes[np.searchsorted(changes, stops)]
     first, last = np.maximum(first, starts - _LONGEST_RUN), np.minimum(last, stops + _LONGEST_RUN)
@@ -64,7 +66,7 @@ def _are_spare(column: Floats, contents: Floats, places: Ints) -> float:
     for is_trace in (np.isnan(column), *(np.append(cells[d:] == cells[:-d], np.zeros(d, bool)) for d in {1, distance})):
         total = np.append(0, is_trace.cumsum())
         hit = total[last] > total[np.maximum(first - distance + 1, 0)]
-        rate = (total[-1] - hit.sum() + 0.5) / len(column)
+        rate = (max(total[-1] - hit.sum(), 0) + 0.5) / (len(column) + 1)
         chance = np.minimum(1 - (1 - rate) ** (last - first - 1 + _SLACK), _LEAVES_A_TRACE)
         odds.append(np.where(hit, np.log(_LEAVES_A_TRACE / chance), np.log((1 - _LEAVES_A_TRACE) / (1 - chance))).sum())
     # That a column is never blank is no news, if it has no copies either.
@@ -81,7 +83,9 @@ def _smoother(values: Floats, classes: Bools, source: Ints) -> Floats:
     for index, column in enumerate(values.T):
         ranked = np.sort(column[spread_rows(len(column), SAMPLED_ROWS)])
 
-        def steps(before: Ints, after: Ints, column: Floats = column, ranked: Floats = ranked, index: int = index) -> Ints:
+        def steps(
+            before: Ints, after: Ints, column: Floats = column, ranked: Floats = ranked, index: int = index
+        ) -> Ints:
             one, other = (np.nan_to_num(column[at], nan=np.inf) for at in (before, after))
             apart = np.abs(np.searchsorted(ranked, other) - np.searchsorted(ranked, one)) / len(ranked)
             size = 1 + np.searchsorted(_STEP_SIZES, apart) * (not classes[index])

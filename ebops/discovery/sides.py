@@ -47,7 +47,9 @@ def sides_of(columns: Columns, lead: Lead, block: Bools, rows: Ints, labels: Int
     ]
     partners = np.isin(cluster, cluster[opposite & ~block]) & columns.movable
     blamed = block & decided if (block & decided).any() else block
-    is_mirrored = lead.sort in ("column", "grouped") and _key_may_have_moved(lead, columns.values[:, blamed][restored], partners)
+    is_mirrored = lead.sort in ("column", "grouped") and _key_may_have_moved(
+        lead, columns.values[:, blamed][restored], partners
+    )
     return Sides(block & decided, undecided, is_mirrored)
 
 

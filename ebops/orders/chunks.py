@@ -50,7 +50,10 @@ def find_tiling(scorer: Scorer, rows: Ints, labels: Ints) -> Tiling | None:
     if not (most := max((weight for weight, _ in explained), default=0)):
         return None
     likely = [edges for weight, edges in explained if 2 * weight > most][:_TRIED]
-    tilings, everyone = [_tiled(scorer, edges) for edges in likely], np.linspace(0, count - 1, min(count, 4000), dtype=int)
+    tilings, everyone = (
+        [_tiled(scorer, edges) for edges in likely],
+        np.linspace(0, count - 1, min(count, 4000), dtype=int),
+    )
     totals = np.array([scorer(everyone, tiling.partner[everyone, None]).sum() for tiling in tilings])
     totals = totals * count / len(everyone) - gammaln([len(tiling.order) + 1 for tiling in tilings])
     return tilings[int(totals.argmax())] if totals.max() > 0 else None

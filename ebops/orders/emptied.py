@@ -18,7 +18,8 @@ def sparing_right_cells(values: Floats, rows: Ints, labels: Ints, guess: Ints, c
     codes = np.column_stack([pd.factorize(column)[0] for column in values.T])
     shares = np.column_stack([np.append(np.bincount(one[one >= 0]), 0)[one] for one in codes.T]) / len(codes)
     agrees = (codes == codes[guess]) & (codes >= 0)
-    at_stake = (chance * agrees.sum(axis=1) + (1 - chance) * shares.sum(axis=1)) * (guess >= 0)
+    at_stake = chance * agrees.sum(axis=1) + (1 - chance) * shares.sum(axis=1)
+    at_stake[(guess < 0) | np.isin(guess, labels)] = 0  # its own label is gone
     changed, kept = (codes[rows] != codes[labels]).sum(axis=1), np.ones(len(rows), bool)
     for _ in range(_ROUNDS):
         is_filled = np.bincount(rows[kept], minlength=len(codes)) > 0

@@ -170,7 +170,11 @@ def _ratios(
     for k, row in enumerate(rows):
         label = labels[k]
         if not of_x_run[x_runs[row]] and not of_y_run[y_runs[label]]:
-            of_x_run[x_runs[row]], of_y_run[y_runs[label]], joined[x_runs[row]] = y[label] + 1, x[row] + 1, y_runs[label]
+            of_x_run[x_runs[row]], of_y_run[y_runs[label]], joined[x_runs[row]] = (
+                y[label] + 1,
+                x[row] + 1,
+                y_runs[label],
+            )
             slot = _slot(keys, x[row], y[label], True)
             counts[slot], of_x[x[row]], of_y[y[label]] = counts[slot] + 1, of_x[x[row]] + 1, of_y[y[label]] + 1
             total += 1

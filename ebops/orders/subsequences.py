@@ -140,7 +140,9 @@ def follow(ratios: Ratios, skips: Skips, count: int) -> Subsequence:
         entries.append((match[at, states], items[at], met[at, states]))
         start, skipped = start + kept, skipped + int(median[kept])
     weights, at, met = map(np.concatenate, zip(*entries, strict=True))
-    return Subsequence(ratios, partner, [Draw(drawn, cost)], odds, csr_array((weights, (at, met)), shape=(count, count)))
+    return Subsequence(
+        ratios, partner, [Draw(drawn, cost)], odds, csr_array((weights, (at, met)), shape=(count, count))
+    )
 
 
 def _band(skips: Skips, items: Ints, skipped: int) -> tuple[Floats, Ints, Floats]:

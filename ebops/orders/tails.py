@@ -22,7 +22,7 @@ _LEAST_VARIETY = 0.5  # of the first rows' variance; rows that vary less can't s
 _FEWEST_LOST = 10
 
 
-def has_lost_rows(features: Series, labels: Series, segment: Segment, rate: float) -> bool:
+def has_lost_rows(features: Series, labels: Series, segment: Segment, rate: float, *, is_sorted: bool) -> bool:
     """Whether the segment's labels lost as many rows as they lack at the end. Both series are innovations."""
     start, lost = segment.start + WARM_UP, -segment.surplus
     filled = segment.stop - start - lost
@@ -49,7 +49,7 @@ def has_lost_rows(features: Series, labels: Series, segment: Segment, rate: floa
             # A label that lags by nature is as far off in the first rows as in the last.
             shown |= is_clear(first, 0, 1) or (is_clear(last, -lost, -1) and fit(first, -lost) < _TRACE)
         size *= 2
-    return shown or _fits_with_skips(features, labels, segment, rate)
+    return shown or (not is_sorted and _fits_with_skips(features, labels, segment, rate))
 
 
 def _dependence(x: Matrix, y: Matrix) -> float:
@@ -81,6 +81,13 @@ def _fits_with_skips(features: Series, labels: Series, segment: Segment, rate: f
         return path.odds if path else 0
 
     places = np.arange(filled)
+    standing = (
+        _dependence(features.white(rows[at] + lag), y[at])
+        for lag in (0, lost)
+        for at in (places, places[filled // 2 :])
+    )
+    if max(standing) > _FITS:
+        return False
     decoys = places[::-1], np.roll(places, filled // 3), np.roll(places, -filled // 3)
     own = odds(places)
     own += np.log(rate)

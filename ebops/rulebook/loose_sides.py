@@ -2,7 +2,7 @@
 
 The ties that hold even on those rows join the columns into sets that have stayed together. Moving either side of a cut
 gives the same records, so the set that stayed is the one with a column that can't move, or with most of the columns,
-or with the first, which names the rows, and twice as many as the other.
+or with the first, which names the rows, and twice as many as the other, or with a third of all and thrice as many.
 """
 
 from collections.abc import Collection, Sequence
@@ -26,6 +26,7 @@ class LooseSide(NamedTuple):
     partners: tuple[str, ...]  # those that have stayed together on the other side
     is_blamed: bool
     undecided: list[tuple[str, ...]]  # sets of columns that are tied to neither
+    companions: dict[tuple[str, ...], list[Rule]]  # sets among the `columns` that only these lost ties put there
 
 
 def loose_side(
@@ -50,7 +51,8 @@ def loose_side(
 
     def is_anchor(part: set[str], other: set[str]) -> bool:
         is_named = movable[0] in part and len(part) >= 2 * len(other)
-        return not part.isdisjoint(fixed) or 2 * len(part) > len(movable) or is_named
+        is_large = 2 * len(part) > len(movable) or 3 * len(part) > max(len(movable), 9 * len(other))
+        return not part.isdisjoint(fixed) or is_large or is_named
 
     def cut_off(part: set[str]) -> list[set[str]]:
         return [other for other in parts if other is not part and any(_joins(tie, part, other) for tie in lost)]
@@ -66,18 +68,22 @@ def loose_side(
             max(map(table.names.index, pair[1])),  # a column that is derived tends to stand later
         ),
     )
-    if is_blamed := is_anchor(stayed, loose):
-        loose = loose.union(*(part for part in cut_off(stayed) if part.isdisjoint(fixed)))
-    else:
-        stayed = stayed.union(*cut_off(loose))
 
     def ordered(names: set[str]) -> tuple[str, ...]:
         return tuple(name for name in table.names if name in names)
 
+    companions = {}
+    if is_blamed := is_anchor(stayed, loose):
+        for part in (part for part in parts if part.isdisjoint({*stayed, *loose, *fixed})):
+            if rules := [rule for rule in broken if _joins(set(rule.tied) - loose, stayed, part)]:
+                companions[ordered(part)] = rules
+        loose = loose.union(*companions)
+    else:
+        stayed = stayed.union(*cut_off(loose))
     undecided = sorted(
         ordered(part) for part in parts if part.isdisjoint({*stayed, *loose, *fixed}) and part & {*movable}
     )
-    return LooseSide(ordered(loose), ordered(stayed), is_blamed, undecided)
+    return LooseSide(ordered(loose), ordered(stayed), is_blamed, undecided, companions)
 
 
 def _varies(column: Field) -> bool:

@@ -49,7 +49,7 @@ def test_moved_columns_that_stand_apart_are_blamed_together():
     assert (result.table["balance"] == truth["balance"]).mean() > 0.98
 
 
-@pytest.mark.parametrize("order", [np.arange(800)[::-1], np.r_[:400, 399:799]], ids=["reversed", "inserted"])
+@pytest.mark.parametrize("order", [np.arange(800)[::-1], np.r_[:400, 7, 400:799]], ids=["reversed", "inserted"])
 def test_with_no_side_to_blame_nothing_moves_but_the_printed_call_repairs(order):
     truth = loans().drop(columns="note")
     table = pasted(truth, BLOCK[:2], order)

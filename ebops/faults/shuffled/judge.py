@@ -35,6 +35,7 @@ from ebops.rulebook.rule import Rule, tally
 Account = Sequence[Rearrangement[Any]]  # all that one cause proposes for a lineup
 
 _EVEN_ODDS = 0.5  # the chance that is given to a row in doubt
+_TRACE, _CLEAR = 0.3, 10.0  # of the evidence for the rearranged rows; and in log odds
 _SHARED_LUCK = 2  # folds that are fitted on each other double what chance can give
 _NEWLY_BROKEN, _BY_CHANCE = 0.25, 2  # of the rows that move, and so many rows more
 
@@ -48,6 +49,7 @@ class Ruling(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Judge:
     lineup: Lineup
+    normal: int  # the lag that its labels have by nature
     alarm: Budget
 
     def ruling(self, account: Account, *, takes_all: bool) -> Ruling | None:
@@ -57,13 +59,18 @@ class Judge:
         partner[~is_moved & np.isin(partner, partner[is_moved])] = -1
         if not any((one.partner >= 0).any() for one in account) or (lineup.batch.is_join and not first.order):
             return Ruling(account, 0, lineup.batch.is_join) if first.cost is None else None
+        partner = self._lagging(partner)
         rows = np.flatnonzero(partner >= 0)
         rows = rows[np.argsort(partner[rows])]
         rows, labels = first.order.pairs(np.arange(lineup.size)) if first.order else (rows, partner[rows])
-        if first.draws and not any(self._is_proven(fit_in_order(lineup, path), path, cost) for path, cost in first.draws):
+        if first.draws and not any(
+            self._is_proven(fit_in_order(lineup, path), path, cost) for path, cost in first.draws
+        ):
             return None
         fit, wrong = fit_of(lineup, rows, labels), np.zeros(len(partner))
         if first.cost is not None and not first.draws and not self._is_proven(fit, partner, first.cost):
+            return None
+        if not first.order and self._is_sound_as_it_stands(fit, rows, labels):
             return None
         if (claimed := probability[rows] > _EVEN_ODDS).any():
             wrong[rows] = self._chance_wrong(fit, rows, labels, first, claimed)
@@ -79,9 +86,14 @@ class Judge:
     @cached_property
     def _standing(self) -> Floats:
         """For each label, the log odds that it is right where it stands."""
-        rows, odds = np.flatnonzero(self.lineup.label_series[0].present), np.zeros(self.lineup.size)
-        odds[rows] = np.log(fit_of(self.lineup, rows, rows).ratio)
+        partner, odds = self._lagging(self.lineup.own), np.zeros(self.lineup.size)
+        odds[partner[partner >= 0]] = np.log(fit_in_order(self.lineup, partner).ratio)
         return odds
+
+    def _lagging(self, partner: Ints) -> Ints:
+        """The label that fits each row, if it is to hold this one."""
+        fitting = partner + self.normal
+        return np.where((partner >= 0) & (fitting >= 0) & (fitting < len(self.lineup.labels)), fitting, -1)
 
     def _guesses(self, account: Account) -> tuple[Ints, Floats]:
         """Each row's likeliest label, and the chance of that."""
@@ -93,10 +105,23 @@ class Judge:
     def _is_proven(self, fit: Fit, partner: Ints, cost: float) -> bool:
         """For a path that was fitted to the rows, a drawn one less its cost bounds the evidence of all from below."""
         labels = np.sort(partner[partner >= 0])
-        needed, moved = cost - _SHARED_LUCK * np.log(self.alarm.rate), np.log(fit.ratio[partner[labels] != labels]).sum()
+        needed, moved = (
+            cost - _SHARED_LUCK * np.log(self.alarm.rate),
+            np.log(fit.ratio[partner[labels] != labels]).sum(),
+        )
         return bool(moved > needed and fit.evidence - max(self._standing[labels].sum(), 0) > needed)
 
-    def _chance_wrong(self, fit: Fit, rows: Ints, labels: Ints, chosen: Rearrangement[Any], claimed: np.ndarray) -> Floats:
+    def _is_sound_as_it_stands(self, fit: Fit, rows: Ints, labels: Ints) -> bool:
+        """Cycles and panels fit at many offsets. Without an empty tail, the rows that move must not fit already."""
+        moved = labels != rows + self.normal
+        standing, rearranged = self._standing[labels[moved]].sum(), np.log(fit.ratio[moved]).sum()
+        if any(segment.surplus < 0 for segment in self.lineup.segments):
+            return bool(self._standing.sum() > fit.evidence + _CLEAR)
+        return bool(standing > max(_TRACE * rearranged, _CLEAR))
+
+    def _chance_wrong(
+        self, fit: Fit, rows: Ints, labels: Ints, chosen: Rearrangement[Any], claimed: np.ndarray
+    ) -> Floats:
         ties = chosen.order.ties if chosen.order else None
         levels = self.lineup.feature_series[0], self.lineup.label_series[0]
         trusted = reference_scores(self.lineup)
@@ -109,7 +134,9 @@ class Judge:
         return replace(chosen, probability=probability, moves=chosen.moves & sure)
 
     def _harmless(self, account: Account) -> Account:
-        rows, labels = (np.concatenate([getattr(one, side)[one.moves] for one in account]) for side in ("rows", "partner"))
+        rows, labels = (
+            np.concatenate([getattr(one, side)[one.moves] for one in account]) for side in ("rows", "partner")
+        )
         if not len(rows) or self.lineup.batch.is_join:
             return account
         if rule := self._newly_broken(rows, labels):

@@ -32,7 +32,16 @@ from ebops.numerics.arrays import Bools
 from ebops.relations.base import Relation
 
 # Those that can explain the least come first, since they are the hardest to mistake.
-CAUSES: list[OrderCause[Any]] = [Sorts(), Groupings(), Filters(), Chunks(), PastedStretches(), DoubledRows(), Shifts(), LostRows()]
+CAUSES: list[OrderCause[Any]] = [
+    Sorts(),
+    Groupings(),
+    Filters(),
+    Chunks(),
+    PastedStretches(),
+    DoubledRows(),
+    Shifts(),
+    LostRows(),
+]
 _JOIN_CAUSES: list[OrderCause[Any]] = [Sorts(), Groupings(), RunsInStep()]
 _EMPTY_ENDS = EmptyEnds()
 _NEARLY_ALL = 0.9
@@ -130,16 +139,22 @@ def _heard(lineup: Lineup, normal: int | None, alarm: Budget) -> tuple[list[_Tol
     return _without_double_claims(told, len(lineup.labels)), normal or 0
 
 
-def _best_account(causes: Sequence[OrderCause[Any]], inquiry: Inquiry, alarm: Budget) -> tuple[OrderCause[Any], Account]:
+def _best_account(
+    causes: Sequence[OrderCause[Any]], inquiry: Inquiry, alarm: Budget
+) -> tuple[OrderCause[Any], Account]:
     """The first that is sound, explains all and fits about as well as any before it. Else the one that fits best."""
-    judge, best = Judge(inquiry.lineup, alarm), (causes[0], Ruling([], -np.inf, False))
+    judge, best = Judge(inquiry.lineup, inquiry.normal or 0, alarm), (causes[0], Ruling([], -np.inf, False))
     for cause in causes:
         account = list(cause.candidates(inquiry, alarm))
         if not account or not (ruling := judge.ruling(account, takes_all=cause.takes_all)):
             continue
         moves = np.concatenate([one.moves for one in ruling.account])
         explains_all = cause.takes_all or (len(moves) > 0 and moves.mean() > _NEARLY_ALL)
-        if ruling.is_sound and explains_all and ruling.evidence >= min(_NEARLY_ALL * best[1].evidence, best[1].evidence):
+        if (
+            ruling.is_sound
+            and explains_all
+            and ruling.evidence >= min(_NEARLY_ALL * best[1].evidence, best[1].evidence)
+        ):
             return cause, ruling.account
         best = max(best, (cause, ruling), key=lambda pair: pair[1].evidence)
     return best[0], best[1].account

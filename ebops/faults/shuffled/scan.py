@@ -101,7 +101,10 @@ def _share(alarm: Budget, views: Sequence[_View]) -> Budget:
 
 def _first_block(batch: Batch, views: Sequence[_View], alarm: Budget) -> Discovery | None:
     """The first whose order is found and whose side is known. Any other may be the trace of another fault."""
-    tested, found = set[tuple[Names, bool, bool]](), list[Discovery]()  # a test reads the whole batch, whatever the view
+    tested, found = (
+        set[tuple[Names, bool, bool]](),
+        list[Discovery](),
+    )  # a test reads the whole batch, whatever the view
     for view in views:
         leads = ((lead, (_named(view.names, lead.block), lead.is_sort, lead.has_tail)) for lead in _leads(*view))
         fresh = ((lead, key) for lead, key in leads if key not in tested and 0 < len(key[0]) < len(view.names))

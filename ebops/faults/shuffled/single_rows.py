@@ -22,13 +22,15 @@ from ebops.rulebook.book import Rulebook
 from ebops.rulebook.exchanges import Exchange, exchange_in, may_be_mixed_up, without_natural_exceptions
 from ebops.rulebook.loose_sides import LooseSide, loose_side
 from ebops.rulebook.respellings import is_misspelt
-from ebops.rulebook.rule import Rule, tally
+from ebops.rulebook.rule import HOLDS, Rule, share_broken, tally
+from ebops.rulebook.table import Table
 from ebops.wording import listed
 
 _MOST_CELLS, _FEWEST_RULES = 4_000_000, 3  # the rows times the rules that are tried on all of them
 _MOST_BY_COUNT = 4  # times the evidence of the values, since other faults make exceptions too
 _MOST_GROUPS = 200  # that are matched
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _MOSTLY = 0.9, 0.6
+_NEARBY, _FEWEST_SHIFTED = 10, 20  # rows
 _MOST_RETRIED, _STILL_BROKEN = 5000, 0.25  # moved rows, and the share of them that may break a rule by nature
 _DISTINCT = 0.9  # of the labels that move, for their order to say where other columns would go
 
@@ -74,7 +76,13 @@ def _discovery(batch: Batch, seen: Exchange, side: LooseSide, spared: Collection
     ending = "They hold the very values that the others lack." + f" {UNBLAMED}" * (not side.is_blamed)
     evidence = evidence_from(batch, block, shown, opening, ending)
     moves = _moves(batch, block, relation, evidence.rows)
-    moves = moves if _mends_them(book, block, moves, spared) else RowMoves(moves.shifted[:0], moves.best_guess)
+    if strays := [part for part, ties in side.companions.items() if not _mends_any(book, block, moves, ties)]:
+        columns = tuple(name for name in block if not any(name in part for part in strays))
+        companions = {part: ties for part, ties in side.companions.items() if part not in strays}
+        side = side._replace(columns=columns, undecided=[*side.undecided, *strays], companions=companions)
+        return _discovery(batch, seen, side, spared)
+    if _is_a_shift(book, block, seen) or not _mends_them(book, block, moves, spared):
+        moves = RowMoves(moves.shifted[:0], moves.best_guess)
     labels = book.whole.take(moves.best_guess["label"].to_numpy())
     is_identified = max(labels[name].distinct for name in block) >= _DISTINCT * len(labels)
     return Discovery(
@@ -112,8 +120,8 @@ def _moves(batch: Batch, block: Sequence[str], relation: Ruled, suspects: Ints) 
 
 def _mends_them(book: Rulebook, block: Sequence[str], moves: RowMoves, spared: Collection[str]) -> bool:
     """Whether the rows then keep every exact rule. Mending some is what a half-right repair does too."""
-    rows, labels = (moves.shifted[name].to_numpy()[:_MOST_RETRIED] for name in ("row", "label"))
-    after = book.whole.take(rows).with_fields({name: book.whole[name].take(labels) for name in block})
+    rows, labels = (moves.shifted[name].to_numpy() for name in ("row", "label"))
+    after = _with_labels(book, block, rows, labels)
     for rule in book.ties * bool(len(rows)):
         if rule.is_exact and rule.is_listed and set(rule.columns).isdisjoint(spared):
             with np.errstate(over="ignore", invalid="ignore"):
@@ -121,6 +129,33 @@ def _mends_them(book: Rulebook, block: Sequence[str], moves: RowMoves, spared: C
             if exceptions > _STILL_BROKEN * count + 2:
                 return False
     return True
+
+
+def _mends_any(book: Rulebook, block: Sequence[str], moves: RowMoves, ties: Sequence[Rule]) -> bool:
+    """Rows that differ by nature lose ties too, and no move brings those back."""
+    rows, labels = (moves.best_guess[name].to_numpy() for name in ("row", "label"))
+    before, after = (_with_labels(book, block, rows, source) for source in (rows, labels))
+    with np.errstate(over="ignore", invalid="ignore"):
+        settled = (rule.settled(book.whole) for rule in ties)
+        return any(share_broken(rule.marks(after)) <= share_broken(rule.marks(before)) / 2 for rule in settled)
+
+
+def _is_a_shift(book: Rulebook, block: Sequence[str], seen: Exchange) -> bool:
+    """Whether one offset mends most exceptions. Within runs of like rows a shift breaks no rule, yet all are wrong."""
+    rows = seen.rows[(seen.rows >= _NEARBY) & (seen.rows < len(book.frame) - _NEARBY)]
+    for offset in range(-_NEARBY, _NEARBY + 1) if len(rows) >= _FEWEST_SHIFTED else ():
+        with np.errstate(over="ignore", invalid="ignore"):
+            if (seen.rule.marks(_with_labels(book, block, rows, rows + offset)) == HOLDS).mean() > _MOSTLY:
+                # A row that is mixed up at random stands among rows that hold what it lacks, on both sides.
+                return bool(
+                    (seen.rule.marks(_with_labels(book, block, rows, rows - offset)) == HOLDS).mean() < _MOSTLY / 2
+                )
+    return False
+
+
+def _with_labels(book: Rulebook, block: Sequence[str], rows: Ints, labels: Ints) -> Table:
+    fields = {name: book.whole[name].take(labels[:_MOST_RETRIED]) for name in block}
+    return book.whole.take(rows[:_MOST_RETRIED]).with_fields(fields)
 
 
 def _partners(rules: Sequence[Rule], block: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from ebops.faults.cause import Cause, Pattern
 from ebops.faults.shuffled.lineups import Lineup
 from ebops.numerics.arrays import Bools, Floats, Ints
-from ebops.numerics.budget import within_budget
+from ebops.numerics.budget import LEAST_PROBABILITY, within_budget
 from ebops.orders.alignment import Alignment
 from ebops.orders.candidates import Order
 from ebops.orders.sightings import sightings, windows_of
@@ -78,11 +78,11 @@ class Rearrangement(Generic[Detail]):
     @classmethod
     def of_all(cls, pattern: Pattern, detail: Detail, lineup: Lineup, partner: Ints, probability: Floats) -> Self:
         """From each row's label. Rows that would get the values which they have must not dilute the budget."""
-        rows = np.flatnonzero(partner != lineup.own)
+        rows = np.flatnonzero((partner != lineup.own) | (probability < LEAST_PROBABILITY))
         partner, probability = partner[rows], probability[rows]
         changes = (partner >= 0) & (lineup.contents[partner] != lineup.contents[rows])
         sure = within_budget(np.where(changes, probability, 0), lineup.batch.options.max_error_rate)
-        moves = sure | (sure.any() & (partner >= 0) & ~changes & (probability > 0.5))
+        moves = sure | (sure.any() & (partner >= 0) & (partner != rows) & ~changes & (probability > 0.5))
         return cls(pattern, detail, rows, partner, probability, moves)
 
 

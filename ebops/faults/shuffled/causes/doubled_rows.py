@@ -10,7 +10,7 @@ from ebops.faults.damage import Damage, Trial
 from ebops.faults.shuffled.causes.base import Inquiry, OrderCause, Rearrangement
 from ebops.faults.shuffled.causes.shift_words import places_of
 from ebops.faults.shuffled.causes.shifts import SHIFT
-from ebops.faults.shuffled.causes.skips import is_more_than_a_lag, undone
+from ebops.faults.shuffled.causes.skips import follows_a_cycle, is_more_than_a_lag, undone
 from ebops.numerics.arrays import Ints
 from ebops.orders.subsequences import Skips, find_subsequence, follow
 from ebops.wording import counted, listed
@@ -40,8 +40,14 @@ class DoubledRows(OrderCause[Ints]):
         starts = [(labels[ahead], rows[ahead])] * bool(ahead.any())
         if is_spare.mean() < _FEW_COPIES and chance < _MOST_CHANCE:
             starts.append((np.flatnonzero(~is_spare), np.arange((~is_spare).sum())))
-        found = find_subsequence(lineup.label_series[1], lineup.feature_series[1], Skips(is_spare * chance), starts)
-        if found and (found.partner < 0).any() and is_more_than_a_lag(subject, found):
+        skips = Skips(is_spare * chance)
+        found = find_subsequence(lineup.label_series[1], lineup.feature_series[1], skips, starts)
+        if (
+            found
+            and (found.partner < 0).any()
+            and is_more_than_a_lag(subject, found)
+            and not follows_a_cycle(found, skips)
+        ):
             # The rows may have lost as many instead, and those could have been anywhere.
             anywhere = Skips(np.full(lineup.size, (found.partner < 0).mean()))
             blame = found.odds - follow(found.ratios, anywhere, len(found.partner)).odds

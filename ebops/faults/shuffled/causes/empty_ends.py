@@ -7,6 +7,7 @@ import numpy as np
 from ebops.detection.alarms import Budget
 from ebops.faults.shuffled.causes.base import Inquiry, OrderCause, Rearrangement
 from ebops.faults.shuffled.causes.shifts import SHIFT
+from ebops.faults.shuffled.causes.sort_search import sorted_label
 from ebops.orders.offsets import Segment
 from ebops.orders.tails import has_lost_rows
 from ebops.wording import listed
@@ -20,8 +21,9 @@ class EmptyEnds(OrderCause[Segment]):
         lineup, covered = subject.lineup, np.zeros(len(subject.lineup.rows), bool)
         covered[subject.explained] = True
         series, rate = (lineup.feature_series[1], lineup.label_series[1]), alarm.per(len(lineup.segments)).rate
+        is_sorted = any(segment.surplus < 0 for segment in lineup.segments) and bool(sorted_label(lineup))
         for segment in () if subject.normal else lineup.segments:
-            if not covered[segment.stop - 1] and has_lost_rows(*series, segment, rate):
+            if not covered[segment.stop - 1] and has_lost_rows(*series, segment, rate, is_sorted=is_sorted):
                 rows = segment.start + np.flatnonzero(~covered[segment.start : segment.stop])
                 remark = "Which rows those were can't be told, so these were not moved."
                 yield Rearrangement.unmoved(SHIFT, segment, rows, remark, least=min(-segment.surplus, len(rows)))

@@ -55,12 +55,16 @@ class Filters(OrderCause[Condition]):
             rows = rows[spread_rows(len(rows))]
             return dependence(series[0].white(rows), series[1].white(partner[rows]))
 
-        ranked = sorted(((fit(partner), condition, partner) for condition, partner in tried.values()), key=lambda x: -x[0])
+        ranked = sorted(
+            ((fit(partner), condition, partner) for condition, partner in tried.values()), key=lambda x: -x[0]
+        )
         finalists = [one[1:] for one in ranked[:_FINALISTS] if one[0] > max(_LEAST_Z, ranked[0][0] / 2)]
         if not finalists:
             return
         # Each is fitted on its own, and so has luck of its own.
-        odds = np.array([fit_in_order(lineup, partner).evidence / 2 if finalists[1:] else 0 for _, partner in finalists])
+        odds = np.array(
+            [fit_in_order(lineup, partner).evidence / 2 if finalists[1:] else 0 for _, partner in finalists]
+        )
         condition, partner = finalists[odds.argmax()]
         if tails.sum() <= _FEW_ROWS and len(tails) == 1 and not _beats_any_rows(lineup, partner, len(tried)):
             return
@@ -103,8 +107,13 @@ def _conditions(lineup: Lineup, count: int) -> Iterator[Condition]:
         if holds.sum() in wanted:
             yield Condition(f"{kind.name} is empty", holds)
     if (holds := empty.any(axis=1)).sum() in wanted:
-        yield Condition(f"{listed([kind.name for kind in kinds if empty[:, kinds.index(kind)].any()])} have gaps", holds)
-    ranked = [(kind, column, *np.unique(column[~np.isnan(column)], return_counts=True)) for kind, column in zip(kinds, values.T, strict=True)]
+        yield Condition(
+            f"{listed([kind.name for kind in kinds if empty[:, kinds.index(kind)].any()])} have gaps", holds
+        )
+    ranked = [
+        (kind, column, *np.unique(column[~np.isnan(column)], return_counts=True))
+        for kind, column in zip(kinds, values.T, strict=True)
+    ]
     for kind, column, levels, counts in ranked:
         for level in levels[np.isin(counts, wanted)][:_FEW_ROWS]:
             yield Condition(f"{kind.name} is {_spelt(lineup, kind, column, level)}", column == level)
@@ -124,7 +133,7 @@ def _spelt(lineup: Lineup, kind: Column, column: Floats, level: float) -> str:
 
 
 def _partners(lineup: Lineup, lost: Bools) -> Ints | None:
-    """Each row's label, if any would move and the filter is not just a lag."""
+    """Each row's label, if any would move. A filter of just the first rows can't be told from a lag by nature."""
     before = np.cumsum(lost) - lost
     offset = before - np.repeat(before[lineup.starts], np.diff(lineup.starts, append=len(lost)))
-    return np.where(lost, -1, np.arange(len(lost)) - offset) if offset[~lost].any() else None
+    return np.where(lost, -1, np.arange(len(lost)) - offset) if np.ptp(offset[~lost]) else None

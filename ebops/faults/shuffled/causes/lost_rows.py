@@ -1,6 +1,7 @@
 """The labels lost rows before a join by position, for no reason that the table shows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ebops.faults.damage import Damage, Trial
 from ebops.faults.shuffled.causes.base import Inquiry, OrderCause, Rearrangement
 from ebops.faults.shuffled.causes.shift_words import places_of
 from ebops.faults.shuffled.causes.shifts import SHIFT
-from ebops.faults.shuffled.causes.skips import is_more_than_a_lag, undone
+from ebops.faults.shuffled.causes.skips import follows_a_cycle, is_more_than_a_lag, undone
 from ebops.numerics.arrays import Ints
 from ebops.orders.subsequences import Skips, find_subsequence, followed_again
 from ebops.wording import counted, listed
@@ -29,8 +30,10 @@ class LostRows(OrderCause[Ints]):
         skips, (features, labels) = Skips(np.ones(lineup.size), lost), (lineup.feature_series, lineup.label_series)
         if not (found := find_subsequence(features[1], labels[1], skips)) or not is_more_than_a_lag(subject, found):
             return
+        if lost > _RARE * lineup.size and follows_a_cycle(found, skips):
+            found = replace(found, chances=found.chances * 0)
         # Innovations put the first label of a run on its first row, which may be one that was lost.
-        if lost > _RARE * lineup.size and (np.diff(lineup.contents) != 0).mean() > 0.5:
+        elif lost > _RARE * lineup.size and (np.diff(lineup.contents) != 0).mean() > 0.5:
             found = followed_again(found, features[0], labels[0], skips)
         yield undone(subject, found, skips_labels=False)
 

@@ -36,7 +36,7 @@ class PastedStretches(OrderCause[int]):
         inside, is_traced = _chance_inside(gains[::way, best], traces, abs(offset))
         if not is_traced or not (run := np.flatnonzero(inside > 0.5)).size or run[0] <= NEAR or run[-1] >= rows[-NEAR]:
             return
-        partner, probability = rows.copy(), inside.copy()
+        partner, probability = rows.copy(), np.maximum(inside, 1 - inside)
         partner[run], partner[run[-1] + 1 : run[-1] + 1 + abs(offset)] = run + abs(offset), -1
         contents = lineup.contents[::way]
         probability[run[contents[run] == contents[partner[run]]]] = 1

@@ -7,7 +7,7 @@ import numpy as np
 from ebops.faults.shuffled.causes.base import Inquiry, Rearrangement
 from ebops.faults.shuffled.causes.shifts import SHIFT
 from ebops.numerics.arrays import Ints
-from ebops.orders.subsequences import Draw, Subsequence
+from ebops.orders.subsequences import Draw, Skips, Subsequence, follow
 
 _ANCHORED = 3.0  # log odds
 _FLATTERY = 2.0  # a relation that is fitted to a path has about half the doubt about it that it should
@@ -20,6 +20,14 @@ def is_more_than_a_lag(subject: Inquiry, found: Subsequence) -> bool:
     lagging = items - (len(found.partner) - len(items))
     scores = found.ratios(items, np.column_stack([partners, lagging]))
     return subject.normal is not None or bool((scores[:, 0] - scores[:, 1]).sum() > _ANCHORED)
+
+
+def follows_a_cycle(found: Subsequence, skips: Skips) -> bool:
+    """Whether the sides fit nearly as well a third of the table apart. Skips can bring any two cycles into step."""
+    count = len(found.partner)
+    moved = np.roll(np.arange(count), count // 3)
+    rolled = Skips(np.append(skips.chance[moved], skips.chance[count:]), skips.total)
+    return 2 * follow(lambda items, met: found.ratios(moved[items], met), rolled, count).odds > found.odds
 
 
 def undone(subject: Inquiry, found: Subsequence, *, skips_labels: bool) -> Rearrangement[Ints]:

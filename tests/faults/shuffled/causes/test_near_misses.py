@@ -14,7 +14,7 @@ LABELS = ["balance", "grade"]
 
 
 def with_branches(rows=1500, noise=0.3):
-    """The branches first appear in the order b, a, c, d, so a sort by them is right for c and d."""
+    """The branches first appear in the order b, a, c, d."""
     branch = np.random.default_rng(3).choice(list("abcd"), rows, p=[0.2, 0.15, 0.35, 0.3])
     branch[:4] = list("bacd")
     return loans(rows, noise).drop(columns="note").assign(branch=branch)
@@ -22,6 +22,12 @@ def with_branches(rows=1500, noise=0.3):
 
 def first_appearance(table):
     return np.argsort(pd.factorize(table["branch"])[0], kind="stable")
+
+
+def last_two_exchanged(table):
+    """Grouped by branch, in an order that neither a sort nor a merge gives."""
+    *first, one, other = sorted(table["branch"].unique())
+    return table["branch"].map([*first, other, one].index).argsort(kind="stable").to_numpy()
 
 
 def one_class_backwards(table):
@@ -38,7 +44,7 @@ def a_near_copy_of_the_key(table):
 
 
 @pytest.mark.parametrize("named", [{}, {"label_columns": LABELS}], ids=["no names", "named"])
-@pytest.mark.parametrize("order", [first_appearance, one_class_backwards, a_stretch_mixed_up, a_near_copy_of_the_key])
+@pytest.mark.parametrize("order", [last_two_exchanged, one_class_backwards, a_stretch_mixed_up, a_near_copy_of_the_key])
 def test_an_order_that_is_only_partly_right_moves_nothing(order, named):
     truth = with_branches()
     result = ebops.repair(pasted(truth, LABELS, order(truth)), id_column="id", **named)
@@ -47,9 +53,10 @@ def test_an_order_that_is_only_partly_right_moves_nothing(order, named):
     assert result.summary["outcome"] == "partial"
 
 
-def test_the_true_sort_by_the_same_key_is_undone():
+@pytest.mark.parametrize("order", [lambda table: table["branch"].argsort(kind="stable"), first_appearance])
+def test_the_true_sort_or_grouping_by_the_same_key_is_undone(order):
     truth = with_branches()
-    result = ebops.repair(pasted(truth, LABELS, truth["branch"].argsort(kind="stable")), id_column="id")
+    result = ebops.repair(pasted(truth, LABELS, order(truth)), id_column="id")
     pd.testing.assert_frame_equal(result.table[truth.columns], truth)
 
 
@@ -67,7 +74,7 @@ def stations(names, hours=200):
 def test_in_a_balanced_panel_each_run_must_prove_its_key(names):
     truth = stations(names, 1000 // len(names))
     options = {"id_column": "id", "label_columns": ["humidity"], "pseudo_labels": False}
-    merged = ebops.repair(pasted(truth, ["humidity"], first_appearance(truth)), **options)
+    merged = ebops.repair(pasted(truth, ["humidity"], last_two_exchanged(truth)), **options)
     assert (merged.summary["outcome"], len(merged.changes)) == ("partial", 0)
     result = ebops.repair(pasted(truth, ["humidity"], truth["branch"].argsort(kind="stable")), **options)
     pd.testing.assert_frame_equal(result.table[truth.columns], truth)
@@ -77,7 +84,7 @@ def test_so_must_runs_that_are_as_long_only_in_pairs():
     table = stations("badcfe")
     table = table[table["hour"] >= table["branch"].map(dict(zip("abcdef", [0, 0, 20, 20, 40, 40], strict=True)))]
     truth = table.reset_index(drop=True).assign(id=range(len(table)))
-    assert ebops.repair(pasted(truth, ["humidity"], first_appearance(truth)), id_column="id").changes.empty
+    assert ebops.repair(pasted(truth, ["humidity"], last_two_exchanged(truth)), id_column="id").changes.empty
     result = ebops.repair(pasted(truth, ["humidity"], truth["branch"].argsort(kind="stable")), id_column="id")
     pd.testing.assert_frame_equal(result.table[truth.columns], truth)
 
@@ -87,7 +94,7 @@ def test_a_run_that_beats_most_others_by_its_scale_alone_is_not_proven():
     visitors = rng.poisson((100 + 40 * (day % 7 > 4)) * np.array([0.7, 0.72, 1.1, 1.1, 1.6, 1.6])[shop])
     truth = pd.DataFrame({"day": day, "branch": np.array(list("bacdfe"))[shop], "visitors": visitors})
     truth["sales"] = (12 * visitors + rng.normal(0, 60, 900)).round(2)
-    result = ebops.repair(pasted(truth, ["sales"], first_appearance(truth)))
+    result = ebops.repair(pasted(truth, ["sales"], last_two_exchanged(truth)))
     assert (result.summary["outcome"], len(result.changes)) == ("partial", 0)
 
 
