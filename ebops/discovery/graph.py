@@ -52,8 +52,7 @@ def information(one: Series, rows: Ints, other: Series, partners: Ints, width: i
 
 def sharp_information(one: Series, rows: Ints, other: Series, partners: Ints, width: int) -> Floats:
     """As `information`, or what the exact values say if that is more."""
-    assert one.cells and other.cells
-    odds = lookup_odds(one.cells, rows, other.cells, partners)
+    odds = lookup_odds(one.cells, rows, other.cells, partners) if one.cells and other.cells else np.zeros((width,) * 2)
     np.fill_diagonal(odds, 0)
     return np.maximum(odds, information(one, rows, other, partners, width))
 

@@ -36,14 +36,12 @@ def with_copies(columns: Columns) -> Iterator[Lead]:
             continue
         tried.add(spare.tobytes())
         kept = np.flatnonzero(~spare)
-        for length in {min(head, len(kept) - spare.argmax()) for head in _HEADS}:
-            rows = spare.argmax() + np.arange(length)
-            if length:
-                moved, standing = (
-                    information(series, at, series, kept[rows], columns.width) for at in (rows, kept[rows])
-                )
-                block, gain = best_cut(moved - standing, allowed)
-                best = max(best, (gain, block), key=lambda pair: pair[0])
+        first = int(spare.argmax())
+        for stop in sorted({min(first + head, len(kept)) for head in _HEADS} - {first}):
+            rows = np.arange(first, stop)
+            moved, standing = (information(series, at, series, kept[rows], columns.width) for at in (rows, kept[rows]))
+            block, gain = best_cut(moved - standing, allowed)
+            best = max(best, (gain, block), key=lambda pair: pair[0])
     if best[1].any():
         yield Lead(best[1], False, columns.movable)
 

@@ -33,8 +33,8 @@ def traces_of(values: Floats, classes: Bools, block: Bools, partners: Bools, row
     partner[labels], partner[rows] = -1, labels
     spare, bare = np.setdiff1d(rows, labels), np.setdiff1d(labels, rows)
     if not len(spare) and not len(bare):
-        own, others = _smoother(values, classes, partner), _smoother(values, classes, np.argsort(partner))
-        return Traces(own, float(own[block].sum() - others[partners].sum()))
+        forwards, back = _smoother(values, classes, partner), _smoother(values, classes, np.argsort(partner))
+        return Traces(forwards, float(forwards[block].sum() - back[partners].sum()))
     contents, theirs = (_contents(values[:, side]) for side in (block, partners))
     # Rows that were pushed off the end leave no trace.
     spare, bare = (places[places - np.arange(len(places)) < len(values) - len(places)] for places in (spare, bare))

@@ -1,4 +1,4 @@
-"""The orders that labels may have been left in: a column's sort or grouping, that of the ids as text, or the reverse."""
+"""The orders that labels may have been left in: a column's sort or grouping, the ids as text, or the reverse."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -8,8 +8,9 @@ from scipy.special import gammaln
 
 from ebops.numerics.arrays import Floats, Ints
 from ebops.orders.scores import Scorer
+from ebops.orders.series import spread_rows
 
-_MOST_CHUNKS, _SHORTEST = 64, 12
+_MOST_CHUNKS, _SHORTEST = 32, 12
 _ROUND_SIZES = np.unique([*(np.outer(10 ** np.arange(1, 8), [1, 2, 2.5, 5]).ravel()), *(2 ** np.arange(4, 24))])
 _PROBED_ROWS = 100  # at each end of a chunk
 _TRIED = 8
@@ -50,10 +51,9 @@ def find_tiling(scorer: Scorer, rows: Ints, labels: Ints) -> Tiling | None:
     if not (most := max((weight for weight, _ in explained), default=0)):
         return None
     likely = [edges for weight, edges in explained if 2 * weight > most][:_TRIED]
-    tilings, everyone = (
-        [_tiled(scorer, edges) for edges in likely],
-        np.linspace(0, count - 1, min(count, 4000), dtype=int),
-    )
+    if not (tilings := [tiling for edges in likely if (tiling := _tiled(scorer, edges))]):
+        return None
+    everyone = spread_rows(count)
     totals = np.array([scorer(everyone, tiling.partner[everyone, None]).sum() for tiling in tilings])
     totals = totals * count / len(everyone) - gammaln([len(tiling.order) + 1 for tiling in tilings])
     return tilings[int(totals.argmax())] if totals.max() > 0 else None
@@ -67,7 +67,7 @@ def _could_give(edges: Ints, offsets: Ints) -> np.ndarray:
     return np.asarray(np.abs(apart).min(axis=1) <= slack)
 
 
-def _tiled(scorer: Scorer, edges: Ints) -> Tiling:
+def _tiled(scorer: Scorer, edges: Ints) -> Tiling | None:
     """From the first label on, the chunk that fits best there. Where it begins depends on those before it."""
     sizes, place, order = np.diff(edges), 0, list[int]()
     depth = np.arange(min(_PROBED_ROWS, sizes[0] // 2))
@@ -78,6 +78,8 @@ def _tiled(scorer: Scorer, edges: Ints) -> Tiling:
         fits[step] = scores.reshape(within.shape).sum(axis=1) * weights
         order.append(int(np.where(np.isin(np.arange(len(sizes)), order), -np.inf, fits[step]).argmax()))
         place += sizes[order[-1]]
+        if np.count_nonzero(fits[np.arange(step + 1), order] <= 0) > 1:
+            return None
     fits = fits[:, order]
     exchanged = fits + fits.T - fits.diagonal() - fits.diagonal()[:, None]
     np.fill_diagonal(exchanged, -np.inf)

@@ -12,8 +12,8 @@ _UNAVOIDABLE = 2.0  # cells: within a run of equal labels, the row that lost its
 def sparing_right_cells(values: Floats, rows: Ints, labels: Ints, guess: Ints, chance: Floats, rate: float) -> Bools:
     """Which of the moves to make, so that the right cells lost are expected to be within `rate` of those that change.
 
-    A cell is right if its row's `guess` holds and has the same value there, or else as often as its value occurs. Giving
-    up a move passes the gap on along its chain, to a row that may have less to lose.
+    A cell is right if its row's `guess` holds and has the same value there, or else as often as its value occurs.
+    Giving up a move passes the gap on along its chain, to a row that may have less to lose.
     """
     codes = np.column_stack([pd.factorize(column)[0] for column in values.T])
     shares = np.column_stack([np.append(np.bincount(one[one >= 0]), 0)[one] for one in codes.T]) / len(codes)

@@ -123,14 +123,14 @@ def judge_of(scores: Scores) -> Judge:
 
 
 def prove_sort(
-    orders: list[Order], judge: Judge, needed: float, contents: Ints, period: int, *, refits: bool
+    orders: list[Order], judge: Judge, needed: float, contents: Ints, periods: tuple[int, ...], *, refits: bool
 ) -> Sort | None:
     """The order that beats, by the log odds `needed`, both the rows as they stand and itself read a few rows off.
 
     The second is the null for "no such sort": it keeps all that a label owes to its position, and with the labels'
-    `period` all that it owes to a cycle, as in a designed experiment. Rows that beat that null as they stand are sound.
-    A judge that `refits` has set each label against its neighbours already. It gives the null another relation, so the
-    sum is no likelihood ratio, and the z of the rows' advantage must exceed −Φ⁻¹(exp(−needed)) too.
+    `periods` all that it owes to a cycle, as in a designed experiment. Rows that beat that null as they stand are sound.
+    A judge that `refits` has set each label against its neighbours already. It gives the null another relation,
+    so the sum is no likelihood ratio, and the z of the rows' advantage must exceed −Φ⁻¹(exp(−needed)) too.
     """
     count = len(contents)
     places, unmoved = spread_rows(count), np.arange(count)
@@ -140,12 +140,12 @@ def prove_sort(
         moved = order.rows[places] != places
         if refits:
             yield score[moved]
-        for step in dict.fromkeys(steps if refits else (1, -1, period)):
+        for step in dict.fromkeys(steps if refits else (1, -1, *periods)):
             yield (score - judge(*order.pairs(places, np.roll(rows, step))))[moved]
 
     z = max(_LEAST_Z, -float(ndtri_exp(-needed)) * refits)
     for score, order in ranked:
-        if not all(_beats(gain, needed, z) for gain in over_shifts(order, order.rows, score, (period,))):
+        if not all(_beats(gain, needed, z) for gain in over_shifts(order, order.rows, score, periods)):
             continue
         standing, moved = judge(places, places), order.rows[places] != places
         sound = max(_RIVAL_ODDS, _TRACE * next(over_shifts(order, order.rows, score, ())).sum())
@@ -157,12 +157,13 @@ def prove_sort(
     return None
 
 
-def period_of(series: Series) -> int:
-    """The lag of two rows or more at which the series is most like itself."""
+def periods_of(series: Series) -> tuple[int, ...]:
+    """The lag, from two rows up, at which the series is most like itself, if a column mostly repeats its cells."""
     values = series.take(np.arange(min(len(series), SAMPLED_ROWS)))
     size = fft.next_fast_len(2 * len(values), real=True)
     likeness = fft.irfft(np.square(np.abs(fft.rfft(values.T, size))).sum(axis=0), size)
-    return 2 + int(likeness[2 : max(3, len(values) // 2 + 1)].argmax())
+    lag, codes = 2 + int(likeness[2 : max(3, len(values) // 2 + 1)].argmax()), series.codes[:SAMPLED_ROWS]
+    return (lag,) if ((codes[lag:] == codes[:-lag]).mean(axis=0) > 0.5).any() else ()
 
 
 def _doubtful_rows(order: Order, rivals: list[Order], judge: Judge, contents: Ints) -> tuple[Bools, Order | None]:

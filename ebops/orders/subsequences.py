@@ -147,7 +147,7 @@ def follow(ratios: Ratios, skips: Skips, count: int) -> Subsequence:
 
 def _band(skips: Skips, items: Ints, skipped: int) -> tuple[Floats, Ints, Floats]:
     """δ; the lowest state before each item and after the last; and the weights of the last states."""
-    chance, half, most = skips.chance[items], _FREE_MARGIN, np.count_nonzero(skips.chance[items])
+    chance, half, most = skips.chance[items], _FREE_MARGIN, int(np.count_nonzero(skips.chance[items]))
     if skips.total is not None:
         most = skips.total - skipped
         chance = np.full(len(items), min(most / (len(skips.chance) - items[0]), _MOST_LIKELY_SKIP))

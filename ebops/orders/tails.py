@@ -1,8 +1,8 @@
 """Labels that end in empty cells because they lost rows, where too many were lost to follow them one by one.
 
 Empty last rows alone are no fault, since a sort puts them there. The labels must also have stopped fitting their rows,
-and something must show that they once did: the first rows, the last labels beside the last rows, or all paths that skip so
-many rows, taken together.
+and something must show that they once did: the first rows, the last labels beside the last rows, the whole column
+stretched evenly over the table, or all the paths that skip so many rows.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import chdtri
 from ebops.numerics.arrays import Ints
 from ebops.orders.offsets import Segment
 from ebops.orders.series import SAMPLED_ROWS, WARM_UP, Matrix, Series
+from ebops.orders.sorts import dependence
 from ebops.orders.subsequences import Skips, learnt_softly
 
 _LEAST_SURPRISE = 6.0  # the log odds against the empty rows being chance
@@ -20,6 +21,7 @@ _LEAST_LEAD = 3.0  # times the dependence of the same rows at offsets that no lo
 _DECOYS = (3, 7, 12)
 _LEAST_VARIETY = 0.5  # of the first rows' variance; rows that vary less can't show the relation
 _FEWEST_LOST = 10
+_FEWEST_RUNS, _MOST_RUNS = 30, 1000
 
 
 def has_lost_rows(features: Series, labels: Series, segment: Segment, rate: float, *, is_sorted: bool) -> bool:
@@ -49,6 +51,7 @@ def has_lost_rows(features: Series, labels: Series, segment: Segment, rate: floa
             # A label that lags by nature is as far off in the first rows as in the last.
             shown |= is_clear(first, 0, 1) or (is_clear(last, -lost, -1) and fit(first, -lost) < _TRACE)
         size *= 2
+    shown = shown or _fits_when_stretched(features, labels, start, filled, lost)
     return shown or (not is_sorted and _fits_with_skips(features, labels, segment, rate))
 
 
@@ -84,7 +87,7 @@ def _fits_with_skips(features: Series, labels: Series, segment: Segment, rate: f
     standing = (
         _dependence(features.white(rows[at] + lag), y[at])
         for lag in (0, lost)
-        for at in (places, places[filled // 2 :])
+        for at in (places[filled // 4 :], places[filled // 2 :])
     )
     if max(standing) > _FITS:
         return False
@@ -92,3 +95,27 @@ def _fits_with_skips(features: Series, labels: Series, segment: Segment, rate: f
     own = odds(places)
     own += np.log(rate)
     return own > 0 and all(own > _LEAST_LEAD * odds(order) for order in decoys)
+
+
+def _fits_when_stretched(features: Series, labels: Series, start: int, filled: int, lost: int) -> bool:
+    """Rows that are lost at random leave each label within about √lost of its place in the stretched column.
+
+    So the sums over runs of that length still depend on each other. A trend would do the same at a constant offset.
+    """
+    length = max(2, round(np.sqrt(lost)))
+    if filled < _FEWEST_RUNS * length:
+        return False
+    places = np.arange(filled // length * length).reshape(-1, length)[:_MOST_RUNS]
+
+    def sums(series: Series, at: Ints) -> Matrix:
+        """Whitened again, since whatever the innovations keep of a slow drift adds up."""
+        totals = series.white(start + at.ravel()).reshape(*at.shape, -1).sum(axis=1)
+        left, sizes, _ = np.linalg.svd(totals - totals.mean(axis=0), full_matrices=False)
+        return np.asarray(left * np.minimum(sizes / np.sqrt(length), np.sqrt(len(at))), np.float32)
+
+    own = sums(labels, places)
+    stretched, *constant = (
+        dependence(sums(features, places + offset), own)
+        for offset in (places[:, [length // 2]] * lost // filled, 0, lost)
+    )
+    return stretched > _FITS / 2 and stretched > _LEAST_LEAD * max(constant)

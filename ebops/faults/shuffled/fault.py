@@ -16,8 +16,8 @@ from ebops.faults.base import Account, Examined, Fault, Repair, Words, sure_and_
 from ebops.faults.cause import Pattern
 from ebops.faults.damage import Damage, Trial
 from ebops.faults.offers import offered_moves, taken_offers
+from ebops.faults.shuffled.hearing import CAUSES
 from ebops.faults.shuffled.links import Linked
-from ebops.faults.shuffled.orders import CAUSES
 from ebops.faults.shuffled.pictures import order_picture, relation_picture
 from ebops.faults.shuffled.related import Related
 from ebops.faults.shuffled.scan import scan_blocks

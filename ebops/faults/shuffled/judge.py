@@ -36,6 +36,7 @@ Account = Sequence[Rearrangement[Any]]  # all that one cause proposes for a line
 
 _EVEN_ODDS = 0.5  # the chance that is given to a row in doubt
 _TRACE, _CLEAR = 0.3, 10.0  # of the evidence for the rearranged rows; and in log odds
+_CLEARLY_RELATED = 50.0
 _SHARED_LUCK = 2  # folds that are fitted on each other double what chance can give
 _NEWLY_BROKEN, _BY_CHANCE = 0.25, 2  # of the rows that move, and so many rows more
 
@@ -83,11 +84,23 @@ class Judge:
             account = self._harmless([self._where_it_fits(one, wrong[one.rows]) for one in account])
         return Ruling(account, fit.evidence - (first.cost or 0), bool(is_sound))
 
+    @property
+    def finds_all_in_place(self) -> bool:
+        fit, count = self._standing_fit, len(self._standing_fit.ratio)
+        return (
+            fit.evidence > _CLEARLY_RELATED
+            and fit.chance_wrong(np.arange(count), None, np.ones(count, bool)).sum() < _BY_CHANCE
+        )
+
+    @cached_property
+    def _standing_fit(self) -> Fit:
+        return fit_in_order(self.lineup, self._lagging(self.lineup.own))
+
     @cached_property
     def _standing(self) -> Floats:
         """For each label, the log odds that it is right where it stands."""
         partner, odds = self._lagging(self.lineup.own), np.zeros(self.lineup.size)
-        odds[partner[partner >= 0]] = np.log(fit_in_order(self.lineup, partner).ratio)
+        odds[partner[partner >= 0]] = np.log(self._standing_fit.ratio)
         return odds
 
     def _lagging(self, partner: Ints) -> Ints:

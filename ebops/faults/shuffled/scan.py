@@ -21,6 +21,7 @@ from ebops.faults.cause import WHOLE_BATCH
 from ebops.faults.search import FEWEST_ROWS, TOO_SMALL, UNBLAMED, Discovery, Names, evidence_of, scanned_columns
 from ebops.faults.shuffled.causes.sorts import REVERSED, Sorts
 from ebops.faults.shuffled.empty_tails import doubt_of_tails
+from ebops.faults.shuffled.hearing import Sought
 from ebops.faults.shuffled.lineups import Lineup, classes_of, lineups_of
 from ebops.faults.shuffled.orders import Orders, find_orders
 from ebops.faults.shuffled.single_rows import mixed_up_rows
@@ -155,7 +156,7 @@ def _named(names: Sequence[str], block: Bools) -> tuple[str, ...]:
 def _follow(batch: Batch, view: _View, lead: Lead, alarm: Budget) -> Discovery | None:
     """Test the lead's block, and again with the columns that the order which was found speaks for."""
     names, block, undecided = view.names, lead.block, list[Bools]()
-    orders = _test(batch, names, _named(names, block), alarm)
+    orders = _test(batch, names, _named(names, block), lead, alarm)
     if not _of_its_kind(lead, orders):
         return None
     rows, labels = _pairs(view.lineup, orders)
@@ -173,7 +174,7 @@ def _follow(batch: Batch, view: _View, lead: Lead, alarm: Budget) -> Discovery |
             is_blamed &= block.sum() == 1
             undecided = [part for part in sides.undecided if not (part & block).any()]
     if (block != lead.block).any():
-        again = _test(batch, names, _named(names, block), alarm) if block.sum() < len(names) else None
+        again = _test(batch, names, _named(names, block), lead, alarm) if block.sum() < len(names) else None
         if again and _of_its_kind(lead, again):
             orders = again
         else:
@@ -210,10 +211,12 @@ def _pairs(lineup: Lineup, orders: Orders) -> tuple[Ints, Ints]:
     return rows[rows >= 0], labels[rows >= 0]
 
 
-def _test(batch: Batch, names: Sequence[str], block: Sequence[str], alarm: Budget) -> Orders:
+def _test(batch: Batch, names: Sequence[str], block: Sequence[str], lead: Lead, alarm: Budget) -> Orders:
     features = [name for name in names if name not in block]
+    # A sort leaves a column's empty cells at its end too.
+    sought: Sought = "keys" if lead.is_sort else "all" if lead.has_tail else "offsets"
     named = batch.narrowed(feature_columns=features, label_columns=block)
-    return find_orders(named, lineups_of(named), {}, alarm)
+    return find_orders(named, lineups_of(named), {}, alarm, sought)
 
 
 def _loose(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Iterator[Discovery]:

@@ -31,12 +31,13 @@ class Inquiry:
     normal: int | None  # the lag that its source has by nature, if that is known
     alignment: Alignment
     sort: Sort | None = None
+    is_in_place: bool = False  # its labels fit their rows as they stand, from end to end
     explained: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # the rows that another cause accounts for
 
     @property
     def is_one_run(self) -> bool:
         """Whether its labels may have slipped anywhere in it, from where they would stand by nature."""
-        return len(self.lineup.segments) == 1 and not self.normal and not self.alignment.is_in_place
+        return len(self.lineup.segments) == 1 and not self.normal and not self.is_in_place
 
     @cached_property
     def sighted(self) -> tuple[Ints, Ints]:

@@ -10,6 +10,7 @@ from ebops.detection.alarms import Budget
 from ebops.faults.damage import Damage, Trial
 from ebops.faults.shuffled.causes.base import Inquiry, OrderCause, Rearrangement
 from ebops.faults.shuffled.causes.sorts import REORDERED
+from ebops.numerics.arrays import Ints
 from ebops.orders.chunks import Tiling, find_tiling
 from ebops.orders.scores import Scorer
 from ebops.wording import listed
@@ -21,7 +22,6 @@ CHUNKS = replace(
     advice="Have the workers return a key with their results, and join by that. Else it will happen again.",
 )
 _SPLITS = 300  # about so many are open
-_ROUNDS = 2
 _MOST = 0.75
 _NAMED_CHUNKS = 12
 _REHEARSED_ORDER = [1, 0, 4, 2, 3]
@@ -33,12 +33,12 @@ class Chunks(OrderCause[Tiling]):
     def candidates(self, subject: Inquiry, alarm: Budget) -> Iterator[Rearrangement[Tiling]]:
         if not subject.is_one_run:
             return
-        lineup, pairs = subject.lineup, subject.sighted
-        for _ in range(_ROUNDS):
-            scorer = Scorer.fit(lineup.feature_series[1], lineup.label_series[1], *pairs)
-            if not scorer or not (tiling := find_tiling(scorer, *subject.sighted)):
-                return
-            pairs = np.arange(lineup.size), tiling.partner
+        lineup, rough = subject.lineup, _tiling(subject, *subject.sighted)
+        if not rough or not (tiling := _tiling(subject, np.arange(lineup.size), rough.partner)):
+            return
+        # A column that lags by nature has an empty end, which would pass for a chunk.
+        if not np.logical_or.reduceat(lineup.label_series[0].present[tiling.partner], tiling.edges[:-1]).all():
+            return
         probability = np.repeat(expit(tiling.lead), np.diff(tiling.edges)) * (1 - alarm.rate)
         chosen = Rearrangement.of_all(CHUNKS, tiling, lineup, tiling.partner, probability)
         # Where chunks can stand in for each other, as in a cycle, the split itself is a guess.
@@ -60,3 +60,9 @@ class Chunks(OrderCause[Tiling]):
             return np.concatenate([chunks[index] for index in _REHEARSED_ORDER])
 
         yield trial.misplaced("chunks joined out of order", trial.within_groups(joined))
+
+
+def _tiling(subject: Inquiry, rows: Ints, labels: Ints) -> Tiling | None:
+    """Under the relation of these pairs."""
+    scorer = Scorer.fit(subject.lineup.feature_series[1], subject.lineup.label_series[1], rows, labels)
+    return scorer and find_tiling(scorer, *subject.sighted)

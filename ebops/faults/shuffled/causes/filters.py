@@ -106,10 +106,9 @@ def _conditions(lineup: Lineup, count: int) -> Iterator[Condition]:
     for kind, holds in zip(kinds, empty.T, strict=True):
         if holds.sum() in wanted:
             yield Condition(f"{kind.name} is empty", holds)
-    if (holds := empty.any(axis=1)).sum() in wanted:
-        yield Condition(
-            f"{listed([kind.name for kind in kinds if empty[:, kinds.index(kind)].any()])} have gaps", holds
-        )
+    if (gaps := np.asarray(empty.any(axis=1))).sum() in wanted:
+        names = [kind.name for kind, cells in zip(kinds, empty.T, strict=True) if cells.any()]
+        yield Condition(f"any of {listed(names)} is empty", gaps)
     ranked = [
         (kind, column, *np.unique(column[~np.isnan(column)], return_counts=True))
         for kind, column in zip(kinds, values.T, strict=True)
@@ -134,6 +133,6 @@ def _spelt(lineup: Lineup, kind: Column, column: Floats, level: float) -> str:
 
 def _partners(lineup: Lineup, lost: Bools) -> Ints | None:
     """Each row's label, if any would move. A filter of just the first rows can't be told from a lag by nature."""
-    before = np.cumsum(lost) - lost
+    before: Ints = np.cumsum(lost) - lost
     offset = before - np.repeat(before[lineup.starts], np.diff(lineup.starts, append=len(lost)))
     return np.where(lost, -1, np.arange(len(lost)) - offset) if np.ptp(offset[~lost]) else None

@@ -1,4 +1,4 @@
-"""A stretch of labels was pasted a row or two off. It overwrote those at one end, and left copies or blanks at the other."""
+"""A stretch of labels was pasted a few rows off, over those at one end. It left copies or blanks at the other."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -15,11 +15,11 @@ _PINNED = 0.3  # of the rows. With fewer sure, the path may have taught the rela
 
 
 def is_more_than_a_lag(subject: Inquiry, found: Subsequence) -> bool:
-    """A source may lag by nature, so the skips must fit better where they are than all at the start."""
-    items, partners = found.pairs
-    lagging = items - (len(found.partner) - len(items))
-    scores = found.ratios(items, np.column_stack([partners, lagging]))
-    return subject.normal is not None or bool((scores[:, 0] - scores[:, 1]).sum() > _ANCHORED)
+    """A source may lag by nature, so skips that may lie anywhere must fit better than the same all at the start."""
+    count, skips = len(found.partner), np.count_nonzero(found.partner < 0)
+    items = np.arange(skips, count)
+    lagging = found.ratios(items, items[:, None] - skips).sum() - np.log(count)
+    return subject.normal is not None or bool(found.odds > lagging + _ANCHORED)
 
 
 def follows_a_cycle(found: Subsequence, skips: Skips) -> bool:

@@ -10,7 +10,7 @@ from ebops.orders.sorts import (
     Judge,
     Sort,
     judge_of,
-    period_of,
+    periods_of,
     prove_sort,
     refitting_judge,
     shortlist,
@@ -45,8 +45,8 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
             finalists, tried = finalists + longer, tried * choices
     if not finalists:
         return None
-    needed, period = np.log(tried / rate), period_of(lineup.label_series[1])
-    sort = prove_sort(finalists, judge, needed, lineup.contents, period, refits=not trusted)
+    needed, periods = np.log(tried / rate), periods_of(lineup.label_series[1])
+    sort = prove_sort(finalists, judge, needed, lineup.contents, periods, refits=not trusted)
     return None if sort and alignment.stretches and _shifts_fit_better(sort, alignment, judge) else sort
 
 

@@ -19,8 +19,8 @@ def test_a_column_that_lost_many_rows_is_a_fault_and_is_not_called_repaired(firs
     given, truth = without_rows(table_of(noise), ["balance"], lost)
     checked = ebops.check(given, id_column="id")
     finding = checked.findings["shuffled"]
-    assert "To try single rows" in dict(details(checked.summary))
     assert (finding.pattern, finding.columns) == ("shift", ("balance",))
+    assert ("To try single rows" if noise > 0.5 else "To repair it") in dict(details(checked.summary))
     result = ebops.repair(given, id_column="id", label_columns=["balance"], pseudo_labels=False)
     assert result.summary["check"]["shuffled"]["status"] == "found"
     assert result.summary["outcome"] == "partial"

@@ -70,7 +70,7 @@ def stations(names, hours=200):
     return table.assign(humidity=humidity, id=range(count)).round(2)
 
 
-@pytest.mark.parametrize("names", ["bac", "dacbe", "abdce", "abcdefhg"])
+@pytest.mark.parametrize("names", ["bac", "dacbe", "abdce", "abcdegfh"])
 def test_in_a_balanced_panel_each_run_must_prove_its_key(names):
     truth = stations(names, 1000 // len(names))
     options = {"id_column": "id", "label_columns": ["humidity"], "pseudo_labels": False}

@@ -6,7 +6,7 @@ import pytest
 import ebops
 from ebops.faults.cause import Pattern
 from ebops.faults.shuffled.causes.base import OrderCause, Rearrangement
-from ebops.faults.shuffled.orders import CAUSES
+from ebops.faults.shuffled.hearing import CAUSES
 from tests.support.tables import sensors, sides, with_labels_from
 
 PAIRWISE = Pattern("pairwise", "Each label fits its neighbour's row.", "Write the rows one by one.", is_of_order=True)
