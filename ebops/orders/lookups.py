@@ -59,7 +59,7 @@ class Cells:
         few = np.flatnonzero((distinct > 1) & (distinct <= _FEW_CLASSES))
         binned = np.flatnonzero((distinct > 2 * _BINS) & ~np.asarray(self.classes, bool))
         exact = [pd.factorize(self.values[:, index], use_na_sentinel=False)[0] for index in (*fine, *few)]
-        codes = np.array([*exact, *map(self._bins, binned)], np.int32).reshape(-1, len(self.values))
+        codes = np.array([*exact, *map(self._bins, binned.tolist())], np.int32).reshape(-1, len(self.values))
         runs = np.cumsum(np.diff(codes, axis=1, prepend=codes[:, :1]) != 0, axis=1, dtype=np.int32)
         return Views(codes, runs, np.concatenate([fine, few, binned]))
 

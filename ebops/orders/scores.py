@@ -53,7 +53,7 @@ class Directions:
         correlation = (left * (parts @ right)).sum(axis=(0, 1)).astype(float) / len(rows)
         kept = correlation * np.sqrt(len(rows)) > _LEAST_Z
         left, right = features.basis @ left[..., kept], labels.basis @ right[..., kept]
-        lookups = features.cells and labels.cells and Lookups.fit(features.cells, labels.cells, rows, partners)
+        lookups = Lookups.fit(features.cells, labels.cells, rows, partners) if features.cells and labels.cells else None
         return cls(left, right, np.minimum(correlation[kept], _HIGHEST_CORRELATION), lookups)
 
     def scores(self, features: Series, labels: Series, rows: Ints, partners: Ints) -> Floats:

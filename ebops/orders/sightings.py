@@ -77,7 +77,7 @@ def _affordable(asked: Bools, depth: Ints, most: int) -> Bools:
 
 
 def _peaks(features: Series, labels: Series, windows: Ints, tried: Bools, reach: int) -> tuple[Floats, Ints]:
-    size, needed = windows.shape[1], tried.any(axis=(0, 1))
+    size, needed = windows.shape[1], np.asarray(tried.any(axis=(0, 1)))
     length = fft.next_fast_len(reach + size, real=True)
     y, place = labels.select(needed).take(np.arange(reach)).T, needed.cumsum() - 1
     y -= y.mean(axis=1, keepdims=True)

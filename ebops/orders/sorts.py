@@ -128,7 +128,7 @@ def prove_sort(
     """The order that beats, by the log odds `needed`, both the rows as they stand and itself read a few rows off.
 
     The second is the null for "no such sort": it keeps all that a label owes to its position, and with the labels'
-    `periods` all that it owes to a cycle, as in a designed experiment. Rows that beat that null as they stand are sound.
+    `periods` all that it owes to a cycle, as in a designed experiment. Rows that beat it as they stand are sound.
     A judge that `refits` has set each label against its neighbours already. It gives the null another relation,
     so the sum is no likelihood ratio, and the z of the rows' advantage must exceed −Φ⁻¹(exp(−needed)) too.
     """

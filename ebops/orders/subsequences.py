@@ -88,7 +88,7 @@ def _learnt(long: Series, short: Series, skips: Skips, pairs: tuple[Ints, Ints])
 
 def learnt_softly(x: Matrix, y: Matrix, skips: Skips) -> Subsequence | None:
     """From the white features of as many first items of the longer and the shorter series. An empty item's are 0."""
-    count, x_present, y_present = len(x), x.any(axis=1), y.any(axis=1)
+    count, (x_present, y_present) = len(x), (np.asarray(side.any(axis=1)) for side in (x, y))
     path, correlation = follow(lambda _, met: np.zeros(met.shape), skips, count), np.array([_FIRST_CORRELATION])
     for step in range(_SOFT_ROUNDS):
         left, _, right = np.linalg.svd(x.T @ (path.chances @ y), full_matrices=False)

@@ -65,4 +65,4 @@ class Chunks(OrderCause[Tiling]):
 def _tiling(subject: Inquiry, rows: Ints, labels: Ints) -> Tiling | None:
     """Under the relation of these pairs."""
     scorer = Scorer.fit(subject.lineup.feature_series[1], subject.lineup.label_series[1], rows, labels)
-    return scorer and find_tiling(scorer, *subject.sighted)
+    return find_tiling(scorer, *subject.sighted) if scorer else None
