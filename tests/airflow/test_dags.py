@@ -49,6 +49,7 @@ def test_the_demo_prints_one_screen_for_each_act(out):
         int(count.replace(",", "")) for count in re.findall(r"[\d,]*\d", second.splitlines()[-1])
     )
     assert (restored > 0.98 * damaged, kept) == (True, sound)
+    assert "a filter that dropped the 114 rows where dep_time is empty" in second
     for words in ("Damage injected", "May: clean", "481 of 481 left alone", "6 were skipped"):
         assert words in screen
     assert re.search(r"1[89] of 19 restored.* 0 wrongly changed", screen)

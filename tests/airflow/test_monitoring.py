@@ -11,6 +11,7 @@ from aiosmtpd.controller import Controller
 
 from ebops_airflow.demo import flights
 from ebops_airflow.demo.local_airflow import LocalAirflow
+from tests.support.flights import carelessly_joined
 from tests.support.servers import HOST, free_port
 
 pytestmark = pytest.mark.slow
@@ -33,7 +34,7 @@ def mail():
 
 def test_exactly_the_three_damaged_days_raise_an_alarm_that_names_the_columns(tmp_path, mail):
     days = {day.day: rows for day, rows in flights.true_flights().groupby("flight_date")}
-    days[4] = flights.carelessly_joined(days[4], seed=0)
+    days[4] = carelessly_joined(days[4], seed=0)
     # Only the days before it can show that a block which is shuffled throughout has come loose.
     days[8] = days[8].assign(**days[8][PLANE].sample(frac=1, random_state=0).set_axis(days[8].index))
     days[10] = days[10].assign(air_time=days[10]["air_time"].mask(days[10].index % 2 == 0))

@@ -16,6 +16,7 @@ import ebops_airflow as provider
 from ebops_airflow.demo import flights
 from ebops_airflow.lineage import asset_as_dataset, lineage, table_asset
 from ebops_airflow.links import ReportLink
+from tests.support.flights import carelessly_joined
 from tests.support.tables import faulty_batch, sides
 from tests.support.tasks import execute
 
@@ -158,7 +159,7 @@ def test_the_reference_is_drawn_from_the_days_that_passed(run, duck, record):
 
 
 def test_a_groups_tasks_need_no_columns_and_give_what_the_api_gives(duck, tmp_path):
-    given = flights.carelessly_joined(flights.true_flights()[:900], seed=0)
+    given = carelessly_joined(flights.true_flights()[:900], seed=0)
     duck.load("given", given)
     with DAG("group") as dag:
         provider.repair_group(**PLACES | {"artifact_path": str(tmp_path)}, conn_id="warehouse", id_column="id")

@@ -13,6 +13,7 @@ import pytest
 from ebops.cli.arguments import parser
 from ebops.cli.main import main
 from ebops_airflow.demo import flights
+from tests.support.flights import carelessly_joined
 from tests.support.tables import apart, faulty_batch, loans, sensors, without_rows
 
 TRUTH, GIVEN, _ = faulty_batch(150)
@@ -163,7 +164,7 @@ def test_help_has_an_example_and_loads_no_numerics():
 
 def test_with_no_names_the_printed_command_repairs_the_fault_and_suggestions_can_be_pasted(capsys):
     truth = flights.true_flights().drop(columns="id")[:900]
-    flights.carelessly_joined(truth, seed=0).to_csv("my flights.csv", index=False)
+    carelessly_joined(truth, seed=0).to_csv("my flights.csv", index=False)
     assert main(["check", "my flights.csv"]) == 1
     command = re.search(r"ebops (repair .*)", capsys.readouterr().out)[1]
     assert main(shlex.split(command)) == 0

@@ -8,6 +8,7 @@ from great_expectations import expectations as built_in
 
 from ebops_airflow.demo import flights
 from ebops_gx import ExpectTableRowsToBeAligned, ExpectTableRowsToBeLabeled, ExpectTableRowsToBeValid, build_suite
+from tests.support.flights import carelessly_joined
 from tests.support.gx_batches import pandas_batch
 from tests.support.tables import faulty_batch, sensors, shuffled, sides, unlabeled
 
@@ -124,7 +125,7 @@ def test_a_bad_option_is_refused_when_the_expectation_is_made():
 
 def test_with_no_columns_the_suite_checks_the_whole_table(batch_of):
     truth = flights.true_flights()[:900]
-    given = flights.carelessly_joined(truth, seed=0)
+    given = carelessly_joined(truth, seed=0)
     sound, faulty = (
         batch_of(rows.astype(object).where(rows.notna(), None).infer_objects()).validate(build_suite(id_column="id"))
         for rows in (truth, given)

@@ -1,18 +1,17 @@
-"""The demo's second act: real flights, a careless join, and a repair that is told nothing."""
+"""The demo's second act: real flights, a `dropna` before a `concat`, and a repair that is told nothing."""
 
+import json
 import shlex
 from contextlib import chdir
 from importlib.resources import files
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ebops.cli.main import main as ebops
 
 ROUTE = ["dest", "air_time", "distance"]
-_DAYS_SHOWN = 3
-_ROWS_LOST = 3
+_COMMANDS = {"check flights.csv": 1, "repair flights.csv --output flights_repaired.csv --report flights.html": 0}
 
 
 def true_flights() -> pd.DataFrame:
@@ -21,23 +20,24 @@ def true_flights() -> pd.DataFrame:
     return table.rename_axis("id").reset_index()
 
 
-def carelessly_joined(truth: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """The route's columns lose a few rows, and are then put back beside the others by position."""
-    lost = np.random.default_rng(seed).choice(len(truth) // 2, _ROWS_LOST, replace=False)
-    routes = truth[ROUTE].drop(truth.index[lost])
-    return truth.assign(**routes.set_axis(truth.index[: len(routes)]))
+def careless_pipeline(flights: pd.DataFrame) -> pd.DataFrame:
+    """One side goes through `dropna`, which takes out the cancelled flights, and is put back by position."""
+    routes = flights.dropna(subset="dep_time")[ROUTE].reset_index(drop=True)
+    return pd.concat([flights.drop(columns=routes.columns), routes], axis=1)
 
 
-def perform(out: Path, seed: int) -> bool:
+def perform(out: Path) -> bool:
     """Print the act. Returns whether both commands ended as they should."""
-    truth = true_flights().drop(columns="id")
-    truth = truth[truth["flight_date"].isin(truth["flight_date"].unique()[:_DAYS_SHOWN])]
-    given = carelessly_joined(truth, seed)
+    flights = true_flights().drop(columns="id")
+    given = careless_pipeline(flights)
+    # The routes of the cancelled flights are in no cell, so the best repair leaves those empty.
+    truth = flights.assign(**flights.dropna(subset="dep_time")[ROUTE])
     given.to_csv(out / "flights.csv", index=False)
-    print(f"\nSecond act: {len(truth):,} real flights. A join loses {_ROWS_LOST} rows of {', '.join(ROUTE)}, and")
-    print("pastes the rest back by position. Every value is still a valid one. ebops is told nothing.")
+    print(f"\nSecond act: {len(truth):,} real flights go through this code. ebops is told nothing.")
+    print(f'    routes = flights.dropna(subset="dep_time")[{json.dumps(ROUTE)}].reset_index(drop=True)')
+    print("    pd.concat([flights.drop(columns=routes.columns), routes], axis=1)")
     with chdir(out):
-        for command, status in (("check flights.csv", 1), ("repair flights.csv --output flights_repaired.csv", 0)):
+        for command, status in _COMMANDS.items():
             print(f"\n$ ebops {command}", flush=True)
             if ebops(shlex.split(command)) != status:
                 return False

@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--out", type=Path, default=Path("demo-output"), metavar="DIR", help="where everything goes (demo-output)"
     )
-    parser.add_argument("--seed", type=int, default=0, help="of the damage (0)")
+    parser.add_argument("--seed", type=int, default=0, help="of the damage to the weather (0)")
     arguments = parser.parse_args(argv)
     out, truth = arguments.out.resolve(), weather.true_weather()
     given, database = weather.damaged(truth, arguments.seed), out / "warehouse.duckdb"
@@ -52,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"The DAG failed. See {airflow.log}", file=sys.stderr)
         return 1
     _show(out, database, runs, truth, given)
-    return int(not flights.perform(out, arguments.seed))
+    return int(not flights.perform(out))
 
 
 def _prepare(out: Path, database: Path, given: pd.DataFrame) -> LocalAirflow:
