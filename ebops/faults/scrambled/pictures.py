@@ -4,6 +4,7 @@ import numpy as np
 
 from ebops.drawing.painter import Painter, Picture
 from ebops.drawing.quantities import Quantity
+from ebops.faults.scrambled.causes.runs import RUN
 from ebops.faults.scrambled.causes.stretches import BLOCK
 
 
@@ -12,9 +13,9 @@ def swap_pictures(painter: Painter) -> list[Picture]:
     if len(pair) == 2:
         caption = "Each dot is a row. Rows whose values changed places lie apart from the rest, as in a mirror."
         pictures.append(Picture(caption, painter.before_and_after(*pair)))
-    if painter.pattern == BLOCK.name:
+    if painter.pattern in (BLOCK.name, RUN.name):
         name = pair[0].scale.title
-        caption = f"{name} jumps to the other column's level where the stretch begins, and back at its end."
+        caption = f"{name} jumps to the other column's level where the stretch begins, and back if it ends."
         pictures.append(Picture(caption, painter.before_and_after(painter.along, pair[0])))
     return pictures
 
