@@ -164,6 +164,7 @@ def test_the_engine_gets_the_same_options_and_gives_the_same_verdicts(doors, cas
     assert verdicts["operator"][0][0] == "found"
 
 
+@pytest.mark.slow
 def test_with_uuids_a_file_or_frame_has_an_order_of_arrival_and_a_warehouse_has_none(doors):
     table, options = with_uuids(next(without_rows(loans(400), ["balance"], [50]))), {"id_column": "uuid"}
     expected = doors["api"](table, options)

@@ -37,7 +37,7 @@ def texts(table):
     return table.astype(object).map(str, na_action="ignore").fillna("").to_numpy().tolist()
 
 
-@pytest.mark.parametrize("case", ["two_blocks", "swap_behind_a_shift"])
+@pytest.mark.parametrize("case", [pytest.param("two_blocks", marks=pytest.mark.slow), "swap_behind_a_shift"])
 def test_later_rounds_are_stored_replayed_published_and_undone(run, duck, case):
     given, _ = getattr(several_faults, case)()
     duck.load("loans", given)
@@ -54,6 +54,7 @@ def test_later_rounds_are_stored_replayed_published_and_undone(run, duck, case):
     assert duck.read("loans").equals(before)
 
 
+@pytest.mark.slow
 def test_a_late_option_does_the_later_rounds_again(run, duck):
     given, _ = several_faults.two_pairs()
     duck.load("places", given)
@@ -63,7 +64,7 @@ def test_a_late_option_does_the_later_rounds_again(run, duck):
     assert texts(Result.of(Progress.load(UPath(again["path"])).run).changes) == texts(expected.changes)
 
 
-@pytest.mark.parametrize("way", ["tasks", "force", "fitted"])
+@pytest.mark.parametrize("way", ["tasks", *(pytest.param(way, marks=pytest.mark.slow) for way in ("force", "fitted"))])
 def test_a_repair_that_makes_things_worse_is_withheld(run, duck, monkeypatch, way):
     def careless(linked, batch):
         edit = careful(linked, batch)

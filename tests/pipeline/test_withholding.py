@@ -29,7 +29,7 @@ def _careless(monkeypatch):
 
 
 @pytest.mark.usefixtures("_careless")
-@pytest.mark.parametrize("force", [False, True])
+@pytest.mark.parametrize("force", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_table_comes_back_as_it_was_with_the_finding(force):
     result = ebops.repair(TABLE, **OPTIONS, force=force)
     pd.testing.assert_frame_equal(result.table[TABLE.columns], TABLE)
@@ -42,6 +42,7 @@ def test_the_table_comes_back_as_it_was_with_the_finding(force):
     assert result.table.dtypes.equals(ebops.repair(TABLE[1:], **OPTIONS).table.dtypes)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_careless")
 def test_a_sound_table_is_still_clean():
     result = ebops.repair(sensors(), **sides(TABLE), force=True)
@@ -59,6 +60,7 @@ def test_the_command_writes_the_table_as_it_was_and_fails(tmp_path, capsys):
     assert "Don't use the output as it is: its repair was withheld" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_careless")
 def test_a_rehearsal_counts_no_change():
     lines = ebops.rehearse(TABLE[:120], **OPTIONS).set_index("damage")
