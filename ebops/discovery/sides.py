@@ -13,6 +13,7 @@ from ebops.discovery.blocks import Columns, Lead
 from ebops.discovery.graph import information, innovations_of, levels_of, windows
 from ebops.discovery.seams import traces_of
 from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.orders.cross_correlation import NEAR
 
 _EVIDENT, _NO_TRACE = 4.0, 2.5  # log odds
 
@@ -64,6 +65,18 @@ def with_traces(columns: Columns, lead: Lead, rows: Ints, labels: Ints, blame: f
     bonus, is_blamed = traces.of_columns * columns.movable, max(traces.of_block, blame) > _EVIDENT
     allowed = lead.allowed & ~partners & ((bonus > -_NO_TRACE) | lead.block)
     return replace(lead, is_blamed=is_blamed, allowed=allowed, bonus=bonus) if is_blamed else lead
+
+
+def others_may_have_lost_them(columns: Columns, block: Bools, rows: Ints, labels: Ints) -> bool:
+    """Whether the block seems to have gained rows, and another column ends in about as many empty cells.
+
+    Blank rows are the block's own doing, whichever side ends early.
+    """
+    empty, spare = np.isnan(columns.values), np.setdiff1d(rows, labels)
+    spare = spare[~empty[spare][:, block].all(axis=1)]
+    tails = empty[::-1].argmin(axis=0) * ~block
+    surprise = -tails * np.log((empty.sum(axis=0) + 1) / (len(empty) + 2))
+    return bool(len(spare) and ((surprise > _EVIDENT) & (tails <= 2 * len(spare) + NEAR)).any())
 
 
 def _key_may_have_moved(lead: Lead, restored: Floats, partners: Bools) -> bool:

@@ -133,3 +133,25 @@ def doubtful_batch(rows=400):
     truth.loc[20:25, ["low", "high"]] = np.column_stack([4 + gaps, 4 - gaps])
     given = scrambled(unlabeled(shuffled(truth, 0.3), slice(0, 10)), ["high", "low"], slice(100, 400, 5))
     return truth, given, {**sides(truth), "swap_columns": ["low", "high"], "id_column": "id"}
+
+
+def orders_placed(rows=900, seed=0):
+    """Orders in time. A product has one `price`, and `total` follows from it, the quantity and the day's rate."""
+    rng, shop = np.random.default_rng(seed), np.random.default_rng(99)
+    product, quantity, day = rng.integers(60, size=rows), rng.integers(1, 9, rows), np.arange(rows) // 9
+    price, rate = shop.gamma(3, 20, 60).round(2)[product], (1 + 0.3 * np.sin(day / 9)).round(3)
+    return pd.DataFrame(
+        {
+            "id": np.arange(1, rows + 1),
+            "day": day,
+            "rate": rate,
+            "region": np.array(["south", "west", "east", "north"])[
+                np.append([0, 1, 2], rng.integers(4, size=rows - 3))
+            ],
+            "coupon": pd.Series(rng.integers(1000, size=rows)).mask(rng.random(rows) < 0.3),
+            "product": [f"item {code}" for code in product],
+            "quantity": quantity,
+            "price": price,
+            "total": (price * quantity * rate).round(2),
+        }
+    )

@@ -9,7 +9,7 @@ import pytest
 
 import ebops
 from ebops.discovery.sides import Sides
-from ebops.faults.shuffled import scan
+from ebops.faults.shuffled import leads
 from ebops.report.words import open_faults
 from tests.support.tables import loans, pasted, without_rows
 
@@ -140,7 +140,7 @@ def test_a_clean_run_counts_its_changed_rows():
 
 
 def test_the_summary_is_ready_for_json_where_no_column_speaks_for_the_move(monkeypatch):
-    monkeypatch.setattr(scan, "sides_of", lambda columns, lead, block, *_: Sides(block & False, [], False))
+    monkeypatch.setattr(leads, "sides_of", lambda columns, lead, block, *_: Sides(block & False, [], False))
     given, _ = without_rows(loans(), ["balance", "grade"], [250])
     summary = json.loads(json.dumps(ebops.check(given, id_column="id").summary))
     assert summary["discovered"]["faults"][0]["is_blamed"] is False
