@@ -4,12 +4,13 @@ The cut that finds a block favours neighbours, which is a good guess and no evid
 for a reason of its own, or because it goes with a column that has one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ebops.discovery.blocks import Columns, Lead
+from ebops.discovery.blocks import LEAST_GAIN, Columns, Lead
 from ebops.discovery.graph import information, innovations_of, levels_of, windows
 from ebops.discovery.seams import traces_of
 from ebops.numerics.arrays import Bools, Floats, Ints
@@ -54,15 +55,22 @@ def sides_of(columns: Columns, lead: Lead, block: Bools, rows: Ints, labels: Int
     return Sides(block & decided, undecided, is_mirrored)
 
 
-def with_traces(columns: Columns, lead: Lead, rows: Ints, labels: Ints, blame: float) -> Lead:
-    """The lead, with what the seams of these moves say of each column, and of the side that slipped."""
+def with_traces(columns: Columns, lead: Lead, rows: Ints, labels: Ints, blame: Sequence[float]) -> Lead:
+    """The lead, with what the seams of these moves say of each column, and of the side that slipped.
+
+    A cause that put its seams where the traces are has weighed the `blame` itself.
+    """
     order = np.argsort(labels)
     gains = columns.gain(rows[order], labels[order])[:, lead.block].sum(axis=1) > _EVIDENT
+    # A slow series goes with the block only in its level.
+    sample, levels = order[windows(len(order))], columns.levels
+    moved, standing = (information(levels, at[sample], levels, labels[sample], columns.width) for at in (rows, labels))
+    gains |= (moved - standing)[:, lead.block].sum(axis=1) > LEAST_GAIN
     tied = (columns.in_parts.min(axis=0) > _EVIDENT) & ~lead.block & ~lead.block[:, None]
     cluster = connected_components(tied, directed=False)[1]
     partners = np.isin(cluster, cluster[gains]) & ~lead.block & columns.movable
     traces = traces_of(columns.values, np.array(columns.classes), lead.block, partners, rows, labels)
-    bonus, is_blamed = traces.of_columns * columns.movable, max(traces.of_block, blame) > _EVIDENT
+    bonus, is_blamed = traces.of_columns * columns.movable, (sum(blame) if blame else traces.of_block) > _EVIDENT
     allowed = lead.allowed & ~partners & ((bonus > -_NO_TRACE) | lead.block)
     return replace(lead, is_blamed=is_blamed, allowed=allowed, bonus=bonus) if is_blamed else lead
 

@@ -2,7 +2,8 @@
 
 The ties that hold even on those rows join the columns into sets that have stayed together. Moving either side of a cut
 gives the same records, so the set that stayed is the one with a column that can't move, or with most of the columns,
-or with the first, which names the rows, and twice as many as the other, or with a third of all and thrice as many.
+or with the first, which names the rows, and twice as many as the other, or with a third of all and thrice as many as
+it has lost its ties to.
 """
 
 from collections.abc import Collection, Sequence
@@ -19,6 +20,7 @@ from ebops.rulebook.search import joined
 from ebops.rulebook.table import Field, Table
 
 _CLEAR = np.log1p(4)  # a vote
+_SHARP = 0.25  # of a tie
 
 
 class LooseSide(NamedTuple):
@@ -36,6 +38,9 @@ def loose_side(
     with np.errstate(over="ignore", invalid="ignore"):
         votes = votes_of([rule.loss_on(table, rows) for rule in ties], 1)
     held, broken = (list(compress(ties, chosen)) for chosen in (votes < -_CLEAR, votes > _CLEAR))
+    if 2 * len(seen.rows) > table.total:
+        # So many rows don't trade places at random. If they only moved nearby, a tie by drift is left whole.
+        held = [rule for rule in held if _is_lost_a_row_off(rule, table, rows)]
     lost = [set(rule.tied) for rule in broken]
     others = set(seen.rule.columns) - {seen.column}  # together they want the values that the column has elsewhere
     sure = [others, set(table.names) & set(fixed), *({name} for name in table.names)]
@@ -51,7 +56,9 @@ def loose_side(
 
     def is_anchor(part: set[str], other: set[str]) -> bool:
         is_named = movable[0] in part and len(part) >= 2 * len(other)
-        is_large = 2 * len(part) > len(movable) or 3 * len(part) > max(len(movable), 9 * len(other))
+        is_large = 2 * len(part) > len(movable) or 3 * len(part) > max(
+            len(movable), 9 * len(other.union(*cut_off(part)))
+        )
         return not part.isdisjoint(fixed) or is_large or is_named
 
     def cut_off(part: set[str]) -> list[set[str]]:
@@ -84,6 +91,12 @@ def loose_side(
         ordered(part) for part in parts if part.isdisjoint({*stayed, *loose, *fixed}) and part & {*movable}
     )
     return LooseSide(ordered(loose), ordered(stayed), is_blamed, undecided, companions)
+
+
+def _is_lost_a_row_off(rule: Rule, table: Table, rows: Ints) -> bool:
+    slipped = table.with_fields({rule.columns[0]: table.following(rule.columns[0])})
+    with np.errstate(over="ignore", invalid="ignore"):
+        return rule.loss_on(slipped, rows)[0] > rule.loss_on(table, rows)[0] + _SHARP
 
 
 def _varies(column: Field) -> bool:

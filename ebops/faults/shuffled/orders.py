@@ -29,7 +29,7 @@ class Orders:
     found: list[Evidence]  # the largest first
     lags: dict[str, int]  # by group: the lags to leave in place
     warnings: list[str]
-    blame: float = 0  # the log odds that the labels slipped, and not the rows, as far as the causes can tell
+    blame: list[float]  # the log odds that the labels slipped, and not the rows, from each cause that can tell
 
     def undone(self, batch: Batch, group: Group) -> Sides:
         """The group's sides, with the shifted labels back on their rows, and none on the doubtful rows."""
@@ -56,14 +56,15 @@ def find_orders(
 ) -> Orders:
     """`saved` relations know their source's normal lag."""
     shifted, doubtful, found, lags, warnings = [], [], [], dict[str, int](), []
-    blame = 0.0
+    blame = list[float]()
     for lineup in lineups:
         relation = fit_for(saved, lineup.groups[0])
         told, lag = heard(lineup, relation.lag if relation else None, alarm.per(len(lineups)), sought)
         lags |= {group.key: lag for group in lineup.groups}
         warnings += [one.message for one in told if one.chosen.remark]
+        blame += [one.chosen.blame for one in told if one.chosen.blame is not None]
         for one in told:
-            chosen, blame = one.chosen, blame + one.chosen.blame
+            chosen = one.chosen
             label = np.append(lineup.labels, -1)[chosen.partner]
             pairs = {"row": lineup.rows[chosen.rows], "label": label, "probability": chosen.probability}
             shifted.append(_some(pairs, chosen.moves))

@@ -50,7 +50,7 @@ def scan_blocks(batch: Batch, alarm: Budget) -> Examined:
             raise Untestable(f"{doubt} No other block of columns is out of step.")
     at_fault = {name for seen in found for name in seen.evidence.columns}
     found = [replace(seen, undecided=[part for part in seen.undecided if at_fault.isdisjoint(part)]) for seen in found]
-    found.sort(key=lambda seen: (not seen.is_blamed, -seen.evidence.share))
+    found.sort(key=lambda seen: (not seen.is_blamed, not seen.is_solved, -seen.evidence.share))
     evidence = evidence_of(batch, found, "No block of columns is out of step with the rest.")
     unseen = _blind_spots(batch, [name for name in names if name in unrelated - at_fault])
     return Examined(evidence, discoveries=found, blind_spots=list(unseen))

@@ -67,7 +67,7 @@ class Rearrangement(Generic[Detail]):
     cost: float | None = None  # the log odds against it beforehand, unless its search has proven it already
     draws: Sequence[Draw] = ()  # if it was fitted to the rows: paths to prove it by, with each row's label
     order: Order | None = None  # if it undoes a key's order
-    blame: float = 0  # the log odds that the labels slipped, and not the rows, as far as its cause can tell
+    blame: float | None = None  # the log odds that the labels slipped, and not the rows, if its cause can tell
     misfits: int = 0  # the rows that the judge expects it to get wrong, if those are too many to apply it
 
     @classmethod

@@ -18,6 +18,7 @@ from ebops.wording import counted, listed
 _FIRST_GUESS = 0.03  # at most, of the rows that are extra
 _LEAST_CHANCE, _MOST_CHANCE = 0.01, 0.9
 _FEW_COPIES = 0.3  # of the rows. All of them may then be extra
+_NOT_AT_COPIES = -4.0  # log odds
 _REHEARSED_SHARE = 0.02
 
 
@@ -51,7 +52,8 @@ class DoubledRows(OrderCause[Ints]):
             # The rows may have lost as many instead, and those could have been anywhere.
             anywhere = Skips(np.full(lineup.size, (found.partner < 0).mean()))
             blame = found.odds - follow(found.ratios, anywhere, len(found.partner)).odds
-            yield replace(undone(subject, found, skips_labels=True), blame=blame)
+            if blame > _NOT_AT_COPIES:
+                yield replace(undone(subject, found, skips_labels=True), blame=blame)
 
     def words(self, subject: Inquiry, chosen: Rearrangement[Ints]) -> str:
         lineup, extra = subject.lineup, chosen.detail

@@ -57,7 +57,11 @@ def _shifts_fit_better(sort: Sort, alignment: Alignment, judge: Judge) -> bool:
         partner[stretch.start : stretch.stop] = stretch.partner
     rows = np.flatnonzero(partner >= 0)
     rows = rows[spread_rows(len(rows))]
-    return bool(judge(rows, partner[rows]).sum() > judge(rows, sort.order.partner[rows]).sum())
+    sorted_partner = sort.order.partner[rows]
+    own, others = (
+        judge(rows, labels)[partner[rows] != sorted_partner].sum() for labels in (sorted_partner, partner[rows])
+    )
+    return bool(others > max(own, 0))
 
 
 def self_sorted_column(lineup: Lineup, alignment: Alignment, sort: Sort | None, rate: float) -> str | None:

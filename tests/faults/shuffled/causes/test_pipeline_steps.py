@@ -86,9 +86,9 @@ def test_with_no_names_a_step_is_named_and_undone(name):
 
 @pytest.mark.parametrize("name", ["dropna", "a join", "too low", "a merge", "chunks"])
 def test_a_step_is_undone_within_one_group(name):
-    parts = [orders_placed(400, seed).assign(shop=seed) for seed in (1, 2)]
+    parts = [orders_placed(ROWS, seed).assign(shop=seed) for seed in (1, 2)]
     given, truth = (
-        pd.concat([parts[0], part], ignore_index=True).assign(id=range(800)) for part in STEPS[name][0](parts[1])
+        pd.concat([parts[0], part], ignore_index=True).assign(id=range(2 * ROWS)) for part in STEPS[name][0](parts[1])
     )
     result = ebops.link(given, id_column="id", group_by="shop")
     assert "in group [2]" in result.summary["discovered"]["faults"][0]["message"]
