@@ -93,6 +93,8 @@ class Scorer:
         if not len(directions.correlation) and not directions.lookups:
             return None
         raw = directions.scores(features, labels, rows, partners[:, None] + np.array([0, *_NEAR_MISSES]))
+        if np.isnan(raw[:, 1:]).all():
+            return None  # labels so sparse that none has a neighbour
         knots, ratios = _calibration(raw[:, 0], raw[:, 1:][~np.isnan(raw[:, 1:])])
         ratios = ratios / _redundancy(np.nan_to_num(raw[:, 0] - raw[:, 1:3].mean(axis=1)))
         return cls(features, labels, directions, knots, ratios, float(np.interp(raw[:, 0], knots, ratios).mean()))
