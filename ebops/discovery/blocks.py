@@ -38,6 +38,7 @@ class Lead:
     allowed: Bools  # the columns that could be in the block at all
     bonus: Floats | None = None  # what speaks for each of them besides its relations
     sort: str = ""  # the kind of its order, if it is no shift
+    mirror: "Lead | None" = None  # the other side, to be tested if this one is out of step and not to blame
     has_tail: bool = False  # its columns end in empty rows
     key_rises: bool = False  # from most rows to the next, as if the table had once been in that order
 
@@ -103,6 +104,11 @@ class Columns:
         unsorted = (steps < 0).any(axis=0) & (steps > 0).any(axis=0)
         sets = (connected_components(part > _TIED, directed=False)[1] for part in self.in_parts)
         return all(len(set(part[unsorted])) <= 1 for part in sets)
+
+    def rough_gain(self, rows: Ints) -> Floats:
+        """As `gain`, for an order of all rows, and without the lookups."""
+        ours, places = innovations_of(self.values[rows[self.sample]], self.classes), np.arange(len(self.sample))
+        return information(ours, places, self.innovations, places, self.width) - self.in_place
 
     def gain(self, rows: Ints, labels: Ints) -> Floats:
         """What each pair (a, b) gains if b's cells on `labels` belong with a's on `rows`. `labels` must be in order."""
@@ -172,7 +178,7 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     leads, everyone = [], np.arange(len(columns.values))
     for _, order in ranked.values():
         allowed = columns.movable & (np.array(names) != order.key)
-        block, gain = _sorted_block(columns, order.rows, everyone, allowed)
+        block, gain = _sorted_block(columns, columns.rough_gain(order.rows), order.rows, everyone, allowed)
         if gain > LEAST_GAIN:
             leads.append((gain, block, order))
     # Any order of a sorted column looks like a sort of the other side by it. The ids as text can't fit so.
@@ -203,13 +209,13 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     yield from outdone
 
 
-def _sorted_block(columns: Columns, rows: Ints, labels: Ints, allowed: Bools) -> tuple[Bools, float]:
+def _sorted_block(columns: Columns, gain: Floats, rows: Ints, labels: Ints, allowed: Bools) -> tuple[Bools, float]:
     """The best cut, less the columns that only went with their neighbours and fit the rest better where they are.
 
     A relation that holds between runs of rows, such as a site's yield, leaves no trace in the innovations. It can't
     prove an order, but it does speak against moving a column.
     """
-    gain, chosen, levels = columns.gain(rows, labels), windows(len(labels)), columns.levels
+    chosen, levels = windows(len(labels)), columns.levels
     block, value = best_cut(gain, allowed)
     if not (unproven := block & (gain[~block].sum(axis=0) < LEAST_GAIN)).any():
         return block, value
@@ -249,10 +255,11 @@ def _rises(values: Floats) -> bool:
 def refined(columns: Columns, lead: Lead, rows: Ints, labels: Ints) -> Bools:
     """The block again, now that the `rows` on which its cells from `labels` belong are known."""
     order = np.argsort(labels)
+    gain = columns.gain(rows[order], labels[order])
     if lead.is_sort:
-        block = _sorted_block(columns, rows[order], labels[order], lead.allowed)[0]
+        block = _sorted_block(columns, gain, rows[order], labels[order], lead.allowed)[0]
     else:
-        block = best_cut(columns.gain(rows[order], labels[order]), lead.allowed, lead.bonus)[0]
+        block = best_cut(gain, lead.allowed, lead.bonus)[0]
     return block if (block & lead.block).any() else lead.block
 
 

@@ -1,13 +1,14 @@
 """Leads to blocks that stand some rows off, though no empty rows at the end give them away."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ebops.discovery.blocks import LEAST_GAIN, Columns, Lead
 from ebops.discovery.graph import best_cut, information
-from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.numerics.arrays import Floats, Ints
 from ebops.orders.series import SAMPLED_ROWS
 from ebops.orders.sightings import sightings, windows_of
 
@@ -75,7 +76,8 @@ def at_any_offset(columns: Columns) -> Iterator[Lead]:
     for seen in sightings(series, series, np.array(wanted))[:_MOST_SIGHTINGS]:
         # Among columns that nobody named, lagged copies are ordinary.
         if np.ptp(seen.labels - seen.rows) or np.array(wanted)[:, *seen.columns].mean() < 1:
-            yield from _either_side(columns, _gain(columns, seen.rows, seen.labels))
+            gain = _gain(columns, seen.rows, seen.labels)
+            yield from _either_side(columns, gain if np.median(seen.labels - seen.rows) > 0 else gain.T)
 
 
 def _gain(columns: Columns, rows: Ints, labels: Ints) -> Floats:
@@ -85,7 +87,8 @@ def _gain(columns: Columns, rows: Ints, labels: Ints) -> Floats:
 
 
 def _either_side(columns: Columns, gain: Floats) -> Iterator[Lead]:
-    """Either may have moved. The smaller is the one to name, if nothing tells."""
+    """The side that stands later may have gained rows, so it is tested first. The other is its mirror."""
     cuts = (best_cut(one, columns.movable) for one in (gain, gain.T))
-    blocks: list[Bools] = [block for block, value in cuts if value > LEAST_GAIN]
-    return (Lead(block, False, columns.movable) for block in sorted(blocks, key=np.count_nonzero))
+    leads = [Lead(block, False, columns.movable) for block, value in cuts if value > LEAST_GAIN]
+    if leads:
+        yield replace(leads[0], mirror=leads[1] if leads[1:] else None)

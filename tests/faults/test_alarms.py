@@ -15,9 +15,9 @@ from ebops.faults.scrambled import study
 from ebops.faults.scrambled.causes.runs import Runs
 from ebops.faults.scrambled.causes.stretches import Stretches
 from ebops.faults.scrambled.causes.turned_series import TurnedSeries
-from ebops.faults.shuffled import lags, scan
+from ebops.faults.shuffled import hearing, lags, scan
 from ebops.faults.shuffled import study as groups
-from ebops.faults.shuffled.causes import lost_rows, sorts
+from ebops.faults.shuffled.causes import empty_ends
 from ebops.matching.twins import RATE_WITH_NO_PAIRS
 from tests.support.tables import faulty_batch, sensors, sides, with_labels_from
 
@@ -38,9 +38,9 @@ TESTS = [
     # The reference's own relation raises no alarm, and is learnt at the usual rate.
     (groups, "choose_relation", lambda given: given["task"].copies_rate % RATE_WITH_NO_PAIRS),
     (lags, "find_alignment", lambda given: given["search"].false_alarm_rate),
-    (sorts, "find_sort", named_rate),
-    (sorts, "self_sorted_column", named_rate),
-    (lost_rows, "has_lost_rows", named_rate),
+    (hearing, "find_sort", named_rate),
+    (hearing, "Judge", lambda given: given["alarm"].rate * len(hearing.CAUSES)),  # it rules on each cause
+    (empty_ends, "has_lost_rows", named_rate),
     (scan, "mixed_up_rows", lambda given: given["alarm"].rate),
     # Columns that have come loose are told from other broken rules after the same test.
     (breaks, "unexplained", lambda given: given["alarm"].rate * FOR_A_STANDARD),

@@ -73,12 +73,15 @@ def _first_block(batch: Batch, views: Sequence[View], alarm: Budget) -> Discover
     """The first whose order is found and whose side is known. Any other may be the trace of another fault."""
     # A test reads the whole batch, whichever view led to it.
     tested, found = set[tuple[Names, bool, bool]](), list[Discovery]()
+    rate = _share(alarm, views)
     for view in views:
         leads = ((lead, (named_in(view.names, lead.block), lead.is_sort, lead.has_tail)) for lead in leads_of(*view))
         fresh = ((lead, key) for lead, key in leads if key not in tested and 0 < len(key[0]) < len(view.names))
         for lead, key in islice(fresh, _MOST_TESTS):
             tested.add(key)
-            if seen := follow(batch, view, lead, _share(alarm, views)):
+            if seen := follow(batch, view, lead, rate):
+                if lead.mirror and not seen.is_blamed and (other := follow(batch, view, lead.mirror, rate)):
+                    seen = min(seen, other, key=lambda one: (not one.is_blamed, len(one.evidence.columns)))
                 if seen.moves and (lead.is_sort or (seen.is_blamed and len(seen.moves.best_guess))):
                     return seen
                 found.append(seen)
