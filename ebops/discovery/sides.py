@@ -62,10 +62,11 @@ def with_traces(columns: Columns, lead: Lead, rows: Ints, labels: Ints, blame: S
     """
     order = np.argsort(labels)
     gains = columns.gain(rows[order], labels[order])[:, lead.block].sum(axis=1) > _EVIDENT
-    # A slow series goes with the block only in its level.
+    # A slow series goes with the block only in its level. Any two may do so by chance, so the block must be no such.
     sample, levels = order[windows(len(order))], columns.levels
     moved, standing = (information(levels, at[sample], levels, labels[sample], columns.width) for at in (rows, labels))
-    gains |= (moved - standing)[:, lead.block].sum(axis=1) > LEAST_GAIN
+    serial = _likeness_of_neighbours(columns, labels[order])[lead.block].sum()
+    gains |= (moved - standing)[:, lead.block].sum(axis=1) > max(LEAST_GAIN, serial)
     tied = (columns.in_parts.min(axis=0) > _EVIDENT) & ~lead.block & ~lead.block[:, None]
     cluster = connected_components(tied, directed=False)[1]
     partners = np.isin(cluster, cluster[gains]) & ~lead.block & columns.movable

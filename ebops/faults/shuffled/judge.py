@@ -76,6 +76,10 @@ class Judge:
         if (claimed := probability[rows] > _EVEN_ODDS).any():
             wrong[rows] = self._chance_wrong(fit, rows, labels, first, claimed)
         is_sound = wrong[rows[claimed]].sum() <= lineup.batch.options.max_error_rate * claimed.sum()
+        # Where other stretches misfit as well, the relation varies by nature, and an offset may suit one by chance.
+        is_uneven = wrong.sum() > _TRACE * is_moved.sum() and self._standing.sum() > (1 - _TRACE) * fit.evidence > 0
+        if not takes_all and not is_sound and is_uneven:
+            return None
         if takes_all and not is_sound:
             misfits = int(np.ceil(wrong[rows[claimed]].sum()))
             reason = f"Undoing that would leave about {misfits:,} rows wrong"
