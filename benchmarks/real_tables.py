@@ -57,6 +57,9 @@ if __name__ == "__main__":
         chosen = list(islice(tables(), int(sys.argv[1]) if sys.argv[1:] else 100))
         outcomes, covers = zip(*pool.map(trial, *zip(*chosen, strict=True)), strict=True)
     outcomes = pd.concat(outcomes)
+    outcomes["damage"] = outcomes["damage"].str.replace(
+        r"(?<=filter) on .*(?= before)|(?<=merge) on .*|(?<=sorted by) .*", "", regex=True
+    )
     counts = ["found", "damaged", "restored", "wrongly_changed"]
     totals = outcomes.groupby(["told", "damage"], sort=False)[counts].sum().astype(int)
     print(f"{len(chosen)} tables", totals.to_string(), sep="\n")

@@ -11,7 +11,8 @@ the table as each proposal would leave it, learns its relation anew, and asks fo
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,17 +21,19 @@ from ebops.detection.alarms import Budget
 from ebops.faults.shuffled.causes.base import Rearrangement
 from ebops.faults.shuffled.lineups import Lineup
 from ebops.faults.shuffled.rebuilt import fit_in_order, fit_of, reference_scores
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.budget import within_budget
 from ebops.orders.emptied import sparing_right_cells
 from ebops.orders.fit import Fit
 from ebops.orders.panels import chance_of_another_run
 from ebops.orders.series import spread_rows
 from ebops.orders.sorts import fitted_step_scores
+from ebops.orders.subsequences import Draw
 from ebops.relations.ruled.relation import crossing
 from ebops.rulebook.kinds.arithmetic import Arithmetic
 from ebops.rulebook.kinds.echo import Echo
 from ebops.rulebook.rule import Rule, tally
+from ebops.wording import counted
 
 Account = Sequence[Rearrangement[Any]]  # all that one cause proposes for a lineup
 
@@ -47,6 +50,17 @@ class Ruling(NamedTuple):
     is_sound: bool
 
 
+class _Rebuilt(NamedTuple):
+    rows: Ints
+    labels: Ints
+    is_moved: Bools
+    fit: Fit
+
+    @property
+    def evidence_for_moves(self) -> float:
+        return float(np.log(self.fit.ratio[self.is_moved]).sum())
+
+
 @dataclass(frozen=True, eq=False)
 class Judge:
     lineup: Lineup
@@ -55,38 +69,29 @@ class Judge:
 
     def ruling(self, account: Account, *, takes_all: bool) -> Ruling | None:
         """None if nothing proves it."""
-        (partner, probability), first, lineup = self._guesses(account), account[0], self.lineup
-        is_moved = partner != lineup.own
-        partner[~is_moved & np.isin(partner, partner[is_moved])] = -1
-        if not any((one.partner >= 0).any() for one in account) or (lineup.batch.is_join and not first.order):
-            return Ruling(account, 0, lineup.batch.is_join) if first.cost is None else None
-        partner = self._lagging(partner)
-        rows = np.flatnonzero(partner >= 0)
-        rows = rows[np.argsort(partner[rows])]
-        rows, labels = first.order.pairs(np.arange(lineup.size)) if first.order else (rows, partner[rows])
-        if first.draws and not any(
-            self._is_proven(fit_in_order(lineup, path), path, cost) for path, cost in first.draws
-        ):
+        first, is_join = account[0], self.lineup.batch.is_join
+        if not any((one.partner >= 0).any() for one in account) or (is_join and not first.order):
+            return Ruling(account, 0, is_sound=is_join) if first.cost is None else None
+        if first.draws and not any(self._is_proven_by(draw) for draw in first.draws):
             return None
-        fit, wrong = fit_of(lineup, rows, labels), np.zeros(len(partner))
-        if first.cost is not None and not first.draws and not self._is_proven(fit, partner, first.cost):
+        rebuilt = self._rebuilt(*self._pairs(account))
+        if first.cost is not None and not first.draws and not self._is_proven(rebuilt, first.cost):
             return None
-        if not first.order and self._is_sound_as_it_stands(fit, rows, labels):
+        if not first.order and self._is_sound_as_it_stands(rebuilt):
             return None
-        if (claimed := probability[rows] > _EVEN_ODDS).any():
-            wrong[rows] = self._chance_wrong(fit, rows, labels, first, claimed)
-        is_sound = wrong[rows[claimed]].sum() <= lineup.batch.options.max_error_rate * claimed.sum()
-        # Where other stretches misfit as well, the relation varies by nature, and an offset may suit one by chance.
-        is_uneven = wrong.sum() > _TRACE * is_moved.sum() and self._standing.sum() > (1 - _TRACE) * fit.evidence > 0
-        if not takes_all and not is_sound and is_uneven:
+        wrong, claimed = self._chance_wrong(account, rebuilt)
+        misfits, evidence = wrong[claimed].sum(), rebuilt.fit.evidence
+        is_sound = bool(misfits <= self.lineup.batch.options.max_error_rate * claimed.sum())
+        # Where other stretches misfit too, the relation varies by nature, and an offset may suit one by chance.
+        is_uneven = not is_sound and not takes_all and self._standing.sum() > (1 - _TRACE) * evidence > 0
+        if is_uneven and misfits > _TRACE * rebuilt.is_moved.sum():
             return None
-        if takes_all and not is_sound:
-            misfits = int(np.ceil(wrong[rows[claimed]].sum()))
-            reason = f"Undoing that would leave about {misfits:,} rows wrong"
-            account = [replace(_withheld(one, reason), misfits=misfits) for one in account]
+        if is_uneven or (takes_all and not is_sound):
+            reason = f"Undoing that would leave about {counted(ceil(misfits))} wrong"
+            account = [replace(_withheld(one, reason), misfits=ceil(misfits)) for one in account]
         else:
             account = self._harmless([self._where_it_fits(one, wrong[one.rows]) for one in account])
-        return Ruling(account, fit.evidence - (first.cost or 0), bool(is_sound))
+        return Ruling(account, evidence - (first.cost or 0), is_sound)
 
     @property
     def finds_all_in_place(self) -> bool:
@@ -119,31 +124,46 @@ class Judge:
             partner[one.rows], probability[one.rows] = one.partner, one.probability
         return partner, probability
 
-    def _is_proven(self, fit: Fit, partner: Ints, cost: float) -> bool:
-        """For a path that was fitted to the rows, a drawn one less its cost bounds the evidence of all from below."""
-        labels = np.sort(partner[partner >= 0])
-        needed, moved = (
-            cost - _SHARED_LUCK * np.log(self.alarm.rate),
-            np.log(fit.ratio[partner[labels] != labels]).sum(),
-        )
-        return bool(moved > needed and fit.evidence - max(self._standing[labels].sum(), 0) > needed)
+    def _pairs(self, account: Account) -> tuple[Ints, Ints]:
+        """The rows and labels of the table that the best guesses would leave, in the labels' order or the key's."""
+        if order := account[0].order:
+            return order.pairs(np.arange(self.lineup.size))
+        partner = self._guesses(account)[0]
+        is_moved = partner != self.lineup.own
+        partner[~is_moved & np.isin(partner, partner[is_moved])] = -1
+        rows = np.flatnonzero((partner := self._lagging(partner)) >= 0)
+        return rows[np.argsort(partner[rows])], np.sort(partner[rows])
 
-    def _is_sound_as_it_stands(self, fit: Fit, rows: Ints, labels: Ints) -> bool:
+    def _rebuilt(self, rows: Ints, labels: Ints) -> _Rebuilt:
+        return _Rebuilt(rows, labels, labels != rows + self.normal, fit_of(self.lineup, rows, labels))
+
+    def _is_proven(self, rebuilt: _Rebuilt, cost: float) -> bool:
+        gain = rebuilt.fit.evidence - max(self._standing[rebuilt.labels].sum(), 0)
+        return bool(min(rebuilt.evidence_for_moves, gain) > cost - _SHARED_LUCK * np.log(self.alarm.rate))
+
+    def _is_proven_by(self, draw: Draw) -> bool:
+        """The likeliest path flatters itself. A drawn one, less its cost, bounds the evidence of all from below."""
+        rows = np.flatnonzero(draw.partner >= 0)
+        return self._is_proven(self._rebuilt(rows, draw.partner[rows]), draw.cost)
+
+    def _is_sound_as_it_stands(self, rebuilt: _Rebuilt) -> bool:
         """Cycles and panels fit at many offsets. Without an empty tail, the rows that move must not fit already."""
-        moved = labels != rows + self.normal
-        standing, rearranged = self._standing[labels[moved]].sum(), np.log(fit.ratio[moved]).sum()
         if any(segment.surplus < 0 for segment in self.lineup.segments):
-            return bool(self._standing.sum() > fit.evidence + _CLEAR)
-        return bool(standing > max(_TRACE * rearranged, _CLEAR))
+            return bool(self._standing.sum() > rebuilt.fit.evidence + _CLEAR)
+        standing = self._standing[rebuilt.labels[rebuilt.is_moved]].sum()
+        return bool(standing > max(_TRACE * rebuilt.evidence_for_moves, _CLEAR))
 
-    def _chance_wrong(
-        self, fit: Fit, rows: Ints, labels: Ints, chosen: Rearrangement[Any], claimed: np.ndarray
-    ) -> Floats:
-        ties = chosen.order.ties if chosen.order else None
-        levels = self.lineup.feature_series[0], self.lineup.label_series[0]
-        trusted = reference_scores(self.lineup)
-        steps = (lambda *_: trusted) if trusted else lambda *pairs: fitted_step_scores(*levels, *pairs)
-        return np.maximum(fit.chance_wrong(rows, ties, claimed), chance_of_another_run(steps, rows, labels, ties))
+    def _chance_wrong(self, account: Account, rebuilt: _Rebuilt) -> tuple[Floats, Bools]:
+        """For each row: that its label would not fit, and whether the account claims to know that label."""
+        lineup, (rows, labels, _, fit), order = self.lineup, rebuilt, account[0].order
+        wrong, claimed = np.zeros(len(lineup.rows)), np.zeros(len(lineup.rows), bool)
+        claimed[rows] = self._guesses(account)[1][rows] > _EVEN_ODDS
+        if claimed.any():
+            ties, trusted = order.ties if order else None, reference_scores(lineup)
+            learnt = partial(fitted_step_scores, lineup.feature_series[0], lineup.label_series[0])
+            in_a_panel = chance_of_another_run((lambda *_: trusted) if trusted else learnt, rows, labels, ties)
+            wrong[rows] = np.maximum(fit.chance_wrong(rows, ties, claimed[rows]), in_a_panel)
+        return wrong, claimed
 
     def _where_it_fits(self, chosen: Rearrangement[Any], wrong: Floats) -> Rearrangement[Any]:
         probability = np.minimum(chosen.probability, 1 - wrong)
