@@ -25,6 +25,8 @@ _MOST_FROM_A_ROW = 6.0
 _FEWEST_MOVED = 5
 _TRACE = 0.1  # of an order's advantage: so much may show as the rows stand, if it keeps neighbours together
 _EVEN_ODDS = 0.5  # the chance that is given to a row in doubt
+_FEWEST_SORTED_STEPS = 7  # each goes one way by chance half the time
+_AS_WELL = 0.8
 _MOST_KEYS = 3  # of one sort
 _BATCHES = 16  # of neighbouring rows, whose advantages may be alike
 
@@ -196,6 +198,25 @@ def _doubtful_rows(order: Order, rivals: list[Order], judge: Judge, contents: In
         run = np.cumsum(~order.ties)
         doubtful[rows] |= np.isin(run, run[1:][order.ties[1:] & (np.diff(contents[labels]) != 0)])
     return doubtful, chief
+
+
+def without_runs_sorted_further(sort: Sort, judge: Judge, values: Floats) -> Sort:
+    """If the labels' own `values` broke the ties, the runs in which they differ are in doubt.
+
+    Some values rise within each key by nature, as running totals do. Those runs fit as well as the others.
+    """
+    order, count = sort.order, len(values)
+    if order.ties is None or order.of_rows:
+        return sort
+    run, places, probability = np.cumsum(~order.ties), spread_rows(count), sort.probability.copy()
+    odds = judge(*order.pairs(places))
+    for steps in np.nan_to_num(np.diff(values, axis=0, prepend=values[:1])).T * order.ties:
+        if np.count_nonzero(steps) >= _FEWEST_SORTED_STEPS and not ((steps > 0).any() and (steps < 0).any()):
+            varies = np.isin(run, run[steps != 0])
+            theirs, others = odds[varies[places]], odds[~varies[places]]
+            if len(others) and theirs.sum() < _AS_WELL * others.mean() * len(theirs):
+                probability[order.rows[varies]] = _EVEN_ODDS
+    return replace(sort, probability=probability)
 
 
 def _beats(advantage: Floats, needed: float, z: float) -> bool:

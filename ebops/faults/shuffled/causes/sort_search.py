@@ -15,6 +15,7 @@ from ebops.orders.sorts import (
     refitting_judge,
     shortlist,
     with_further_keys,
+    without_runs_sorted_further,
 )
 
 _MANY_ROWS = 50_000  # sorting every column of more takes too long for a table that is clearly in place
@@ -47,7 +48,9 @@ def find_sort(lineup: Lineup, alignment: Alignment, rate: float) -> Sort | None:
         return None
     needed, periods = np.log(tried / rate), periods_of(lineup.label_series[1])
     sort = prove_sort(finalists, judge, needed, lineup.contents, periods, refits=not trusted)
-    return None if sort and alignment.stretches and _shifts_fit_better(sort, alignment, judge) else sort
+    if not sort or (alignment.stretches and _shifts_fit_better(sort, alignment, judge)):
+        return None
+    return without_runs_sorted_further(sort, judge, lineup.label_values)
 
 
 def _shifts_fit_better(sort: Sort, alignment: Alignment, judge: Judge) -> bool:

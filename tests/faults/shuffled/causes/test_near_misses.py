@@ -8,7 +8,7 @@ import pytest
 
 import ebops
 from ebops.orders.fit import _WRONG_STRETCHES, smooth
-from tests.support.tables import loans, pasted
+from tests.support.tables import loans, orders_placed, pasted
 
 LABELS = ["balance", "grade"]
 
@@ -106,3 +106,16 @@ def test_the_chance_of_a_wrong_stretch_agrees_with_a_sum_over_all_paths():
     wrong_next = np.where(before, 1 - change, _WRONG_STRETCHES * change)
     weights = np.where(paths, wrong_next, (1 - wrong_next) * ratio).prod(axis=1)
     np.testing.assert_allclose(smooth(ratio, change, _WRONG_STRETCHES), weights @ paths / weights.sum())
+
+
+def test_equal_keys_that_the_labels_own_values_put_in_order_are_left():
+    truth = orders_placed(1500)[["id", "product", "quantity", "region", "day"]]
+    is_rebated = truth["product"].str.endswith(("0", "1", "2")) & (np.random.default_rng(1).random(1500) < 0.3)
+    truth = truth.assign(rebate=1.0 * is_rebated, weight=truth["quantity"] * 2.5)
+    order = truth.sort_values(["product", "rebate"], kind="stable").index
+    table = ebops.link(
+        pasted(truth, ["rebate", "weight"], order), id_column="id", label_columns=["rebate", "weight"]
+    ).table
+    linked = table["ebops_link_status"] == "linked"
+    assert (table["weight"] == truth["weight"])[linked].all()
+    assert (table["ebops_link_status"][is_rebated] == "ambiguous").all()
