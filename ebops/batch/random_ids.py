@@ -12,6 +12,7 @@ _TOKEN = re.compile(r"[\w+/=}-]{8,}", re.ASCII)
 _MIXED_PLACES = 6
 _COMMONEST_FIRST = 0.5  # of the ids share their first character. Those that start with a time nearly all do
 _WIDE_GAP = 10_000  # between neighbouring integers
+_LIKE_STEPS = 0.3  # the spread of the gaps between neighbours, over their mean. It is 1 for hashes
 _EVEN = 2.0  # Kolmogorov's statistic, which evenly spread values pass once in 1,500 times
 
 
@@ -19,9 +20,16 @@ def are_random(ids: pd.Index) -> bool:
     """UUIDs, hashes and random tokens. Those that start with their time, such as ULIDs, are not. `ids` are sorted."""
     if len(ids) < _FEWEST_IDS:
         return False
+    if ids.nlevels == 1 and pd.api.types.is_integer_dtype(ids):
+        gaps = np.diff(ids[:_PROBED_IDS].to_numpy(float))
+        if gaps.std() < _LIKE_STEPS * gaps.mean():
+            return False
     probe = ids[np.linspace(0, len(ids) - 1, min(len(ids), _PROBED_IDS)).astype(np.intp)]
     levels = (probe.get_level_values(level).unique().tolist() for level in range(ids.nlevels))
-    return any(len(values) >= _FEWEST_IDS and _look_random(values) for values in levels)
+    # The first level with many values decides the order.
+    return (
+        _look_random(leading) if (leading := next((one for one in levels if len(one) >= _FEWEST_IDS), None)) else False
+    )
 
 
 def _look_random(values: list[object]) -> bool:

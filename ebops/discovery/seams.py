@@ -14,6 +14,7 @@ from ebops.orders.cross_correlation import NEAR
 from ebops.orders.series import SAMPLED_ROWS, spread_rows
 
 _LEAVES_A_TRACE = 0.95
+_NO_TRACE = -1.0  # log odds
 _SLACK = 3  # rows by which the search may have moved a seam to meet a trace
 _LONGEST_RUN = 200
 _STEP_SIZES = np.geomspace(1e-3, 0.5, 8)  # as shares of the ranks
@@ -39,10 +40,10 @@ def traces_of(values: Floats, classes: Bools, block: Bools, partners: Bools, row
     # Rows that were pushed off the end leave no trace.
     spare, bare = (places[places - np.arange(len(places)) < len(values) - len(places)] for places in (spare, bare))
     of_columns = np.array([_are_spare(column, contents, spare) for column in values.T])
-    own = _are_spare(_contents(values[:, of_columns > 0]) if (of_columns > 0).any() else contents, contents, spare)
+    # Any column's trace would do, so one that is not the block's pays for that choice.
+    own = max(_are_spare(contents, contents, spare), of_columns[~partners].max() - np.log(len(classes)))
     # That the partners have no trace rules out only one other story.
-    other = max(_are_spare(theirs, theirs, bare), np.log(1 - _LEAVES_A_TRACE))
-    return Traces(of_columns, max(own, _are_spare(contents, contents, spare)) - other)
+    return Traces(of_columns, own - max(_are_spare(theirs, theirs, bare), _NO_TRACE))
 
 
 def _contents(values: Floats) -> Floats:

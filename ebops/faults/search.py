@@ -166,7 +166,7 @@ def _listed(batch: Batch, seen: Discovery, chosen: Mapping[str, Any]) -> Listed:
         to_run = {name: value for name, value in named.items() if name not in (*seen.options, "pseudo_labels")}
     arguments = [f"{name}={value!r}" for name, value in to_run.items()]
     arguments += ["reference=reference"] * (batch.reference is not None)
-    more = f" Further stretches out of step: {len(seen.evidence.others):,}." * bool(seen.evidence.others)
+    more = f" Further stretches or groups out of step: {len(seen.evidence.others):,}." * bool(seen.evidence.others)
     return Listed(
         message=seen.evidence.message + more,
         options=named,

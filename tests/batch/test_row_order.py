@@ -40,8 +40,22 @@ def order_of(table, **more):
         ([f"INV-2024-{number:06}" for number in range(200)], False),
         ([1_700_000_000_000 + 86_400_000 * number for number in range(200)], False),
         (range(200), False),
+        ([315_532_800 + 7_776_000 * number for number in range(200)], False),
+        (list(enumerate(digest.hex() for digest in DIGESTS)), False),
     ],
-    ids=["uuid", "token", "bytes", "integer", "compound", "uuid 7", "invoice", "clock", "counter"],
+    ids=[
+        "uuid",
+        "token",
+        "bytes",
+        "integer",
+        "compound",
+        "uuid 7",
+        "invoice",
+        "clock",
+        "counter",
+        "decades",
+        "counter first",
+    ],
 )
 def test_which_ids_hold_no_order(ids, expected):
     assert are_random(pd.Index(sorted(ids))) == expected

@@ -18,6 +18,7 @@ from ebops.swaps.permutations import MOST_COLUMNS, as_a_rotation, moved_by
 
 _LOG = logging.getLogger(__name__)
 _MOST_FOR_ALL_ORDERS = 4  # columns
+_LONG_TAIL = 10  # one row in so many
 _LOOSE = 0.25  # of the rows. Fewer that break a rule may be the trace of a swap
 
 
@@ -39,10 +40,22 @@ def scan_swaps(batch: Batch, alarm: Budget, known: Sequence[Discovery]) -> Exami
         # A finding takes both the nomination and this test, so they don't add up.
         judged = judge_swaps(batch.narrowed(**options), alarm, book=batch.rulebook)
         if isinstance(seen := scramble_evidence(judged), Evidence) and seen.found:
-            found.append(Discovery(seen, options, learnt=judged.study))
+            waits = not is_a_seam and (_waits_for_a_block(batch, known) or _has_one_empty_tail(batch, columns))
+            found.append(Discovery(seen, options, is_blamed=not waits, learnt=judged.study))
     found.sort(key=lambda seen: -seen.evidence.share)
     passed = "No two columns look swapped, and no fields look slid along a row."
     return Examined(evidence_of(batch, found, passed), discoveries=found)
+
+
+def _waits_for_a_block(batch: Batch, known: Sequence[Discovery]) -> bool:
+    """A column that is out of step may be the one that explains the odd rows. The next round sees it back in place."""
+    return batch.goal == "repair" and any(seen.is_blamed and seen.is_solved for seen in known)
+
+
+def _has_one_empty_tail(batch: Batch, columns: set[str]) -> bool:
+    """Such a column may have lost rows before a join, and be out of step with the others though nothing proves it."""
+    last = batch.table[list(columns)].iloc[-max(FEWEST_ROWS, len(batch) // _LONG_TAIL) :]
+    return 0 < last.isna().all().sum() < len(columns)
 
 
 def _nominees(batch: Batch, names: Sequence[str], alarm: Budget) -> Iterator[tuple[dict[str, Any], bool]]:

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pytest
 
 import ebops
-from ebops.discovery.sides import Sides
+from ebops.discovery.blocks import Columns
+from ebops.discovery.sides import Sides, others_may_have_lost_them
 from ebops.faults.shuffled import leads
 from ebops.report.words import open_faults
-from tests.support.tables import loans, pasted, without_rows
+from tests.support.tables import loans, orders_placed, pasted, without_rows
 
 RELATED = ["balance", "grade"]
 
@@ -144,3 +145,21 @@ def test_the_summary_is_ready_for_json_where_no_column_speaks_for_the_move(monke
     given, _ = without_rows(loans(), ["balance", "grade"], [250])
     summary = json.loads(json.dumps(ebops.check(given, id_column="id").summary))
     assert summary["discovered"]["faults"][0]["is_blamed"] is False
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_value_that_was_cut_and_put_in_further_down_never_moves_the_other_side(seed):
+    truth = orders_placed(600, seed)[["id", "region", "coupon", "product", "quantity", "total"]]
+    result = ebops.repair(pasted(truth, ["total"], np.r_[:120, 121:480, 120, 480:600]), id_column="id")
+    assert result.summary["check"]["shuffled"]["status"] == "found"
+    assert_holds(result.table, truth.drop(columns="total"))
+
+
+def test_a_column_that_seems_to_have_gained_the_rows_which_another_lost_is_not_blamed():
+    values = np.column_stack([np.arange(100.0)] * 3)
+    values[-2:, 1] = np.nan
+    columns, block = Columns(values, [False] * 3, np.arange(3) > 0), np.arange(3) == 2
+    moves = np.arange(40, 98), np.arange(42, 100)
+    assert others_may_have_lost_them(columns, block, *moves)
+    values[40:42, 2] = np.nan
+    assert not others_may_have_lost_them(columns, block, *moves)

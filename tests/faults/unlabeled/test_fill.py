@@ -141,3 +141,14 @@ def test_a_filled_column_keeps_its_type(convert):
 def test_with_nothing_to_go_on_it_says_what_to_supply(method):
     with pytest.raises(ebops.NotIdentifiedError, match="noise_covariance or error_columns"):
         ebops.fill(sensors(50), feature_columns="u0", label_columns="new", method=method)
+
+
+def test_gaps_that_an_earlier_state_has_are_no_fault_unless_they_are_to_be_filled():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": (x := rng.normal(size=300)), "y": x + rng.normal(size=300) / 9})
+    table.loc[[5, 50], "y"] = np.nan
+    options = {"label_columns": ["y"], "reference": table[:250]}
+    assert "unlabeled" in ebops.check(table, **options).findings
+    assert ebops.check(table, **options, pseudo_labels=False).ok
+    newer = table.assign(y=table["y"].mask(table.index == 280))
+    assert list(ebops.check(newer, **options, pseudo_labels=False).findings["unlabeled"].rows) == [280]

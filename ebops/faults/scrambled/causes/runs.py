@@ -31,6 +31,7 @@ RUN = Pattern(
     "A UNION or an append matches columns by position. Compare the order of the columns in its sources.",
 )
 _MOST_AT_THE_END, _MOST_INSIDE, _MOST_AT_THE_START = 0.45, 0.5, 0.1  # of the rows, for a run to be the side at fault
+_ROWS_OF_AN_ENTITY = 15
 _MOST_KINDS = 4  # classes of a column that may tell which way round a row is
 _FEW, _NEARLY_ALL = 0.05, 0.9
 _REHEARSED_SHARE = 0.2
@@ -161,6 +162,11 @@ def _marker(subject: Inquiry, order: Ints, run: Run) -> str | None:
             codes, classes = pd.factorize(subject.batch.table[name].take(order[probed]), use_na_sentinel=False)
             inside, sizes = np.bincount(codes, run.inside[probed]), np.bincount(codes)
             may_tell = len(classes) <= (ALWAYS_CLASSES if name in (options.context_columns or ()) else _MOST_KINDS)
-            if may_tell and np.minimum(inside, sizes - inside).sum() <= _FEW * inside.sum():
+            strays = np.minimum(inside, sizes - inside).sum()
+            # So may a state or a team, among many, if the seam lies just where it changes. Every append has a new day.
+            is_entity = (
+                len(probed) >= _ROWS_OF_AN_ENTITY * len(classes) and not subject.batch.kinds([name])[0].is_numeric
+            )
+            if (may_tell and strays <= _FEW * inside.sum()) or (is_entity and not strays):
                 return name
     return None

@@ -42,8 +42,10 @@ class Chunks(OrderCause[Tiling]):
         probability = np.repeat(expit(tiling.lead), np.diff(tiling.edges)) * (1 - alarm.rate)
         chosen = Rearrangement.of_all(CHUNKS, tiling, lineup, tiling.partner, probability)
         # Where chunks can stand in for each other, as in a cycle, the split itself is a guess.
-        moves = chosen.moves & (chosen.moves.sum() > _MOST * len(chosen.moves))
-        yield replace(chosen, moves=moves, cost=float(np.log(_SPLITS) + gammaln(len(tiling.order) + 1)))
+        if chosen.moves.sum() <= _MOST * len(chosen.moves):
+            remark = "Other orders of them fit nearly as well, so nothing was moved."
+            chosen = replace(chosen, moves=np.zeros_like(chosen.moves), remark=remark)
+        yield replace(chosen, cost=float(np.log(_SPLITS) + gammaln(len(tiling.order) + 1)))
 
     def words(self, subject: Inquiry, chosen: Rearrangement[Tiling]) -> str:
         lineup, (edges, order, _) = subject.lineup, chosen.detail
@@ -51,7 +53,7 @@ class Chunks(OrderCause[Tiling]):
         numbers = listed([str(chunk + 1) for chunk in order], _NAMED_CHUNKS)
         return (
             f"{listed(lineup.moved_columns)}{lineup.within} {were} put together from {len(order)} chunks of about "
-            f"{edges[1]:,} rows, in {'something like ' * bool(chosen.misfits)}the order {numbers}"
+            f"{edges[1]:,} rows, in {'something like ' * (not chosen.moves.any())}the order {numbers}"
         )
 
     def damages(self, trial: Trial) -> Iterator[Damage]:

@@ -60,7 +60,8 @@ class DoubledRows(OrderCause[Ints]):
         columns, where = f"{listed(lineup.moved_columns)}{lineup.within}", places_of(lineup, extra)
         if not lineup.label_series[0].present[extra].any():
             return f"{columns} gained {counted(len(extra), 'blank row')}, {where}, which pushed the later values down"
-        return f"{columns} came from a join that doubled {counted(len(extra))}, {where}, and then went in by position"
+        join = f"{'something like ' * bool(chosen.misfits)}a join that doubled {counted(len(extra))}"
+        return f"{columns} came from {join}, {where}, and then went in by position"
 
     def damages(self, trial: Trial) -> Iterator[Damage]:
         twice = trial.rng.random(len(trial.table)) < max(_REHEARSED_SHARE, 2 / len(trial.table))

@@ -39,10 +39,8 @@ class LostRows(OrderCause[Ints]):
 
     def words(self, subject: Inquiry, chosen: Rearrangement[Ints]) -> str:
         lineup = subject.lineup
-        return (
-            f"{listed(lineup.moved_columns)}{lineup.within} lost {counted(len(chosen.detail))} before a join by "
-            f"position, {places_of(lineup, chosen.detail)}"
-        )
+        words = f"{listed(lineup.moved_columns)}{lineup.within} lost {counted(len(chosen.detail))} before a join by position"
+        return words if chosen.misfits else f"{words}, {places_of(lineup, chosen.detail)}"
 
     def damages(self, trial: Trial) -> Iterator[Damage]:
         lost = np.flatnonzero(trial.rng.random(len(trial.table)) < _REHEARSED_SHARE)

@@ -50,7 +50,7 @@ class PastedStretches(OrderCause[int]):
         were = "was" if len(lineup.moved_columns) == 1 else "were"
         return (
             f"From {first} to {last}{lineup.within}, {listed(lineup.moved_columns)} {were} pasted "
-            f"{counted(abs(offset))} too {'low' if offset > 0 else 'high'}"
+            f"{'something like ' * bool(chosen.misfits)}{counted(abs(offset))} too {'low' if offset > 0 else 'high'}"
         )
 
     def damages(self, trial: Trial) -> Iterator[Damage]:

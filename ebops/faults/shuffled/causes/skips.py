@@ -42,7 +42,9 @@ def undone(subject: Inquiry, found: Subsequence, *, skips_labels: bool) -> Rearr
     partner, draws = of_rows(found.partner), [Draw(of_rows(path), cost) for path, cost in found.draws]
     rows, labels = chances.coords[::-1] if skips_labels else chances.coords
     same = (partner[rows] >= 0) & (lineup.contents[labels] == lineup.contents[partner[rows]])
-    probability = np.clip(1 - _FLATTERY * (1 - np.bincount(rows, chances.data * same, len(partner))), 0, 1)
+    doubt = 1 - np.bincount(rows, chances.data * same, len(partner))
+    doubt[partner < 0] = np.bincount(rows, chances.data, len(partner))[partner < 0]
+    probability = np.clip(1 - _FLATTERY * doubt, 0, 1)
     chosen = Rearrangement.of_all(SHIFT, np.flatnonzero(found.partner < 0), lineup, partner, probability)
     chosen = replace(chosen, moves=chosen.moves & (chosen.moves.mean() > _PINNED if len(chosen.rows) else False))
     unsure = (~chosen.moves & (chosen.partner >= 0)).sum()
