@@ -39,7 +39,8 @@ class LostRows(OrderCause[Ints]):
 
     def words(self, subject: Inquiry, chosen: Rearrangement[Ints]) -> str:
         lineup = subject.lineup
-        words = f"{listed(lineup.moved_columns)}{lineup.within} lost {counted(len(chosen.detail))} before a join by position"
+        columns, count = f"{listed(lineup.moved_columns)}{lineup.within}", counted(len(chosen.detail))
+        words = f"{columns} lost {count} before a join by position"
         return words if chosen.misfits else f"{words}, {places_of(lineup, chosen.detail)}"
 
     def damages(self, trial: Trial) -> Iterator[Damage]:
