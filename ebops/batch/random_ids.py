@@ -27,9 +27,8 @@ def are_random(ids: pd.Index) -> bool:
     probe = ids[np.linspace(0, len(ids) - 1, min(len(ids), _PROBED_IDS)).astype(np.intp)]
     levels = (probe.get_level_values(level).unique().tolist() for level in range(ids.nlevels))
     # The first level with many values decides the order.
-    return (
-        _look_random(leading) if (leading := next((one for one in levels if len(one) >= _FEWEST_IDS), None)) else False
-    )
+    leading = next((values for values in levels if len(values) >= _FEWEST_IDS), None)
+    return leading is not None and _look_random(leading)
 
 
 def _look_random(values: list[object]) -> bool:

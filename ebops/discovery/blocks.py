@@ -1,7 +1,7 @@
 """Blocks of columns that may be out of step with the rest. These are leads, which a test with named columns decides."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -141,9 +141,11 @@ def with_empty_ends(columns: Columns, stops: Ints) -> Iterator[Lead]:
                         leads[guess.tobytes()] = bonus.sum(), Lead(guess, True, allowed, bonus, has_tail=True)
     for _, lead in sorted(leads.values(), key=lambda pair: -pair[0])[:_TAILS]:
         # If all other columns are blank in some rows, they may have gained those instead, and grown past the block.
-        if (others := columns.movable & ~lead.block).sum() > 1 and empty[:, others].all(axis=1).any():
+        others = columns.movable & ~lead.block
+        blanks = empty[:, others].all(axis=1).sum() * (others.sum() > 1)
+        if blanks:
             yield Lead(others, False, columns.movable)
-        yield lead
+        yield replace(lead, is_blamed=False) if blanks >= max(empty[::-1, lead.block].all(axis=1).argmin(), 1) else lead
 
 
 def _ends_in_place(columns: Columns, block: Bools, stop: int) -> bool:

@@ -4,6 +4,7 @@ Moving either side gives the same records. But a side that gained rows has copie
 into chunks jumps where they meet.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 
 from ebops.numerics.arrays import Bools, Floats, Ints, runs_of
 from ebops.orders.cross_correlation import NEAR
-from ebops.orders.series import SAMPLED_ROWS, spread_rows
+from ebops.orders.series import spread_rows
 
 _LEAVES_A_TRACE = 0.95
 _NO_TRACE = -1.0  # log odds
@@ -82,19 +83,20 @@ def _smoother(values: Floats, classes: Bools, source: Ints) -> Floats:
     random = np.random.default_rng(0).permutation(usual)
     odds = np.zeros(len(classes))
     for index, column in enumerate(values.T):
-        ranked = np.sort(column[spread_rows(len(column), SAMPLED_ROWS)])
-
-        def steps(
-            before: Ints, after: Ints, column: Floats = column, ranked: Floats = ranked, index: int = index
-        ) -> Ints:
-            one, other = (np.nan_to_num(column[at], nan=np.inf) for at in (before, after))
-            apart = np.abs(np.searchsorted(ranked, other) - np.searchsorted(ranked, one)) / len(ranked)
-            size = 1 + np.searchsorted(_STEP_SIZES, apart) * (not classes[index])
-            return np.where(one == other, 0, 2 * size - (other > one) * (not classes[index]))
-
+        steps = partial(_kinds_of_step, column, bool(classes[index]))
         kinds = 2 * len(_STEP_SIZES) + 3
         near, far = (np.bincount(steps(usual, other), minlength=kinds) + 1 for other in (usual + 1, random))
         # A chunk may well end where a series does.
         ratio = np.log(_LEAVES_A_TRACE * near / far + 1 - _LEAVES_A_TRACE)
         odds[index] = ratio[steps(source[seams], source[seams + 1])].sum() - ratio[steps(cuts, cuts + 1)].sum()
     return odds
+
+
+def _kinds_of_step(column: Floats, is_class: bool, before: Ints, after: Ints) -> Ints:
+    """0 for none, and else by its size among the ranks and its direction."""
+    one, other = (np.nan_to_num(column[at], nan=np.inf) for at in (before, after))
+    if is_class:
+        return np.asarray(one != other, np.intp)
+    ranked = np.sort(column[spread_rows(len(column))])
+    apart = np.abs(np.searchsorted(ranked, other) - np.searchsorted(ranked, one)) / len(ranked)
+    return np.where(one == other, 0, 2 * (1 + np.searchsorted(_STEP_SIZES, apart)) - (other > one))

@@ -41,7 +41,8 @@ class DoubledRows(OrderCause[Ints]):
         starts = [(labels[ahead], rows[ahead])] * bool(ahead.any())
         if is_spare.mean() < _FEW_COPIES and chance < _MOST_CHANCE:
             starts.append((np.flatnonzero(~is_spare), np.arange((~is_spare).sum())))
-        skips = Skips(is_spare * chance)
+        # A lone blank is likelier to be extra than a copy is among many.
+        skips = Skips(np.where(present, is_spare * chance, max(chance, 1 / (1 + (~present).sum()))))
         found = find_subsequence(lineup.label_series[1], lineup.feature_series[1], skips, starts)
         if (
             found
