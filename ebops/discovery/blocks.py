@@ -141,7 +141,7 @@ def with_empty_ends(columns: Columns, stops: Ints) -> Iterator[Lead]:
                         leads[guess.tobytes()] = bonus.sum(), Lead(guess, True, allowed, bonus, has_tail=True)
     for _, lead in sorted(leads.values(), key=lambda pair: -pair[0])[:_TAILS]:
         # If all other columns are blank in some rows, they may have gained those instead, and grown past the block.
-        others = columns.movable & ~lead.block
+        others = columns.movable & ~lead.allowed
         blanks = empty[:, others].all(axis=1).sum() * (others.sum() > 1)
         if blanks:
             yield Lead(others, False, columns.movable)

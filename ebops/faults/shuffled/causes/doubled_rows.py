@@ -19,6 +19,7 @@ _FIRST_GUESS = 0.03  # at most, of the rows that are extra
 _LEAST_CHANCE, _MOST_CHANCE = 0.01, 0.9
 _FEW_COPIES = 0.3  # of the rows. All of them may then be extra
 _NOT_AT_COPIES = -4.0  # log odds
+_FOR_BLANKS = 1.0  # log odds beforehand: a blank row is typed in more often than one side loses just that row
 _REHEARSED_SHARE = 0.02
 
 
@@ -41,8 +42,7 @@ class DoubledRows(OrderCause[Ints]):
         starts = [(labels[ahead], rows[ahead])] * bool(ahead.any())
         if is_spare.mean() < _FEW_COPIES and chance < _MOST_CHANCE:
             starts.append((np.flatnonzero(~is_spare), np.arange((~is_spare).sum())))
-        # A lone blank is likelier to be extra than a copy is among many.
-        skips = Skips(np.where(present, is_spare * chance, max(chance, 1 / (1 + (~present).sum()))))
+        skips = Skips(is_spare * chance)
         found = find_subsequence(lineup.label_series[1], lineup.feature_series[1], skips, starts)
         if (
             found
@@ -53,6 +53,7 @@ class DoubledRows(OrderCause[Ints]):
             # The rows may have lost as many instead, and those could have been anywhere.
             anywhere = Skips(np.full(lineup.size, (found.partner < 0).mean()))
             blame = found.odds - follow(found.ratios, anywhere, len(found.partner)).odds
+            blame += _FOR_BLANKS * (not present[np.flatnonzero(found.partner < 0)].any())
             if blame > _NOT_AT_COPIES:
                 yield replace(undone(subject, found, skips_labels=True), blame=blame)
 

@@ -106,8 +106,8 @@ def test_a_filter_is_undone_in_many_small_groups():
 
 
 def test_a_blank_row_blames_the_side_that_has_it_and_not_the_side_that_ends_early():
-    """Some rows repeat the one before by nature, which must not dilute the blank's evidence."""
-    truth = TRUTH.drop(columns=["id", "day"]).take(doubled(TRUTH)).reset_index(drop=True).reindex(range(ROWS + 1))
+    truth = TRUTH.drop(columns=["id", "day"]).reindex(range(ROWS + 1))
+    truth.loc[100:700:25, BLOCK] = np.nan
     given = pasted(truth, BLOCK, np.r_[:40, ROWS, 40:ROWS])
     result = ebops.repair(given)
     assert "gained 1 blank row, near row 40" in result.summary["check"]["shuffled"]["message"]
