@@ -217,6 +217,12 @@ def test_a_column_that_names_the_faulty_source_hides_nothing_unless_it_is_named_
     assert ebops.unscramble(given, swap_columns=PAIR, context_columns="source").changes.empty
 
 
+def test_with_no_names_one_entity_whose_like_columns_are_the_other_way_round_is_only_proposed():
+    truth = ranges(600)[PAIR].assign(state=np.repeat(list("abcdefghij"), 60))
+    result = ebops.unscramble(scrambled(truth, PAIR[::-1], slice(240, 300)))
+    assert (len(result.changes), result.proposals["row_id"].nunique() > 50) == (0, True)
+
+
 @pytest.mark.parametrize("seed", [0, 2, 7])
 def test_counts_and_their_total_are_sound(seed):
     counts = pd.DataFrame(np.random.default_rng(seed).poisson([2, 3, 1.2], (400, 3))).add_prefix("c")

@@ -167,6 +167,6 @@ def _marker(subject: Inquiry, order: Ints, run: Run) -> str | None:
             is_entity = (
                 len(probed) >= _ROWS_OF_AN_ENTITY * len(classes) and not subject.batch.kinds([name])[0].is_numeric
             )
-            if (may_tell and strays <= _FEW * inside.sum()) or (is_entity and not strays):
+            if (may_tell and strays <= _FEW * inside.sum()) or (subject.batch.asked and is_entity and not strays):
                 return name
     return None
