@@ -217,10 +217,13 @@ def test_a_column_that_names_the_faulty_source_hides_nothing_unless_it_is_named_
     assert ebops.unscramble(given, swap_columns=PAIR, context_columns="source").changes.empty
 
 
-def test_with_no_names_one_entity_whose_like_columns_are_the_other_way_round_is_only_proposed():
-    truth = ranges(600)[PAIR].assign(state=np.repeat(list("abcdefghij"), 60))
-    result = ebops.unscramble(scrambled(truth, PAIR[::-1], slice(240, 300)))
-    assert (len(result.changes), result.proposals["row_id"].nunique() > 50) == (0, True)
+def test_with_no_names_entities_whose_like_columns_are_the_other_way_round_are_only_proposed():
+    rng, state = np.random.default_rng(0), np.arange(480) // 40
+    left = np.where(state >= 10, 62, 35) + rng.normal(0, 4, 480)
+    votes = pd.DataFrame({"left": left, "right": 97 - left + rng.normal(size=480)}).round(1)
+    result = ebops.repair(votes.assign(state=[f"state {number}" for number in state]))
+    assert result.changes.empty
+    assert "the rows with this state mirror the others by nature" in result.summary["check"]["scrambled"]["message"]
 
 
 @pytest.mark.parametrize("seed", [0, 2, 7])
