@@ -21,8 +21,9 @@ _LONGEST_TAIL = 0.5  # of the rows
 _LONGER_TAIL_WEIGHT = 0.5  # a column that ends in more empty cells may have some of its own, or be a fault apart
 _LAST_ROWS = 800
 _PARTS = 4
+_WIDE = 40  # columns
 _TIED = 4.0  # log odds
-_SCREENED_ROWS = 1500
+_SCREENED_ROWS, _SCREENED_CELLS = 1500, 120_000
 _CHANCE_SQUARE = 16.0  # of a standardised product of two features: four standard deviations
 _CLEARLY_CLOSER = 1.02
 _STILL_RISING = 0.7  # of a key's steps; half of them rise in a random order
@@ -159,7 +160,7 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     """For the few orders that create the most dependence, the block that gains most from each."""
     if len(columns.values) > _MANY_ROWS and columns.is_whole:
         return
-    places = spread_rows(len(columns.sample), _SCREENED_ROWS)
+    places = spread_rows(len(columns.sample), min(_SCREENED_ROWS, _SCREENED_CELLS // columns.width))
     rows, levels = columns.sample[places], columns.levels
     staying = columns.innovations.select(np.arange(columns.innovations.width) < 2 * levels.width).take(places)
     staying = (staying - staying.mean(axis=0)) / np.float32(np.sqrt(len(rows)))
@@ -181,7 +182,8 @@ def in_foreign_order(columns: Columns, orders: Iterable[Order], names: Sequence[
     for _, order in ranked.values():
         allowed = columns.movable & (np.array(names) != order.key)
         block, gain = _sorted_block(columns, columns.rough_gain(order.rows), order.rows, everyone, allowed)
-        if gain > LEAST_GAIN:
+        # A wide table has more orders and pairs for chance to pick from.
+        if gain > LEAST_GAIN * max(1, columns.width / _WIDE):
             leads.append((gain, block, order))
     # Any order of a sorted column looks like a sort of the other side by it. The ids as text can't fit so.
     leads.sort(key=lambda lead: (lead[2].kind != "text", -lead[0]))
