@@ -4,8 +4,10 @@ Everything goes through a path's `fs`, which is the one part of Airflow's Object
 in every release.
 """
 
+import hashlib
 import os
 import posixpath
+import re
 import shutil
 import stat
 import uuid
@@ -30,6 +32,12 @@ _ACL = "system.posix_acl_access"
 
 def is_local(path: AnyPath) -> bool:
     return path.protocol in ("", "file", "local")
+
+
+def safe_name(name: str) -> str:
+    """A file's name that no other text is given."""
+    plain = re.sub(r"[^\w.-]|^\.", "_", name, flags=re.ASCII)[:100]
+    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 def exists(path: AnyPath) -> bool:

@@ -18,7 +18,7 @@ _LAPSE_SECONDS = 3600  # of a note whose writer was killed
 
 
 @contextmanager
-def turn(folder: AnyPath, name: str, writer: str) -> Iterator[None]:
+def turn(folder: AnyPath, name: str, writer: str, lapse: float = _LAPSE_SECONDS) -> Iterator[None]:
     """Wait until no other writer holds `name`. A retry has its `writer`'s name, and so never waits for a killed try."""
     prefix, own = (hashlib.sha256(text.encode()).hexdigest()[:16] for text in (name, writer))
     note = folder / f"{prefix}-{own}"
@@ -27,7 +27,7 @@ def turn(folder: AnyPath, name: str, writer: str) -> Iterator[None]:
         with attempt:
             write_bytes(str(time.time()).encode(), note)
             for other in (folder / one for one in files_under(folder) if one.startswith(prefix) and one != note.name):
-                if _is_held(other):
+                if _is_held(other, lapse):
                     note.fs.rm_file(note.path)
                     raise TimeoutError(f"Another run is writing {name}. If it was killed, delete {other}.")
     try:
@@ -36,7 +36,7 @@ def turn(folder: AnyPath, name: str, writer: str) -> Iterator[None]:
         note.fs.rm_file(note.path)
 
 
-def _is_held(note: AnyPath) -> bool:
+def _is_held(note: AnyPath, lapse: float) -> bool:
     with suppress(FileNotFoundError):
-        return time.time() - float(read_bytes(note)) < _LAPSE_SECONDS
+        return time.time() - float(read_bytes(note)) < lapse
     return False

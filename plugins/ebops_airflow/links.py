@@ -7,6 +7,7 @@ from airflow.providers.common.compat.sdk import conf
 from airflow.sdk import BaseOperatorLink
 
 REPORT_XCOM = "ebops_report"
+LEDGERS_XCOM = "ebops_ledgers"  # the folder of the DAG's ledgers, by which the overview finds them
 REPORT_TAB = "ebops-report"
 
 

@@ -1,7 +1,5 @@
 """What the operators do when they run: read, continue, publish and store."""
 
-import hashlib
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +17,7 @@ from ebops.storage.artifacts import Progress
 from ebops.storage.file_batches import as_spelled
 from ebops.storage.history.outputs import Outputs, RunKey
 from ebops.storage.history.publishing import publish, read_history, record_check
+from ebops.storage.paths import safe_name
 from ebops.storage.warehouses.dependencies import noted_tables, noting_tables
 from ebops.storage.warehouses.partitions import Partition, in_words
 from ebops.storage.warehouses.session import Session
@@ -65,7 +64,7 @@ def read(
 
 def folder_of(artifact_path: str, ti: Any) -> Any:
     """The task's own folder, which a retry writes again."""
-    return ObjectStoragePath(artifact_path) / _safe(ti.dag_id) / _safe(ti.run_id) / _safe(task_name(ti))
+    return ObjectStoragePath(artifact_path) / safe_name(ti.dag_id) / safe_name(ti.run_id) / safe_name(task_name(ti))
 
 
 def outputs_of(progress: Progress) -> Outputs:
@@ -105,8 +104,3 @@ def _named_columns(options: Options) -> list[str]:
     )
     single = (options.order_by, options.exposure_column)
     return [name for names in (*sides, *others, single, options.bounds or ()) for name in names if name]
-
-
-def _safe(name: str) -> str:
-    plain = re.sub(r"[^\w.-]|^\.", "_", name, flags=re.ASCII)[:100]
-    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,0 +1,101 @@
+"""How a table's partitions stand, given what people decided, and which of their faults are one incident.
+
+Nothing here is stored, so a decision that is taken back leaves no trace in a verdict.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from ebops.formats.ledger import Cell, Decision, Ledger, Sign, Verdict
+
+Status = Verdict | Literal["accepted"]
+
+
+@dataclass(eq=False, slots=True)
+class Incident:
+    """One fault, on partitions with no sound one between them."""
+
+    cells: list[Cell] = field(default_factory=list)
+    signs: set[Sign] = field(default_factory=set)
+
+    @property
+    def since(self) -> str:
+        return self.cells[0].label
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Standing:
+    cell: Cell
+    status: Status
+    incident: Incident | None = None  # while it needs a person
+    decision: Decision | None = None  # that accepts it, or that its check went by and that was taken back
+
+
+def standings(ledger: Ledger) -> list[Standing]:
+    """One for each cell, the oldest first."""
+    active = in_force(ledger)
+    withdrawn = {decision.id: decision for decision in ledger.decisions if decision.taken_back}
+    running, result = dict[str, Incident](), []
+    for cell in ledger.cells:
+        if cell.signs and (decision := _accepting(cell, active)):
+            result.append(Standing(cell, "accepted", decision=decision))
+        elif cell.signs:
+            incident = running.get(cell.reader)
+            if incident is None or not are_among(cell.signs, incident.signs):
+                incident = running[cell.reader] = Incident()
+            incident.cells.append(cell)
+            incident.signs.update(cell.signs)
+            result.append(Standing(cell, cell.verdict, incident))
+        elif cell.verdict == "sound" and (void := [withdrawn[one] for one in cell.under if one in withdrawn]):
+            result.append(Standing(cell, "untested", decision=void[0]))
+        else:
+            result.append(Standing(cell, cell.verdict))
+        if result[-1].status in ("sound", "accepted", "repaired") and result[-1].incident is None:
+            running.pop(cell.reader, None)
+    return result
+
+
+def in_force(ledger: Ledger) -> list[Decision]:
+    return [decision for decision in ledger.decisions if decision.taken_back is None]
+
+
+def retirements(ledger: Ledger) -> list[Decision]:
+    return [decision for decision in in_force(ledger) if decision.action == "retire"]
+
+
+def fresh_start(ledger: Ledger, start: datetime) -> Decision | None:
+    """The one from which the history of the partition that begins at `start` counts."""
+    restarts = [one for one in in_force(ledger) if one.action == "restart" and one.start and one.start <= start]
+    return max(restarts, key=lambda one: one.start or start, default=None)
+
+
+def are_among(signs: Iterable[Sign], known: Iterable[Sign]) -> bool:
+    """Whether each is a known fault. One fault may go by two names on two days, so its columns decide."""
+    marks = {mark for sign in known for mark in _marks(sign)}
+    return all(not marks.isdisjoint(_marks(sign)) for sign in signs)
+
+
+def _marks(sign: Sign) -> list[tuple[bool, str]]:
+    return [(True, column) for column in sign.columns] or [(False, sign.fault)]
+
+
+def _accepting(cell: Cell, active: Sequence[Decision]) -> Decision | None:
+    """The latest of the decisions that together account for all of a cell's signs."""
+    retired = {one.subject: one for one in active if one.action == "retire" and cell.checked_at < one.made.when}
+    used = []
+    for sign in cell.signs:
+        by = [one for one in active if _reaches(one, cell) and are_among([sign], one.signs)]
+        if not by and not (sign.rules and all(rule in retired for rule in sign.rules)):
+            return None
+        used += by or [retired[rule] for rule in sign.rules]
+    return max(used, key=lambda one: one.made.when)
+
+
+def _reaches(decision: Decision, cell: Cell) -> bool:
+    """A fresh start also speaks for the later partitions that had been judged by the old history."""
+    if decision.start is None:
+        return False
+    is_outdated = decision.start < cell.start and cell.checked_at < decision.made.when
+    return decision.subject == cell.label or (decision.action == "restart" and is_outdated)
