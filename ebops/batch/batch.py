@@ -14,7 +14,7 @@ import pandas as pd
 from ebops.batch import input_tables
 from ebops.batch.groups import Group, positions_by_key
 from ebops.batch.random_ids import are_random
-from ebops.batch.row_order import RowOrder, numbered_in_order
+from ebops.batch.row_order import RowOrder
 from ebops.columns.kinds import Column, describe, encode
 from ebops.columns.libraries import Library, as_pandas
 from ebops.columns.names import is_own, require_columns
@@ -51,6 +51,7 @@ class Batch:
     saved_rules: Sequence[Rule] = ()  # a model's, which stand in for a reference
     library: Library = field(default_factory=Library)  # that the table came in, and the results go back in
     row_orders: Mapping[str, RowOrder] = field(default_factory=dict)  # of "table", and of any "labels"
+    is_named_by_cells: bool = False  # the table has no ids, so `ids` quote a few cells of each row
     _kinds: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -64,8 +65,13 @@ class Batch:
         *,
         unordered: Collection[str] = (),
         row_orders: Mapping[str, RowOrder] | None = None,
+        has_index: bool = True,
     ) -> "Batch":
-        """`unordered` names the tables that a warehouse gave. `row_orders` are those that an earlier task chose."""
+        """`unordered` names the tables that a warehouse gave. `row_orders` are those that an earlier task chose.
+
+        With no id column, a frame's index serves as its ids. If it is unordered, or the user never saw the index
+        (`has_index`), its rows are named by their cells.
+        """
         input_tables.require_work(goal, options, labels is not None)
         given, is_join = (table, labels), labels is not None and goal != "fill"
         table, labels, reference = (
@@ -80,13 +86,18 @@ class Batch:
             options = options.but(feature_columns=input_tables.default_features(options, table, is_join=is_join))
         known, orders = row_orders or {}, dict[str, RowOrder]()
         table, ids, arrival, orders["table"] = input_tables.in_row_order(
-            table, "table", options, known.get("table"), has_arrival="table" not in unordered
+            table, "table", options, known.get("table"), has_arrival="table" not in unordered, has_index=has_index
         )
         label_columns, label_ids = options.label_columns, pd.RangeIndex(0)
         if labels is not None:
             require_columns(input_tables.require_frame(labels, "labels"), (*label_columns, *options.group_by), "labels")
             labels, label_ids, _, orders["labels"] = input_tables.in_row_order(
-                labels, "labels", options, known.get("labels"), has_arrival="labels" not in unordered
+                labels,
+                "labels",
+                options,
+                known.get("labels"),
+                has_arrival="labels" not in unordered,
+                has_index=has_index,
             )
         if labels is not None and is_join:
             labels = labels.rename(
@@ -100,11 +111,21 @@ class Batch:
         if reference is not None:
             named = [*options.feature_columns * (not chose_features), *label_columns, *options.swap_columns]
             require_columns(input_tables.require_frame(reference, "reference"), named, "reference")
-            keys = [*filter(None, [orders["table"].column]), *options.id_column * ("reference" in unordered)]
-            reference = input_tables.sorted_by_content(numbered_in_order(reference, keys), named)
+            reference = input_tables.in_reference_order(
+                reference, orders["table"].column, options.id_column, has_arrival="reference" not in unordered
+            )
+            reference = input_tables.sorted_by_content(reference, named)
         parts = (table, ids, arrival, index, label_columns, labels, label_ids, reference)
-        library = Library.of(*given)
-        return cls(goal, options, *parts, is_join, chose_features=chose_features, library=library, row_orders=orders)
+        return cls(
+            goal,
+            options,
+            *parts,
+            is_join,
+            chose_features=chose_features,
+            library=Library.of(*given),
+            row_orders=orders,
+            is_named_by_cells=not options.id_column and ("table" in unordered or not has_index),
+        )
 
     def __len__(self) -> int:
         return len(self.table)
@@ -115,8 +136,9 @@ class Batch:
 
     @property
     def is_in_no_order(self) -> bool:
-        """Whether its ids hold none, and nothing stands in for them."""
-        return not self.options.order_by and self.row_order.by == "ids" and are_random(self.ids)
+        """Whether it has no ids that hold one, and nothing stands in for them."""
+        goes_by_ids = not self.options.order_by and self.row_order.by == "ids"
+        return goes_by_ids and (self.is_named_by_cells or are_random(self.ids))
 
     @property
     def ordering_column(self) -> str | None:
@@ -290,7 +312,9 @@ class Batch:
             return f"{column} {self.table[column].iloc[row]}"
         name, value = ", ".join(self.options.id_column) or self.ids.name or "row", self.ids[[row]].tolist()[0]
         named = f"{name} {value:,}" if isinstance(value, Integral) else f"{name} {value}"
-        return f"row {self.arrival[row] + 1:,} ({named})" if self.row_order.by == "arrival" else named
+        if self.row_order.by != "arrival":
+            return named
+        return f"row {self.arrival[row] + 1:,} {value if self.is_named_by_cells else f'({named})'}"
 
     def rng(self) -> np.random.Generator:
         """A fresh generator. Take one for each group, so that a group's result doesn't depend on the others."""

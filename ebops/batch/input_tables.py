@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ebops.batch.row_order import RowOrder, choose_order
+from ebops.batch.content_order import order_by_content
+from ebops.batch.random_ids import are_random
+from ebops.batch.row_names import names_by_cells
+from ebops.batch.row_order import RowOrder, choose_order, numbered_in_order
 from ebops.columns.kinds import describe, encode, usable_columns
 from ebops.columns.names import is_own, marker_of, require_columns
 from ebops.errors import InputError, LimitError
@@ -68,6 +71,18 @@ def default_features(options: Options, table: pd.DataFrame, *, is_join: bool) ->
     return tuple(names)
 
 
+def in_reference_order(
+    reference: pd.DataFrame, column: str | None, id_columns: Sequence[str], *, has_arrival: bool
+) -> pd.DataFrame:
+    """With an index that rises by the `column` which orders the table, and by what else holds however rows arrive."""
+    keys = [column] if column else []
+    if has_arrival:
+        return numbered_in_order(reference, keys)
+    if id_columns and set(id_columns) <= set(reference.columns):
+        return numbered_in_order(reference, [*(key for key in keys if key in reference.columns), *id_columns])
+    return numbered_in_order(reference.take(order_by_content(reference)).reset_index(drop=True), keys)
+
+
 def sorted_by_content(reference: pd.DataFrame, named: Sequence[str]) -> pd.DataFrame:
     """A reference needs no ids, so its values give it an order. Ranks, unlike hashes, are the same in any unit."""
     names = [*named, *usable_columns(reference, named)]
@@ -76,14 +91,21 @@ def sorted_by_content(reference: pd.DataFrame, named: Sequence[str]) -> pd.DataF
 
 
 def in_row_order(
-    frame: pd.DataFrame, name: str, options: Options, order: RowOrder | None, *, has_arrival: bool
+    frame: pd.DataFrame, name: str, options: Options, order: RowOrder | None, *, has_arrival: bool, has_index: bool
 ) -> tuple[pd.DataFrame, pd.Index, Ints, RowOrder]:
     """The "table" or the "labels", with its ids, the place at which each row was given, and the `order` it is in."""
     option = "id_column" if name == "table" else "label_id_column"
-    frame, ids, arrival = _sorted_by_id(frame, getattr(options, option), name, option)
-    if order is None and options.order_by not in frame.columns:
+    if (id_columns := getattr(options, option)) or (has_arrival and has_index):
+        frame, ids, arrival = _sorted_by_id(frame, id_columns, name, option)
+    elif has_arrival:
+        return frame.reset_index(drop=True), names_by_cells(frame), np.arange(len(frame)), RowOrder("arrival")
+    else:
+        arrival = order_by_content(frame)
+        frame = frame.take(arrival).reset_index(drop=True)
+        ids = names_by_cells(frame)
+    if order is None and options.order_by not in frame.columns and (are_random(ids) or not (id_columns or has_arrival)):
         movable = {*options.label_columns, *options.carry_columns} if name == "table" else set()
-        order = choose_order(frame, ids, arrival if has_arrival else None, movable | set(options.swap_columns))
+        order = choose_order(frame, arrival if has_arrival else None, movable | set(options.swap_columns))
     if order is None or order.by == "ids":
         return frame, ids, arrival, RowOrder()
     rows = order.positions(frame, arrival)

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from ebops.batch.random_ids import are_random
 from ebops.columns.kinds import usable_columns
 from ebops.columns.reader import Reader
 from ebops.numerics.arrays import Floats, Ints
@@ -31,14 +30,12 @@ class RowOrder(msgspec.Struct, frozen=True):
         return arrival.argsort() if self.by == "arrival" else np.arange(len(table))
 
 
-def choose_order(table: pd.DataFrame, ids: pd.Index, arrival: Ints | None, movable: Collection[str]) -> RowOrder:
-    """The ids', if they hold one. `table` is sorted by them, and has no `arrival` if it comes from a warehouse.
+def choose_order(table: pd.DataFrame, arrival: Ints | None, movable: Collection[str]) -> RowOrder:
+    """For a `table` that is sorted by ids or hashes which hold none. It has no `arrival` if it comes from a warehouse.
 
-    Otherwise the order of arrival comes first, because a serial column may have slipped with its block. A column's
+    The order of arrival comes first, because a serial column may have slipped with its block. A column's
     order takes its place where the rows show that one, and not the other: they were sorted or shuffled on their way.
     """
-    if not are_random(ids):
-        return RowOrder()
     names = usable_columns(table)
     serials, times = _counting_columns(table, [name for name in names if isinstance(name, str) and name not in movable])
     given = [] if arrival is None else [RowOrder("arrival")]

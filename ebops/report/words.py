@@ -5,7 +5,7 @@ from typing import Any
 
 from ebops.faults import registry
 from ebops.faults.base import Repair
-from ebops.faults.verdicts import with_status
+from ebops.faults.verdicts import NO_ROWS, with_status
 from ebops.pipeline.order import ORDER
 from ebops.pipeline.outcome import lasting_faults
 from ebops.pipeline.withholding import Withheld
@@ -24,6 +24,24 @@ def verdict(summary: Mapping[str, Any]) -> tuple[str, str]:
     else:
         sentence, tone = _of_a_repair(summary) if has_repaired(summary) else _of_a_check(summary)
     return sentence, "mixed" if tone == "good" and summary["warnings"] else tone
+
+
+def verdict_in_brief(summary: Mapping[str, Any]) -> str:
+    """A few words for a list, such as "faulty (shuffled)" or "repaired, 12 rows changed"."""
+    if not summary["rows"]:
+        return "empty"
+    outcome, changed = summary.get("outcome", ""), summary.get("changed_rows", 0)
+    if outcome == "faulty":
+        return f"faulty ({', '.join(with_status(summary['check'], 'found'))})"
+    if outcome == "partial":
+        outcome = "partly repaired" if changed else "not repaired"
+    changes = f"{counted(changed) if changed else 'no row'} changed" * bool(changed or not outcome)
+    return ", ".join(filter(None, [outcome, changes, "a fault remains" * any_fault_is_left(summary)]))
+
+
+def any_fault_is_left(summary: Mapping[str, Any]) -> bool:
+    """Whether one outlasted its repair, or is of a kind that has none."""
+    return fault_remains(summary) or bool(lasting_faults(summary.get("check", {})))
 
 
 def has_repaired(summary: Mapping[str, Any]) -> bool:
@@ -64,7 +82,7 @@ def second_verdicts(summary: Mapping[str, Any]) -> Mapping[str, Any]:
 def details(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     """A heading and a line for each thing that the run found or did."""
     told = set[str]()
-    lines = list(_tests("Check", summary.get("check", {}), told))
+    lines = list(_tests("Check", summary.get("check", {}), told)) if summary["rows"] else [("Check", NO_ROWS)]
     discovered, still_open = summary.get("discovered", {}), open_faults(summary)
     for fault in discovered.get("faults", ()):
         lines += [("Found", fault["message"])] * (not any(fault["message"].startswith(line) for _, line in lines))
@@ -105,6 +123,8 @@ def beyond_the_second_check(summary: Mapping[str, Any]) -> list[str]:
 
 def _of_a_check(summary: Mapping[str, Any]) -> tuple[str, str]:
     rows, checks = counted(summary["rows"]), summary.get("check", {})
+    if not summary["rows"]:
+        return NO_ROWS, "mixed"
     if found := with_status(checks, "found"):
         faults = [registry.named(fault).words.in_a_sentence for fault in found]
         return f"This batch of {rows} has {listed(faults)}.", "bad"

@@ -30,6 +30,7 @@ MANIFEST = "manifest.json"
 TABLES = ("table", "labels", "reference")
 _INPUTS = (*TABLES, *(f"{name}.cells" for name in TABLES))
 _RULES = "rules.json"  # a saved model's, which later tasks must judge by too
+_UNORDERED = b"ebops.unordered"  # in the metadata of a table that a warehouse gave
 _UNWRITTEN = ""  # in place of a digest, while a folder is being written
 
 
@@ -58,10 +59,14 @@ class Progress:
 
     @classmethod
     def start(cls, origin: Origin, inputs: Mapping[str, pa.Table], unordered: Collection[str] = ()) -> "Progress":
-        """`unordered` names the inputs that a warehouse gave."""
+        """`unordered` names the inputs that a warehouse gave. They keep a note of that, for later tasks."""
+        inputs = {name: _noted_as_unordered(table) if name in unordered else table for name, table in inputs.items()}
+        unordered = [name for name, table in inputs.items() if _UNORDERED in (table.schema.metadata or {})]
         frames = {name: to_frame(table) for name, table in inputs.items() if name in TABLES}
         notes = [note for name, cells in inputs.items() if name not in TABLES for note in notes_of(cells).warnings]
-        batch = Batch.of(origin.goal, origin.options, **frames, unordered=unordered, row_orders=origin.row_orders)
+        batch = Batch.of(
+            origin.goal, origin.options, **frames, unordered=unordered, row_orders=origin.row_orders, has_index=False
+        )
         origin = msgspec.structs.replace(origin, row_orders=dict(batch.row_orders))
         return cls(Run(batch, warnings=tuple(notes)), origin, inputs)
 
@@ -157,6 +162,10 @@ def remove_older(root: AnyPath, limit: datetime) -> int:
                     for emptied in (folder, folder.parent) if is_local(root) else ():
                         Path(emptied.path).rmdir()
     return removed
+
+
+def _noted_as_unordered(table: pa.Table) -> pa.Table:
+    return table.replace_schema_metadata((table.schema.metadata or {}) | {_UNORDERED: b"true"})
 
 
 def _remove(folder: AnyPath, names: Iterable[str]) -> None:

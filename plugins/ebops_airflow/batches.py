@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ebops.errors import InputError
 from ebops.options import Goal, Options
 from ebops.storage.artifacts import Origin, Progress
 from ebops.storage.history.outputs import FRAME, source_name
@@ -22,8 +21,6 @@ def read_batch(
     tables = read_input(
         "table", conn_id, inputs.table, partition, options, reading, query=query, parameters=parameters, sample=sample
     )
-    if not options.id_column or (inputs.labels_table is not None and not options.label_id_column):
-        raise InputError("A warehouse's rows have no order: give id_column, and label_id_column with labels_table.")
     if inputs.labels_table is not None:
         rows = partition if inputs.labels_partition is None else rendered_partition(inputs.labels_partition, context)
         tables |= read_input("labels", conn_id, inputs.labels_table, rows, options, reading)

@@ -63,7 +63,9 @@ class EbopsVerdict(TableMetricProvider):
             rows = batch.rows(options, total, size, [*options.columns, *rule.columns])
             return rule_verdict(rows, total, rule, options)
         if request["fault"] != Unlabeled.name:
-            return _verdict(batch.rows(options, total, size), total, request, unordered=["table"])
+            # With no ids, the order in which the database returns the rows is taken for theirs.
+            unordered = ["table"] if options.id_column else []
+            return _verdict(batch.rows(options, total, size), total, request, unordered)
         if total > (size or MOST_ROWS):
             return _unlabeled(*batch.unlabeled(options, size or MOST_ROWS), total, options)
         return _verdict(batch.labels(options), total, request)

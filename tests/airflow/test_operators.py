@@ -72,7 +72,6 @@ def test_a_damaged_artifact_fails_at_once_and_clearly(run, damage, message):
     [
         ({"id_column": "low"}, "Several rows"),
         ({"id_column": "v0"}, "has no id"),
-        ({"id_column": None}, "give id_column"),
         ({"table": "gone"}, "no table 'gone'"),
         ({"partition": {"idd": 1}}, "Did you mean 'id'"),
         ({"output_table": "GIVEN"}, "must not be the source"),

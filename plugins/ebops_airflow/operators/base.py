@@ -13,6 +13,8 @@ from ebops.options import Goal, Options, is_file
 from ebops_airflow.arguments import LATE_OPTIONS, OPTIONS, rendered_option, taking_options
 from ebops_airflow.lineage import assets, describe_events, lineage, outlets_with
 from ebops_airflow.links import REPORT_XCOM, ReportLink, report_url
+from ebops_airflow.outdated_reports import withdraw_outdated_reports
+from ebops_airflow.task_labels import show_batch
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,7 +165,11 @@ class BatchOperator(EbopsOperator):
     def begin(self, context: Context, sample: int = 0) -> "Progress":
         from ebops_airflow.file_outputs import require_no_input_written
 
+        withdraw_outdated_reports(context)
         progress = self.read(self.options, context, sample) if self.upstream is None else self._take_over()
+        # An empty batch has its verdict already.
+        verdict = None if len(progress.run.source) else {"rows": 0}
+        show_batch(context, progress.origin.source_table, progress.origin.partition, verdict)
         require_no_input_written(progress.origin, self.output_table and str(self.output_table), self.artifact_path)
         if not len(progress.run.source):
             self.on_empty(progress.origin)
@@ -214,6 +220,9 @@ class BatchOperator(EbopsOperator):
         progress.save(folder, tasks.report_of(progress, key, history) if self.reports else None)
         for heading, line in words.details(summary):
             self.log.info("%s: %s", heading, line)
+        # A task that is cleared and then skipped keeps its label, so those between the ends of a chain get no verdict.
+        if self.reports and (self.upstream is None or self.output_table):
+            show_batch(context, origin.source_table, origin.partition, summary)
         if self.reports:
             ti.xcom_push(REPORT_XCOM, str(folder))
             self.log.info("Report: %s", report_url(ti))

@@ -108,7 +108,9 @@ def _message(summary: Mapping[str, Any], origin: "Origin", url: str) -> str:
     place = in_words(origin.source_table, origin.partition)
     verdicts = (words.second_verdicts(summary) or summary.get("check", {})).values()
     faults = [one for seen in verdicts if seen["status"] != "passed" for one in (seen, *seen.get("others", ()))]
-    lines = [f"{place}: {words.verdict(summary)[0]}", *(seen["message"] for seen in faults)]
+    # Tests that could not run often have the same reason.
+    sentence, *reasons = dict.fromkeys([words.verdict(summary)[0], *(seen["message"] for seen in faults)])
+    lines = [f"{place}: {sentence}", *reasons]
     if names := rule_words.names_to_ignore(summary):
         lines.append(f"If this is meant, give the task {rule_words.as_option(names)}.")
     return "\n".join([*lines, f"Report: {url}"])
