@@ -1,37 +1,49 @@
-"""Watch a list of tables, with no column names. A faulty day is a failed run, and a mail says what is wrong."""
+"""Watch every table of the warehouse's schema. A new fault is a failed task and a mail that says what is wrong.
+
+A second DAG records that something is expected, for those who would rather trigger a run than use the overview.
+"""
 
 from airflow.providers.smtp.notifications.smtp import SmtpNotifier
-from airflow.sdk import DAG
+from airflow.sdk import DAG, Param
 from airflow.timetables.interval import CronDataIntervalTimetable
 
-from ebops_airflow import CheckBatchOperator
+from ebops_airflow import MarkExpectedOperator, monitor_group, when_new
 
-# For each table, the column that identifies a row and the one that holds its day.
-TABLES = {"flights": ("id", "flight_date")}
-# A run that is started by hand may have no logical date.
-DAY = "{{ (dag_run.logical_date or dag_run.run_after) | ds }}"
+ARTIFACTS = "{{ var.value.ebops_artifact_path }}"
+# The exception names the table, the day, the columns and the cause, and links to the report.
+MAIL = SmtpNotifier(
+    to="{{ var.value.ebops_alert_address }}",
+    subject="ebops: {{ exception.subject | default(ti.task_id) }} needs a look",
+    html_content="<p style='white-space: pre-line'>{{ exception | string | urlize }}</p>",
+)
 
 # No start_date or end_date: a run outside them has no tasks, and is green. Earlier days take a backfill.
+with DAG("monitor_tables", schedule=CronDataIntervalTimetable("@daily", "UTC"), catchup=False, max_active_runs=1):
+    monitor_group(
+        "warehouse",
+        exclude=["*_repaired", "*_reviewed"],
+        artifact_path=ARTIFACTS,
+        default_args={"on_failure_callback": when_new(MAIL)},
+    )
+
 with DAG(
-    "monitor_tables",
-    schedule=CronDataIntervalTimetable("@daily", "UTC"),
-    catchup=False,
-    max_active_runs=1,
+    "mark_expected",
+    params={
+        "table": Param("flights", type="string", description="As the overview names it"),
+        "action": Param("accept", enum=["accept", "retire", "restart"]),
+        "subject": Param("2013-10-04", type="string", description="The partition, or the rule to retire"),
+        "why": Param("", type="string"),
+        "take_back": Param(False, type="boolean"),
+    },
 ):
-    for table, (id_column, day_column) in TABLES.items():
-        CheckBatchOperator(
-            task_id=table,
-            conn_id="warehouse",
-            table=table,
-            id_column=id_column,
-            partition={day_column: DAY},
-            reference_runs=7,
-            record=True,
-            artifact_path="{{ var.value.ebops_artifact_path }}",
-            # The exception names the table, the day, the columns and the cause, and ends with the report's link.
-            on_failure_callback=SmtpNotifier(
-                to="{{ var.value.ebops_alert_address }}",
-                subject=f"ebops: {table} of {DAY} needs a look",
-                html_content="<p style='white-space: pre-line'>{{ exception | string | urlize }}</p>",
-            ),
-        )
+    MarkExpectedOperator(
+        task_id="mark",
+        monitor_dag_id="monitor_tables",
+        table="{{ params.table }}",
+        accept="{{ params.subject if params.action == 'accept' }}",
+        retire="{{ params.subject if params.action == 'retire' }}",
+        restart="{{ params.subject if params.action == 'restart' }}",
+        why="{{ params.why }}",
+        take_back="{{ params.take_back }}",
+        artifact_path=ARTIFACTS,
+    )

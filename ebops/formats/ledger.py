@@ -71,6 +71,7 @@ class Layout(Struct, frozen=True):
 class Ledger(Struct, frozen=True, kw_only=True):
     version: int = LEDGER_VERSION
     table: str
+    connection: str = ""  # through which the table is read
     layout: Layout | None = None
     cells: tuple[Cell, ...] = ()  # the oldest partition first
     decisions: tuple[Decision, ...] = ()  # the oldest first

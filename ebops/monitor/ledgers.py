@@ -38,6 +38,12 @@ class Ledgers:
         except FileNotFoundError:
             return Ledger(table=table)
 
+    def claim(self, table: str, connection: str) -> Ledger:
+        """The table's ledger. One of the same name behind another connection gets that added to its name."""
+        if not (ledger := self.read(table)).connection:
+            ledger = self.update(table, lambda own: replace(own, connection=own.connection or connection))
+        return ledger if ledger.connection == connection else self.claim(f"{table} ({connection})", connection)
+
     def read_all(self) -> tuple[list[Ledger], list[str]]:
         """All that can be read, and what is wrong with the others. An object store fetches them side by side."""
         folder, ledgers, errors = self.folder / "tables", [], []
@@ -63,11 +69,11 @@ class Ledgers:
         return self.folder / "tables" / f"{_file_name(table)}.json"
 
 
-def with_cells(ledger: Ledger, cells: Iterable[Cell]) -> Ledger:
+def with_cells(ledger: Ledger, cells: Iterable[Cell], most: int | None = MOST_CELLS) -> Ledger:
     """Each takes the place of its task's last verdict on that partition."""
     latest = {(cell.label, cell.reader): cell for cell in (*ledger.cells, *cells)}
     in_order = sorted(latest.values(), key=lambda cell: (cell.start, cell.label))
-    return replace(ledger, cells=tuple(in_order[-MOST_CELLS:]))
+    return replace(ledger, cells=tuple(in_order[-most:] if most else in_order))
 
 
 def _file_name(table: str) -> str:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Literal
 
 from ebops.formats.ledger import Cell, Decision, Ledger, Sign, Verdict
+from ebops.options import Options
 
 Status = Verdict | Literal["accepted"]
 
@@ -61,8 +62,15 @@ def in_force(ledger: Ledger) -> list[Decision]:
     return [decision for decision in ledger.decisions if decision.taken_back is None]
 
 
-def retirements(ledger: Ledger) -> list[Decision]:
-    return [decision for decision in in_force(ledger) if decision.action == "retire"]
+def with_retired_rules(options: Options, ledger: Ledger) -> Options:
+    retired = [decision.subject for decision in in_force(ledger) if decision.action == "retire"]
+    return options.but(ignore_rules=tuple(dict.fromkeys([*options.ignore_rules, *retired])))
+
+
+def decisions_behind(ledger: Ledger, start: datetime) -> tuple[str, ...]:
+    """The ids of those that a check of the partition that begins at `start` goes by."""
+    restart = fresh_start(ledger, start)
+    return tuple(one.id for one in in_force(ledger) if one.action == "retire" or one is restart)
 
 
 def fresh_start(ledger: Ledger, start: datetime) -> Decision | None:

@@ -13,7 +13,7 @@ from ebops.faults import registry
 from ebops.faults.base import Examined, Fault
 from ebops.faults.broken_rules import with_rules
 from ebops.faults.search import Discovery, Search, chosen_among, evidence_of
-from ebops.faults.verdicts import NO_ROWS, Checked, Finding, Rechecked, Verdict, plain_verdict, verdict_of
+from ebops.faults.verdicts import NO_ROWS, Checked, Finding, Rechecked, Verdict, plain_verdict, verdict_of, with_status
 from ebops.numerics.arrays import Floats
 from ebops.numerics.threads import serial_blas
 from ebops.options import Goal
@@ -38,6 +38,8 @@ class Examination:
             verdicts[fault] = verdict_of(seen) if isinstance(seen, Evidence) else plain_verdict("untested", str(seen))
         for fault, parts in self._found.items():
             suspects[fault] = np.unique(np.concatenate([part.rows for part in parts]))
+        if (doubt := self.batch.drawn.doubt) and not suspects:
+            verdicts |= dict.fromkeys(with_status(verdicts, "passed")[-1:], plain_verdict("untested", doubt))
         return Checked(verdicts=verdicts, suspects=suspects)
 
     @property

@@ -1,6 +1,6 @@
 """Put the report together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -59,8 +59,8 @@ class _Section:
         return cls(sighting, general, example, broken_rules(sighting, pictures, places))
 
 
-def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = None) -> str:
-    """The page. `history` holds past runs' rows of `ebops_runs`, the oldest first."""
+def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = None, notes: Sequence[str] = ()) -> str:
+    """The page. `history` holds past runs' rows of `ebops_runs`, the oldest first. `notes` say what was read."""
     summary, places = summarise(run), Places(run.source)
     sightings, untested = sightings_of(run), untested_rows(run)
     logs = {"changes": change_log(run), "proposals": proposal_log(run)}
@@ -79,6 +79,7 @@ def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = No
         was_checked="check" in summary,
         other_tests=_other_tests(run, summary),
         coverage=coverage(summary, usable_columns(run.source.table, run.source.options.id_column, nested=True)),
+        notes=notes,
         second_check=_second_check(summary),
         has_unchecked=any(not accepted.is_checked for accepted in run.every(Accepted)),
         sections=[_Section.of(one, places, untested) for one in sightings if one.marks.rows.any()],

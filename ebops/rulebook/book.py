@@ -34,6 +34,7 @@ class Rulebook:
     saved: Sequence[Rule] = ()  # a model's, which stand in for a reference
     ignored: Sequence[str] = ()
     seed: int = 0
+    weighs_volume: bool = True  # not where the rows are samples, or states of one table
 
     @cached_property
     def table(self) -> Table:
@@ -146,6 +147,8 @@ class Rulebook:
         earlier = [name for rule in self.saved for name in rule.columns] if self.reference is None else self.reference
         if lacking := [name for name in dict.fromkeys(earlier) if name not in self.frame and not is_own(name)]:
             warnings.append(f"The batch lacks {listed(lacking)}, which it had {self.where}.")
+        if not self.weighs_volume:
+            return warnings
         has_no_copies = any(isinstance(rule, Key) and rule.is_whole_row for rule in self.standard)
         if has_no_copies and len(self._shared_rows) == len(self.frame):
             warnings.append("The reference has every row of the batch already. It may have been loaded again.")

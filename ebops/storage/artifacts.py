@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ebops.batch.batch import Batch
+from ebops.batch.drawn import Drawn
 from ebops.batch.row_order import RowOrder
 from ebops.batch.run import Output, Run, Stored
 from ebops.errors import StorageError
@@ -31,6 +32,7 @@ TABLES = ("table", "labels", "reference")
 _INPUTS = (*TABLES, *(f"{name}.cells" for name in TABLES))
 _RULES = "rules.json"  # a saved model's, which later tasks must judge by too
 _UNORDERED = b"ebops.unordered"  # in the metadata of a table that a warehouse gave
+_DRAWN = b"ebops.drawn"  # and of one whose reference was drawn from history
 _UNWRITTEN = ""  # in place of a digest, while a folder is being written
 
 
@@ -68,7 +70,8 @@ class Progress:
             origin.goal, origin.options, **frames, unordered=unordered, row_orders=origin.row_orders, has_index=False
         )
         origin = msgspec.structs.replace(origin, row_orders=dict(batch.row_orders))
-        return cls(Run(batch, warnings=tuple(notes)), origin, inputs)
+        drawn = msgspec.json.decode((inputs["table"].schema.metadata or {}).get(_DRAWN, b"{}"), type=Drawn)
+        return cls(Run(replace(batch, drawn=drawn), warnings=(*notes, *drawn.warnings)), origin, inputs)
 
     @classmethod
     def load(cls, folder: AnyPath, **changed: Any) -> "Progress":
@@ -162,6 +165,10 @@ def remove_older(root: AnyPath, limit: datetime) -> int:
                     for emptied in (folder, folder.parent) if is_local(root) else ():
                         Path(emptied.path).rmdir()
     return removed
+
+
+def noted_as_drawn(table: pa.Table, drawn: Drawn) -> pa.Table:
+    return table.replace_schema_metadata((table.schema.metadata or {}) | {_DRAWN: msgspec.json.encode(drawn)})
 
 
 def _noted_as_unordered(table: pa.Table) -> pa.Table:

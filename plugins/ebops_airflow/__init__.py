@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ebops_airflow.group import repair_group
+    from ebops_airflow.incidents import when_new
     from ebops_airflow.lineage import table_asset
+    from ebops_airflow.monitor import monitor_group
     from ebops_airflow.operators.check import CheckBatchOperator
     from ebops_airflow.operators.cleaning import CleanArtifactsOperator
+    from ebops_airflow.operators.decisions import MarkExpectedOperator
+    from ebops_airflow.operators.monitor import MonitorTableOperator
     from ebops_airflow.operators.patches import ApplyChangesOperator, UndoChangesOperator
     from ebops_airflow.operators.scale_out import FitModelOperator, RepairOperator, SplitGroupsOperator
     from ebops_airflow.operators.stages import (
@@ -27,21 +31,27 @@ __all__ = [
     "EstimateCovarianceOperator",
     "FitModelOperator",
     "FitScoresOperator",
+    "MarkExpectedOperator",
     "MatchRowsOperator",
     "MixEstimatorsOperator",
+    "MonitorTableOperator",
     "RepairOperator",
     "SplitGroupsOperator",
     "UndoChangesOperator",
     "UnscrambleColumnsOperator",
     "WritePseudoLabelsOperator",
+    "monitor_group",
     "repair_batch",
     "repair_group",
     "table_asset",
+    "when_new",
 ]
 _HOMES = (
     "group",
+    "incidents",
     "lineage",
-    *(f"operators.{name}" for name in ("check", "cleaning", "patches", "scale_out", "stages")),
+    "monitor",
+    *(f"operators.{name}" for name in ("check", "cleaning", "decisions", "monitor", "patches", "scale_out", "stages")),
     "taskflow",
 )
 

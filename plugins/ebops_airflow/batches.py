@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ebops.monitor.standings import with_retired_rules
 from ebops.options import Goal, Options
-from ebops.storage.artifacts import Origin, Progress
+from ebops.storage.artifacts import Origin, Progress, noted_as_drawn
 from ebops.storage.history.outputs import FRAME, source_name
 from ebops_airflow.arguments import rendered_partition
 from ebops_airflow.inputs import BatchInputs, name_of, read_input
+from ebops_airflow.ledger_entries import Entry
 from ebops_airflow.past_runs import reference_from_history
 from ebops_airflow.schedule_zones import without_idle_zones
 
@@ -29,7 +31,12 @@ def read_batch(
         tables |= read_input("reference", conn_id, inputs.reference_table, rows, options, reading)
     named = name_of(inputs.table)
     name = source_name(named, query, parameters) if query or named else FRAME
-    origin = Origin(goal, options, conn_id, name, without_idle_zones(partition, tables["table"].schema), inputs.files)
+    partition = without_idle_zones(partition, tables["table"].schema)
+    entry = Entry.opened(inputs.artifact_path, context, conn_id, name, partition)
+    origin = Origin(goal, with_retired_rules(options, entry.ledger), conn_id, name, partition, inputs.files)
+    tables["table"] = entry.noted_on(tables["table"])
     if inputs.reference_runs is not None:
-        tables |= reference_from_history(inputs, origin, log)
+        reference, drawn = reference_from_history(inputs, origin, entry, tables["table"], log)
+        tables["table"] = noted_as_drawn(tables["table"], drawn)
+        tables |= {} if reference is None else {"reference": reference}
     return Progress.start(origin, tables, inputs.in_a_warehouse)

@@ -8,7 +8,7 @@ from airflow.sdk import BaseOperatorLink
 
 REPORT_XCOM = "ebops_report"
 LEDGERS_XCOM = "ebops_ledgers"  # the folder of the DAG's ledgers, by which the overview finds them
-REPORT_TAB = "ebops-report"
+REPORT_TAB, OVERVIEW_TAB = "ebops-report", "ebops"
 
 
 def base_path() -> str:
@@ -19,6 +19,10 @@ def base_path() -> str:
 def report_url(ti: Any) -> str:
     """A task's report, for a message that is read outside Airflow. It has a host if `[api] base_url` does."""
     return _base_url() + _tab(ti, ti.task_id, ti.map_index)
+
+
+def overview_url() -> str:
+    return f"{_base_url()}/plugin/{OVERVIEW_TAB}"
 
 
 class ReportLink(BaseOperatorLink):

@@ -20,7 +20,7 @@ def with_zones(partition: Partition, context: Mapping[str, Any]) -> dict[str, An
         if isinstance(wanted, Mapping) and ZONE not in wanted:
             # By the time of day, so that "three days before the interval's end" counts too.
             own = [one for one in bounds_of(wanted).values() if (at := moment_of(one)) and at.time() in clocks]
-            zone = _zone_of(context["dag"]) if own else None
+            zone = zone_of(context["dag"]) if own else None
             if any(is_at_the_date_line(one) or day_of_bound(one, zone) != day_of_bound(one) for one in own):
                 zoned[name] = {**wanted, ZONE: zone}
     return zoned
@@ -35,7 +35,7 @@ def without_idle_zones(partition: Partition, columns: pa.Schema) -> dict[str, An
     }
 
 
-def _zone_of(dag: Any) -> str:
+def zone_of(dag: Any) -> str:
     """A cron timetable has a zone of its own, which is public in the SDK's classes and private in the core's."""
     zones = (getattr(dag.timetable, name, None) for name in ("timezone", "_timezone"))
     zone = next(filter(None, zones), dag.timezone)

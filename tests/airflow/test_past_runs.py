@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from airflow.providers.common.compat.sdk import AirflowFailException
 
 from ebops_airflow import CheckBatchOperator
 from tests.support.tables import faulty_batch, sides
@@ -57,3 +58,9 @@ def test_a_query_with_other_parameters_does_not_clear_a_fault(check, duck):
     query = {"table": None, "query": "SELECT * FROM days WHERE site = :site", **SWAPS}
     seen = [check(day, parameters={"site": site}, **query) for day in (0, 1) for site in "ab"]
     assert seen == [("faulty", set()), ("clean", set()), ("clean", set()), ("clean", {0})]
+
+
+def test_a_partition_and_a_count_are_needed(run):
+    for wrong, message in (({"reference_runs": 3}, "needs a partition"), ({"reference_runs": 0}, "at least 1")):
+        with pytest.raises(AirflowFailException, match=message):
+            run(CheckBatchOperator, **wrong)

@@ -1,32 +1,20 @@
-"""A reference drawn from the partitions of the same source that passed their check."""
+"""What the history of runs says of a source's partitions, from which a reference is drawn."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
-from ebops.batch.input_tables import MOST_ROWS
-from ebops.errors import InputError
 from ebops.formats.history import RUNS
 from ebops.storage.history.outputs import intended_outputs, is_table
 from ebops.storage.history.tables import runs_table_beside, select
 from ebops.storage.warehouses.partitions import Partition, partition_key, values_of
 from ebops.storage.warehouses.session import Session
-from ebops.storage.warehouses.sources import Rows
-from ebops.storage.warehouses.sql import Sql, all_of, any_of
 from ebops.storage.warehouses.types import moment_of
 
 _FAULTY = ("faulty", "partial", "repaired")
-
-
-@dataclass(frozen=True, eq=False)
-class Reference:
-    rows: pa.Table
-    partitions: list[Partition]  # the latest first
 
 
 def recorded_runs(session: Session, source_table: str, output_table: str | None) -> pd.DataFrame:
@@ -43,38 +31,7 @@ def recorded_runs(session: Session, source_table: str, output_table: str | None)
     return lines[lines["source_table"].isin([name for name in alike if identity(name) == identity(source_table)])]
 
 
-def draw_reference(source: Rows, lines: pd.DataFrame, runs: int, needed: Sequence[str]) -> Reference | None:
-    """The rows of up to `runs` partitions that passed, as the source holds them now; None if there are none yet.
-
-    No row of the batch's own partition or of a faulty one is taken, even where it overlaps one that passed. A
-    partition is passed over if it has no value in a `needed` column, as when that column was added later.
-    """
-    if isinstance(runs, bool) or not isinstance(runs, int) or runs < 1:
-        raise InputError(f"reference_runs must be a whole number of at least 1, not {runs!r}.")
-    if not source.partition:
-        raise InputError("reference_runs draws on other partitions of the source, so it needs a partition.")
-    source.columns.require(needed, "the source, from which reference_runs draws")
-    passed, faulty = _verdicts(lines, source.partition)
-    allowed: Sql = ["CASE"]
-    for partition in (source.partition, *faulty):
-        allowed += [" WHEN ", *source.within(partition), " THEN 0"]
-    allowed.append(" ELSE 1 END = 1")
-    chosen, room = list[Partition](), MOST_ROWS
-    for partition in _earlier(passed, source.partition):
-        rows, *values = source.count(all_of([source.within(partition), allowed]), needed)
-        if 0 < rows <= room and all(values):
-            chosen.append(partition)
-            room -= rows
-        if len(chosen) == runs:
-            break
-    if not chosen:
-        return None
-    found = source.read(all_of([any_of(map(source.within, chosen)), allowed]))
-    empty = [name for name in found.column_names if found[name].null_count == len(found)]
-    return Reference(found.drop_columns(empty), chosen)
-
-
-def _verdicts(lines: pd.DataFrame, like: Partition) -> tuple[list[Partition], list[Partition]]:
+def recorded_verdicts(lines: pd.DataFrame, like: Partition) -> tuple[list[Partition], list[Partition]]:
     """The partitions on the same columns that passed, the last checked first, and those that are faulty.
 
     A rerun replaces the verdict of the run before it that had the same output, or checked the same columns. Any
@@ -91,7 +48,7 @@ def _verdicts(lines: pd.DataFrame, like: Partition) -> tuple[list[Partition], li
     return passed_alike, faulty_alike
 
 
-def _earlier(partitions: Sequence[Partition], current: Partition) -> Iterator[Partition]:
+def earlier_partitions(partitions: Sequence[Partition], current: Partition) -> Iterator[Partition]:
     """Those that come before `current` and agree with it in the columns that give no order, the latest first.
 
     The order is that of the columns that hold times, or else numbers. Without either it is the order given.

@@ -70,6 +70,11 @@ class AlchemySession(Session):
             inspector.get_view_definition(views[name.casefold()], schema or None) if name.casefold() in views else None
         )
 
+    def tables(self, schema: str | None) -> dict[str, bool]:
+        inspector = sa.inspect(self._connection)
+        views = dict.fromkeys(inspector.get_view_names(schema), True)
+        return dict.fromkeys(inspector.get_table_names(schema), False) | views
+
     def type_for(self, arrow: pa.DataType) -> str:
         if pa.types.is_decimal(arrow):
             return self._type_name(sa.Numeric(arrow.precision, arrow.scale))

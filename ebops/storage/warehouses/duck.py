@@ -17,6 +17,7 @@ _LASTING = (duckdb.ProgrammingError, duckdb.DataError, duckdb.IntegrityError, du
 _ARROW_HOLDS = re.compile(
     r"BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|DATE|TIMESTAMP[A-Z_ ]*"
 )
+_SPARING_MEMORY = "800MB"
 _NESTED = re.compile(r"STRUCT|MAP|UNION|VARIANT|.*\]$")
 
 
@@ -83,6 +84,11 @@ class DuckDBSession(StagingSession):
     def view_definition(self, table: str) -> str | None:
         return self._entry("views", "view_definition", table)
 
+    def tables(self, schema: str | None) -> dict[str, bool]:
+        catalog, schema, _ = self._parts(f"{schema}._" if schema else "_")
+        listing = "SELECT table_name, table_type = 'VIEW' FROM information_schema.tables WHERE lower(table_schema) = "
+        return dict(self._run([listing, Bound(schema), " AND lower(table_catalog) = ", Bound(catalog)]).fetchall())
+
     def type_for(self, arrow: pa.DataType) -> str:
         if pa.types.is_null(arrow):
             return "DOUBLE"
@@ -104,6 +110,9 @@ class DuckDBSession(StagingSession):
 
     def hold(self, table: str, keys: pa.Table, within: Sql) -> bool:
         return True
+
+    def spare_memory(self) -> None:
+        self._connection.execute(f"SET memory_limit = '{_SPARING_MEMORY}'")
 
     def constraints(self, table: str) -> list[Constraint]:
         """DuckDB's foreign keys never cascade."""

@@ -130,6 +130,18 @@ class PostgresSession(StagingSession):
     def view_definition(self, table: str) -> str | None:
         return self._about(table, "SELECT pg_get_viewdef(", ")")[0][0]
 
+    def tables(self, schema: str | None) -> dict[str, bool]:
+        """Those that the role may read. A partitioned table stands for its partitions."""
+        self.execute(
+            [
+                "SELECT relname::text, relkind IN ('v', 'f') FROM pg_class c, pg_namespace n "
+                "WHERE n.oid = relnamespace AND relkind IN ('r', 'p', 'm', 'v', 'f') AND NOT relispartition "
+                "AND has_table_privilege(c.oid, 'SELECT') AND nspname = ",
+                Bound(schema) if schema else "current_schema()",
+            ]
+        )
+        return dict(self._cursor.fetchall())
+
     def type_for(self, arrow: pa.DataType) -> str:
         if pa.types.is_timestamp(arrow):
             return "timestamp with time zone" if arrow.tz else "timestamp without time zone"

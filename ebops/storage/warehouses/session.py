@@ -55,6 +55,10 @@ class Session(ABC):
         """None for anything but a view."""
 
     @abstractmethod
+    def tables(self, schema: str | None) -> dict[str, bool]:
+        """A schema's tables and views by name, and whether each is a view. None is the connection's own schema."""
+
+    @abstractmethod
     def type_for(self, arrow: pa.DataType) -> str:
         """The SQL type in which to store a column that has none yet."""
 
@@ -108,6 +112,9 @@ class Session(ABC):
 
     def wait_at_most(self, seconds: int) -> None:  # noqa: B027
         """From here on, give up on a lock that someone else holds for longer."""
+
+    def spare_memory(self) -> None:  # noqa: B027
+        """From here on, a database that runs in this process sorts on disk what is too large."""
 
     def require_transactions(self, table: str) -> None:  # noqa: B027
         """Refuse a table, existing or not, whose writes could not be rolled back."""

@@ -113,6 +113,11 @@ class SnowflakeSession(StagingSession):
     def view_definition(self, table: str) -> str | None:
         return self._entry("views", "view_definition", table)
 
+    def tables(self, schema: str | None) -> dict[str, bool]:
+        listing, _ = self._catalogue("tables", "table_name, table_type", f"{schema}._" if schema else "_")
+        found = self._run(listing).fetchall()
+        return {name.lower() if _stored(name.lower()) == name else name: kind == "VIEW" for name, kind in found}
+
     def type_for(self, arrow: pa.DataType) -> str:
         if pa.types.is_timestamp(arrow):
             return "TIMESTAMP_TZ" if arrow.tz else "TIMESTAMP_NTZ"
@@ -166,14 +171,19 @@ class SnowflakeSession(StagingSession):
         return [part or "" for part in self._run(["SELECT CURRENT_DATABASE(), CURRENT_SCHEMA()"]).fetchall()[0]]
 
     def _entry(self, listing: str, what: str, table: str) -> str | None:
+        query, name = self._catalogue(listing, what, table)
+        found = self._run([*query, " AND table_name = ", Bound(name)]).fetchall()
+        return found[0][0] if found else None
+
+    def _catalogue(self, listing: str, what: str, table: str) -> tuple[Sql, str]:
+        """The query for the entries of a table's schema, and the table's own name there."""
         database, schema, name = self.identity(table).split(".")[-3:]
         if not database or not schema:
             raise InputError(
                 f"Give the connection a database and a schema, or name {table!r} as database.schema.table."
             )
         query = f"SELECT {what} FROM {super().quote(database)}.information_schema.{listing} WHERE table_schema = "
-        found = self._run([query, Bound(schema), " AND table_name = ", Bound(name)]).fetchall()
-        return found[0][0] if found else None
+        return [query, Bound(schema)], name
 
     def _prepare_to_load(self) -> None:
         """Before the first write, because Snowflake commits whatever came before a CREATE."""

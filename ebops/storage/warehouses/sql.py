@@ -75,6 +75,11 @@ def any_of(conditions: Iterable[Sql]) -> Sql:
     return listed((["(", *condition, ")"] for condition in conditions), " OR ") or ["1 = 0"]
 
 
+def counts_of(conditions: Iterable[Sql]) -> Sql:
+    """What to select for the number of rows that meet each."""
+    return listed(["COUNT(CASE WHEN ", *one, f" THEN 1 END) AS count_{place}"] for place, one in enumerate(conditions))
+
+
 def with_parameters(query: str, parameters: Mapping[str, Any]) -> Sql:
     """A user's query with each `:name` or `%(name)s` bound. A list becomes `(a, b, c)`, for use after IN."""
     if not isinstance(parameters, Mapping):

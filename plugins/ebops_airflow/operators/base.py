@@ -77,7 +77,7 @@ class BatchOperator(EbopsOperator):
         labels_table: A second table to join without a key, or to learn the prior from.
         labels_partition: The second table's rows. By default, those of `partition`.
         reference_table: Trusted rows, all of them unless there is a `reference_partition`.
-        reference_runs: In place of `reference_table`, the number of the source's latest partitions that passed.
+        reference_runs: In place of `reference_table`, the number of the source's earlier partitions to draw on.
         reading: For CSV and xlsx files, any of `missing`, `decimal`, `date_format`, `delimiter`, `encoding`, `sheet`.
         output_table: The table whose partition is replaced, or a file.
         replace_other_sources: Replace rows that came from another source or other `parameters` too, and don't fail.
@@ -208,6 +208,7 @@ class BatchOperator(EbopsOperator):
         from ebops.report import words
         from ebops.storage.brief_summaries import brief
         from ebops_airflow import tasks
+        from ebops_airflow.ledger_entries import Entry
         from ebops_airflow.provenance import key_of
 
         origin, summary, ti = progress.origin, summarise(progress.run), context["ti"]
@@ -226,6 +227,9 @@ class BatchOperator(EbopsOperator):
         if self.reports:
             ti.xcom_push(REPORT_XCOM, str(folder))
             self.log.info("Report: %s", report_url(ti))
+            has_verdict = "outcome" in summary and ("check" in summary or "recheck" in summary)
+            if has_verdict and (entry := Entry.of(progress, self.artifact_path, context)):
+                entry.enter(summary, ti, had_reference="reference" in progress.inputs)
         event = {"run_id": key.run_id, "partition": origin.partition, "outcome": summary.get("outcome")}
         describe_events(context, () if withhold else self.outlets, event)
         return {"path": str(folder), "run_id": key.run_id, "summary": brief(summary, _RULES_IN_XCOM)}

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from airflow.providers.common.compat.sdk import AirflowFailException, SkipMixin
+from airflow.providers.common.compat.sdk import SkipMixin
 from airflow.sdk import Context
 
 from ebops.errors import InputError
+from ebops_airflow.incidents import IncidentError
 from ebops_airflow.links import report_url
 from ebops_airflow.operators.base import BatchOperator
 
@@ -21,7 +22,8 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
     The second check withholds a repair that made the batch worse. With no column names, it also repairs any further
     fault that it proves.
 
-    What it returns also holds a `message` for a person, with the report's link. A check that fails publishes nothing.
+    What it returns also holds a `message` for a person, with the report's link, and the fault's `incident`. A check
+    that fails publishes nothing. A batch that a person has accepted does not fail.
 
     Args:
         on_fault: "fail" also fails a batch that can't be tested. "warn" only logs. "branch" skips every task directly
@@ -63,8 +65,10 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
     def work(self, context: Context) -> Any:
         from ebops.faults.own_suite import OwnSuite
         from ebops.faults.verdicts import Rechecked
+        from ebops.monitor.cells import context_of, incident_of
         from ebops.pipeline.running import summarise
         from ebops.pipeline.withholding import Withheld
+        from ebops_airflow.ledger_entries import Entry
 
         if self.on_fault not in ("fail", "warn", "branch"):
             raise InputError(f"on_fault must be 'fail', 'warn' or 'branch', not {self.on_fault!r}.")
@@ -73,14 +77,19 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         is_second = "recheck" in summary
         second = Rechecked.of(progress.run).with_status("found")
         objects = OwnSuite.name in second if is_second else summary["outcome"] != "clean"
-        fails = objects and (self.on_fault == "fail" or (is_second and self.on_fault == "branch"))
-        fails |= not summary["rows"] and (self.on_fault != "warn" or bool(self.output_table))
+        entry = None if is_second else Entry.of(progress, self.artifact_path, context)
+        standing = entry and entry.standing(summary)
+        is_accepted = standing is not None and standing.status == "accepted"
+        fails = objects and not is_accepted and (self.on_fault == "fail" or (is_second and self.on_fault == "branch"))
+        fails |= not summary["rows"] and (bool(self.output_table) or (self.on_fault != "warn" and not is_accepted))
         output = self.store(progress, context, record=self.record, withhold=fails)
-        output["message"] = _message(summary, progress.origin, report_url(ti))
+        context_lines = context_of(standing, entry.ledger) if entry and standing else []
+        output["message"] = _message(summary, progress.origin, context_lines, report_url(ti))
+        output["incident"] = standing and incident_of(standing)
         # Failing and branching both leave by an exception, which would lose the returned value.
         ti.xcom_push("return_value", output)
         if fails:
-            raise AirflowFailException(output["message"])
+            raise IncidentError(output["message"], output["message"].partition(": ")[0], output["incident"])
         if objects or Withheld.name in summary:
             self.log.warning(output["message"])
         if self.on_fault == "branch" and not is_second:
@@ -100,7 +109,7 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         return replace(progress, run=run)
 
 
-def _message(summary: Mapping[str, Any], origin: "Origin", url: str) -> str:
+def _message(summary: Mapping[str, Any], origin: "Origin", context_lines: Sequence[str], url: str) -> str:
     """Where the fault is, what it is, and where to read on."""
     from ebops.report import rule_words, words
     from ebops.storage.warehouses.partitions import in_words
@@ -113,4 +122,4 @@ def _message(summary: Mapping[str, Any], origin: "Origin", url: str) -> str:
     lines = [f"{place}: {sentence}", *reasons]
     if names := rule_words.names_to_ignore(summary):
         lines.append(f"If this is meant, give the task {rule_words.as_option(names)}.")
-    return "\n".join([*lines, f"Report: {url}"])
+    return "\n".join([*lines, *context_lines, f"Report: {url}"])

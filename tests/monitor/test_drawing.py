@@ -1,12 +1,21 @@
 """Which partitions a reference is drawn from."""
 
-import pandas as pd
-import pytest
+from datetime import UTC, datetime
+from unittest import mock
 
-from ebops import InputError
+import pandas as pd
+from upath import UPath
+
+from ebops.formats.ledger import Ledger
+from ebops.monitor import parts
+from ebops.monitor.kept_samples import KeptSamples
+from ebops.monitor.past import Past
+from ebops.monitor.sampling import Sampler
+from ebops.monitor.spans import Span
+from ebops.options import Options
 from ebops.storage.history.outputs import RunKey
 from ebops.storage.history.publishing import record_check
-from ebops.storage.history.references import draw_reference, recorded_runs
+from ebops.storage.history.references import recorded_runs, recorded_verdicts
 from ebops.storage.warehouses.sources import Source
 from ebops_airflow.connections import warehouse_for
 
@@ -25,17 +34,20 @@ def record(partition, outcome="clean", source="readings", run_id="run"):
 
 
 def drawn(partition, runs=3, needed=()):
-    with warehouse_for("warehouse").transaction() as session:
-        source = Source("readings", partition=partition).open(session)
-        reference = draw_reference(source, recorded_runs(session, "readings", None), runs, needed)
-    return reference and reference.rows.to_pandas()
+    """With no ledger, and with every partition large enough."""
+    with warehouse_for("warehouse").transaction() as session, mock.patch.object(parts, "ENOUGH_ROWS", 0):
+        rows, lines = Source("readings", partition=partition).open(session), recorded_runs(session, "readings", None)
+        past = Past.of(Ledger(table="readings"), partition, datetime.now(UTC), *recorded_verdicts(lines, partition))
+        sampler = Sampler.of(session, rows, rows.columns, Options(), None, 1000)
+        found = parts.Drawer(sampler, Span.of(partition), past, KeptSamples(UPath("memory://none")), needed).draw(runs)
+    return parts.stacked([part.sample.rows for part in found]).to_pandas() if found else None
 
 
 def days(*arguments, **options):
     return None if (rows := drawn(*arguments, **options)) is None else sorted(set(rows["number"]))
 
 
-def test_the_latest_earlier_partitions_that_passed_in_whatever_order_they_ran(database):
+def test_the_latest_earlier_partitions_that_passed_in_whatever_order_they_ran_and_then_unchecked_ones(database):
     database.load("readings", ROWS)
     assert days(day(1)) is None
     for number, outcome in (
@@ -48,7 +60,7 @@ def test_the_latest_earlier_partitions_that_passed_in_whatever_order_they_ran(da
     ):
         record(day(number), outcome)
     record(day(3), source="other")
-    assert [days(day(number)) for number in (1, 2, 5, 7, 12)] == [None, [1], [1, 2], [1, 2, 5], [2, 5, 11]]
+    assert [days(day(number)) for number in (1, 2, 5, 7, 12)] == [None, [1], [1, 2, 3], [1, 2, 5], [2, 5, 11]]
     record(day(4), run_id="rerun")
     record(day(5), "faulty", run_id="rerun")
     assert days(day(7)) == [1, 2, 4]
@@ -65,7 +77,7 @@ def test_other_columns_must_agree_and_without_an_order_the_last_checked_come_fir
     duck.load("readings", ROWS)
     for partition in (day(1, site="a"), day(2, site="b"), day(3), {"site": "b"}):
         record(partition)
-    assert drawn(day(4, site="a"))[["number", "site"]].to_numpy().tolist() == [[1, "a"]]
+    assert drawn(day(4, site="a"), runs=1)[["number", "site"]].to_numpy().tolist() == [[1, "a"]]
     assert set(drawn({"site": "a"})["site"]) == {"b"}
 
 
@@ -75,10 +87,3 @@ def test_a_column_that_was_added_later(duck):
         record(day(number))
     assert "added" not in drawn(day(3))
     assert (days(day(3), needed=["added"]), days(day(4), needed=["added"])) == (None, [3])
-
-
-def test_a_partition_and_a_count_are_needed(duck):
-    duck.load("readings", ROWS)
-    for partition, runs, message in (({}, 3, "needs a partition"), (day(1), 0, "at least 1")):
-        with pytest.raises(InputError, match=message):
-            drawn(partition, runs)

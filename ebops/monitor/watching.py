@@ -1,0 +1,148 @@
+"""One table's turn in a run of a monitor: read a sample and a reference, check, and enter the verdict."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from ebops.errors import EbopsError, InputError
+from ebops.formats.ledger import Cell, Layout, Ledger, Sign, Task
+from ebops.monitor.cells import Place, as_history, cell_of
+from ebops.monitor.emptiness import why_a_table_was_due, why_rows_were_due
+from ebops.monitor.judging import judged
+from ebops.monitor.kept_samples import KeptSamples
+from ebops.monitor.layouts import layout_in_words, layout_of, span_on
+from ebops.monitor.ledgers import Ledgers, with_cells
+from ebops.monitor.parts import Drawer, Part, earlier_states
+from ebops.monitor.past import Past
+from ebops.monitor.references import Reference
+from ebops.monitor.sampling import Sample, Sampler
+from ebops.monitor.schemas import GONE, matches
+from ebops.monitor.settings import FEWEST_SAMPLED, Settings
+from ebops.monitor.spans import Span
+from ebops.monitor.standings import decisions_behind, with_retired_rules
+from ebops.options import Options
+from ebops.report.page import render_report
+from ebops.storage.warehouses.session import Session, Warehouse
+from ebops.storage.warehouses.sources import Rows, Source
+
+_USUAL_WIDTH = 20  # a wider table gives fewer rows, and as many cells
+_MOST_CHARACTERS = 500
+_BINARY = re.compile(r"bytea|(tiny|medium|long)blob|(var)?binary", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Watched:
+    cell: Cell
+    notes: Sequence[str] = ()  # what was read, and why
+    summary: Mapping[str, Any] = field(default_factory=dict)
+    report: str | None = None
+    layout: Layout | None = None  # to keep
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    warehouse: Warehouse
+    table: str
+    period: Span
+    ledgers: Ledgers
+    ledger: Ledger  # as it was before this run
+    task: Task
+
+    def check(self, given: Mapping[str, Any]) -> Watched:
+        """Under the `given` settings. The warehouse is let go before anything is computed."""
+        settings = Settings.of(given)
+        with self.warehouse.transaction() as session:
+            if session.column_types(self.table) is None:
+                return self._untested(GONE, "The table is not there, or may no longer be read.")
+            session.spare_memory()
+            source = Source(self.table, spelled=settings.columns)
+            layout, is_final = layout_of(session, source, self.period, settings, self.ledger.layout)
+            span = (
+                span_on(session, source.open(session), layout.time_column, self.period) if layout.time_column else None
+            )
+            options = with_retired_rules(settings.options.but(id_column=layout.id_column), self.ledger)
+            place = self._place(span)
+            sampler = self._sampler(
+                session, replace(source, partition=place.partition).open(session), options, layout, settings
+            )
+            sample = sampler.read(sampler.source.within(place.partition))
+            drawn = self._drawn(sampler, span, place, settings.reference_runs) if sample.total else []
+            empty = None if sample.total else self._empty(sampler, span, place)
+        watched = empty or self._judged(place, sample, drawn, options, layout)
+        return replace(watched, layout=layout if is_final else None, notes=watched.notes or layout_in_words(layout))
+
+    def failure(self, error: BaseException) -> Watched:
+        """A table that can't be checked must not look as if all were well. A driver's own text stays in the log."""
+        cause = (
+            str(error).partition("\n")[0][:_MOST_CHARACTERS] if isinstance(error, EbopsError) else type(error).__name__
+        )
+        return self._untested("error", f"The check could not run.\n{cause}")
+
+    def enter(self, watched: Watched) -> Ledger:
+        def change(ledger: Ledger) -> Ledger:
+            return with_cells(msgspec.structs.replace(ledger, layout=watched.layout or ledger.layout), [watched.cell])
+
+        return self.ledgers.update(self.ledger.table, change)
+
+    def _untested(self, sign: str, message: str) -> Watched:
+        time_column = self.ledger.layout and self.ledger.layout.time_column
+        earlier = [cell for cell in self.ledger.cells if time_column and cell.label == self.period.label]
+        place = replace(self._place(None), partition=earlier[0].partition if earlier else {})
+        return Watched(place.cell("untested", message, signs=(Sign(sign),), has_report=False))
+
+    def _place(self, span: Span | None) -> Place:
+        period = span or self.period
+        return Place(period.label, period.begins, span.partition if span else {}, self.task.task_id, self.task)
+
+    def _sampler(self, session: Session, rows: Rows, options: Options, layout: Layout, settings: Settings) -> Sampler:
+        needed = {*options.columns, layout.time_column}
+        ignored = {name for name in rows.columns if matches(name, settings.ignore_columns)}
+        ignored |= {name for name, sql_type in rows.columns.items() if _BINARY.match(sql_type)}
+        columns = rows.columns.only(name for name in rows.columns if name in needed or name not in ignored)
+        if not columns:
+            raise InputError(f"Every column of {self.table!r} is binary or in ignore_columns.")
+        size = max(settings.sample_size * _USUAL_WIDTH // max(len(columns), _USUAL_WIDTH), FEWEST_SAMPLED)
+        return Sampler.of(session, rows, columns, options, layout.time_column, size)
+
+    def _drawn(self, sampler: Sampler, span: Span | None, place: Place, runs: int) -> list[Part]:
+        if span is None:
+            parts = earlier_states(self.ledger, place.start, self._kept, runs)
+        else:
+            parts = Drawer(sampler, span, Past.in_ledger(self.ledger, place.partition, place.start), self._kept).draw(
+                runs
+            )
+        unread = set(sampler.source.columns) - set(sampler.columns)
+        return [part.without(unread) for part in parts]
+
+    def _empty(self, sampler: Sampler, span: Span | None, place: Place) -> Watched:
+        self._kept.forget(place.start, place.partition)
+        due = why_rows_were_due(sampler, span, self.ledger) if span else why_a_table_was_due(self.period, self.ledger)
+        message = f"There are no rows. {due or 'None were due, to go by earlier partitions.'}"
+        return Watched(place.cell("empty", message, signs=(Sign("empty"),) * bool(due), has_report=False))
+
+    def _judged(self, place: Place, sample: Sample, drawn: list[Part], options: Options, layout: Layout) -> Watched:
+        reference = Reference.of(drawn, sample.rows, options)
+        seen = judged(sample, reference, options, layout.time_column)
+        reference.keep_in(self._kept)
+        self._kept.write(place.start, place.partition, sample)
+        under = decisions_behind(self.ledger, place.start)
+        first, *others = (cell_of(place, one, had_reference=seen.had_reference, under=under) for one in seen.summaries)
+        further = [line for one in others if one.signs for line in one.message.splitlines()[1:]]
+        cell = msgspec.structs.replace(
+            first,
+            rows=sample.total,
+            message="\n".join(dict.fromkeys([*first.message.splitlines(), *further])),
+            signs=tuple(sign for one in (first, *others) for sign in one.signs),
+        )
+        notes = [*layout_in_words(layout), *seen.notes, *(f"In another set: {line}" for line in further)]
+        subject = f"{self.table}, {place.label} · {self.task.run_id}"
+        return Watched(
+            cell, notes, seen.summaries[0], render_report(seen.run, subject, as_history(self.ledger, cell), notes)
+        )
+
+    @property
+    def _kept(self) -> KeptSamples:
+        return KeptSamples(self.ledgers.samples_of(self.ledger.table))

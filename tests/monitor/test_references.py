@@ -1,0 +1,85 @@
+"""What a partition is compared with."""
+
+import pandas as pd
+import pytest
+
+from tests.support import shop
+from tests.support.monitors import label
+
+
+def days(count, rows=150, **damages):
+    """Damages are given as `d3=shop.emptied`."""
+    return pd.concat(damages.get(f"d{day}", lambda one: one)(shop.orders([day], rows)) for day in range(count))
+
+
+def test_a_first_run_finds_what_only_earlier_partitions_show(monitor, duck):
+    duck.load("orders", days(8, d7=shop.in_cents))
+    seen = monitor.check(7)
+    assert (seen.status, seen.is_red) == ("faulty", True)
+    assert "weight looks to be in another unit" in seen.message
+
+
+@pytest.mark.parametrize("damage", [shop.in_cents, shop.emptied, shop.with_a_surcharge])
+def test_bad_days_are_left_out_and_neither_become_the_norm_nor_turn_a_good_day_red(monitor, duck, damage):
+    duck.load("orders", days(9, d2=damage, d6=damage, d8=damage))
+    good = monitor.check(7)
+    assert good.status == "sound"
+    assert [f"{label(day)} is left out" in good.report for day in range(7)] == [day in (2, 6) for day in range(7)]
+    assert monitor.check(8).status == "faulty"
+
+
+def test_of_two_days_that_break_each_others_rules_neither_is_believed_until_a_third_agrees(monitor, duck):
+    duck.load("orders", days(4, d0=shop.in_cents))
+    seen = [monitor.check(day) for day in range(4)]
+    assert [(one.status, one.is_red) for one in seen[1:]] == [("untested", False), ("sound", False), ("sound", False)]
+    assert "nothing says which is right" in seen[1].message
+
+
+def test_a_second_day_that_only_loses_what_the_first_had_is_at_fault(monitor, duck):
+    duck.load("orders", days(2, d1=shop.emptied))
+    assert monitor.statuses([0, 1]) == ["sound", "faulty"]
+
+
+def test_a_weekday_that_differs_every_week_is_no_fault(monitor, duck):
+    duck.load("orders", days(16, d0=shop.emptied, d7=shop.emptied, d14=shop.emptied))
+    assert monitor.statuses([13, 14, 15]) == ["sound"] * 3
+
+
+def test_small_partitions_are_pooled_until_they_can_be_tested(monitor, duck):
+    duck.load("orders", days(32, rows=8, d30=shop.in_cents))
+    assert monitor.statuses([0, 1]) == ["untested"] * 2
+    good, bad, after = (monitor.check(day) for day in (29, 30, 31))
+    assert [good.status, bad.status, after.status] == ["sound", "faulty", "sound"]
+    assert "pooled with 22 rows" in good.report
+
+
+def test_earlier_partitions_are_read_only_once(monitor, duck):
+    duck.load("orders", days(9, d8=shop.in_cents))
+    monitor.check(7)
+    duck.run(f"DELETE FROM orders WHERE day < '{label(8)}'")
+    assert monitor.check(8).status == "faulty"
+
+
+def test_a_mended_partition_enters_and_a_new_column_or_type_is_no_fault(monitor, duck):
+    duck.load("orders", days(6, d4=shop.emptied))
+    assert monitor.check(4).status == "faulty"
+    duck.run("UPDATE orders SET weight = 5 + id % 97 / 10 WHERE weight IS NULL")
+    assert monitor.check(4).status == "sound"
+    duck.run("ALTER TABLE orders ADD note TEXT DEFAULT 'none'", "ALTER TABLE orders ALTER quantity TYPE TEXT")
+    seen = monitor.check(5)
+    assert (seen.status, label(4) in seen.report) == ("sound", True)
+
+
+def test_a_table_with_no_time_is_compared_with_its_earlier_states(monitor, duck):
+    def state(day, table):
+        duck.run("DROP TABLE IF EXISTS stock")
+        duck.load("stock", table.drop(columns="day"))
+        return monitor.check(day, "stock")
+
+    grown, damaged = days(3), days(4, d3=shop.in_cents)
+    seen = [state(0, days(2)), state(1, grown), state(2, grown), state(3, damaged), state(4, damaged)]
+    assert [one.status for one in seen] == ["sound"] * 3 + ["faulty"] * 2
+    assert not seen[2].summary["warnings"]
+    monitor.decide("accept", label(4), "stock")
+    assert state(5, damaged).status == "sound"
+    assert state(6, damaged.iloc[:0]).is_red

@@ -1,0 +1,51 @@
+"""Run a monitor's tasks in this process, a day at a time."""
+
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+from airflow.sdk import DAG, ObjectStoragePath
+
+from ebops.monitor import decisions
+from ebops.monitor.ledgers import Ledgers
+from ebops.monitor.standings import standings
+from ebops_airflow import MonitorTableOperator
+from ebops_airflow.incidents import IncidentError
+from tests.support.tasks import execute
+
+FIRST_DAY = datetime(2026, 3, 1, tzinfo=UTC)  # a Sunday, and the shop's day 0
+
+
+def label(day):
+    return f"{FIRST_DAY + timedelta(days=day):%Y-%m-%d}"
+
+
+class Monitor:
+    def __init__(self, folder):
+        self.folder = str(folder)
+        self.ledgers = Ledgers.of(ObjectStoragePath(self.folder), "dag")
+
+    def check(self, day, table="orders", **settings):
+        """What the task returns, also if it fails, with its `report` and whether it `is_red`."""
+        start, xcoms, is_red = FIRST_DAY + timedelta(days=day), {}, False
+        run = SimpleNamespace(data_interval_start=start, data_interval_end=start + timedelta(days=1))
+        task = MonitorTableOperator(
+            task_id="check", conn_id="warehouse", table=table, artifact_path=self.folder, settings=settings
+        )
+        try:
+            execute(task, run_id=f"day{day}", xcoms=xcoms, dag_run=run, dag=DAG("dag"))
+        except IncidentError:
+            is_red = True
+        report = xcoms.get("ebops_report") and (ObjectStoragePath(xcoms["ebops_report"]) / "report.html").read_text()
+        return SimpleNamespace(**xcoms["return_value"], is_red=is_red, report=report)
+
+    def statuses(self, days, table="orders", **settings):
+        return [self.check(day, table, **settings).status for day in days]
+
+    def shown(self, table="orders"):
+        return [one.status for one in standings(self.ledgers.read(table))]
+
+    def decide(self, action, subject, table="orders", act=decisions.decide):
+        return act(self.ledgers, table, action, subject, who="ada", why="It is meant.")
+
+    def take_back(self, action, subject, table="orders"):
+        return self.decide(action, subject, table, decisions.take_back)
