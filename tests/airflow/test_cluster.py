@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from tests.support import cluster as clusters
-from tests.support.browser import chromium_page
+from tests.support.browser import chromium_page, sign_in
 from tests.support.servers import wait_for
 
 pytestmark = pytest.mark.slow
@@ -75,11 +75,7 @@ def test_the_report_needs_a_login_and_nothing_else_is_served(cluster, run_id, tm
 def test_a_tasks_link_opens_the_report_inside_the_ui(cluster, run_id, or_skip, tmp_path):
     links = cluster.api.get(f"dags/repair_sites/dagRuns/{quote(run_id)}/taskInstances/repair/links?map_index=1").json()
     with or_skip(), chromium_page() as page:
-        page.goto(cluster.url)
-        page.fill("input[name=username]", "admin")
-        page.fill("input[name=password]", cluster.passwords["admin"])
-        page.click("button[type=submit]")
-        page.wait_for_url(f"{cluster.url}/")
+        sign_in(page, cluster.url, "admin", cluster.passwords["admin"])
         page.goto(cluster.url + links["extra_links"]["ebops report"])
         assert page.frame_locator("iframe").locator("h1").inner_text().startswith("Of 2,000 rows")
         page.screenshot(path=tmp_path / "ui.png")

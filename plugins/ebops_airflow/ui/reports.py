@@ -2,36 +2,37 @@
 
 from html import escape
 from typing import Any
-from urllib.parse import quote
 
-from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
-from airflow.api_fastapi.core_api.security import requires_access_dag
 from airflow.models.xcom import XComModel
 from airflow.providers.common.compat.sdk import XCom
 from airflow.sdk import ObjectStoragePath
 from airflow.utils.session import create_session
-from fastapi import Depends, FastAPI
+from fastapi import APIRouter, Depends
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
 from sqlalchemy import select
 
 from ebops.errors import StorageError
-from ebops.storage.artifacts import REPORT, read_artifact
+from ebops.formats.ledger import Task
 from ebops_airflow.links import REPORT_XCOM, base_path
-from ebops_airflow.tasks import folder_of
+from ebops_airflow.ui.rights import require_reader
+from ebops_airflow.ui.urls import Urls
 
 _HEADERS = {
     "Content-Security-Policy": "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'",
     "Cache-Control": "no-store",
 }
-_ACCESS = [Depends(requires_access_dag("GET")), Depends(requires_access_dag("GET", DagAccessEntity.XCOM))]
 _MOST_LISTED = 200
 
-app = FastAPI(openapi_url=None)
+router = APIRouter(dependencies=[Depends(require_reader)])
 
 
-@app.get("/reports/{dag_id}/{run_id:path}/{task_id}/{map_index}", dependencies=_ACCESS)
+@router.get("/reports/{dag_id}/{run_id:path}/{task_id}/{map_index}")
 def report(dag_id: str, run_id: str, task_id: str, map_index: str) -> Response:
     """The caller names a task, never a path. Only a report in that task's own folder, under a manifest, is read."""
+    # These bring pandas and the numerics, which the overview does without.
+    from ebops.storage.artifacts import REPORT, read_artifact
+    from ebops_airflow.tasks import folder_of
+
     in_run = select(XComModel).filter_by(key=REPORT_XCOM, dag_id=dag_id, run_id=run_id)
     own = in_run.filter_by(task_id=task_id, map_index=int(map_index) if map_index.isdecimal() else -1)
     with create_session() as session:
@@ -49,9 +50,9 @@ def report(dag_id: str, run_id: str, task_id: str, map_index: str) -> Response:
 
 def _other_reports(tasks: list[Any]) -> Response:
     def link(task: Any) -> str:
-        path = "/".join(quote(str(part), safe="") for part in (task.dag_id, task.run_id, task.task_id, task.map_index))
+        url = Urls(base_path()).report(task.dag_id, Task(task.run_id, task.task_id, task.map_index))
         name = f"{task.task_id} [{task.map_index}]".removesuffix(" [-1]")
-        return f'<li><a href="{escape(base_path())}/ebops/reports/{path}">{escape(name)}</a></li>'
+        return f'<li><a href="{escape(url)}">{escape(name)}</a></li>'
 
     others = (
         f" These tasks of the run have one:<ul>{''.join(map(link, tasks))}</ul>"
