@@ -60,10 +60,9 @@ def chosen_rows(rows: pa.Table, partition: Partition, options: Options, sample: 
     """The positions of the partition's rows, or of about `sample` of them."""
     keys = [*options.group_by, *options.id_column, *filter(None, [options.order_by])] if sample else []
     with as_source(rows, partition, keys) as (session, source):
+        ids = options.id_column or [_POSITION]
         found = (
-            source.sample(session, options.group_by, options.id_column, options.order_by, sample)
-            if sample
-            else source.read(session)
+            source.sample(session, options.group_by, ids, options.order_by, sample) if sample else source.read(session)
         )
     return sorted(found[_POSITION].to_pylist())
 

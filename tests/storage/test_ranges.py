@@ -113,3 +113,34 @@ def test_a_reversed_range_is_refused(database):
                 with pytest.raises(InputError, match=f"starts at {start}, after its end at {end}"):
                     Source(**source, partition={column: {"start": start, "end": end}}).read(session)
         assert len(Source("readings", None, {"code": {"start": "10", "end": "9"}}).read(session)) == 2
+
+
+@pytest.mark.parametrize("column", ["day", "spelled", "at"])
+def test_a_value_that_is_no_time_is_refused_by_name(database, column):
+    database.load("readings", ROWS.assign(at=pd.to_datetime(DAYS)))
+    for wanted in ("April", "2024-01", "2024-02-31", 4, {"start": "2024-01-01", "end": "May"}, {"start": ""}):
+        for source in (
+            Source("readings", None, {column: wanted}),
+            Source(None, "SELECT * FROM readings", {column: wanted}),
+        ):
+            with (
+                pytest.raises(InputError, match=f"'{column}' holds dates or times, and the partition's .* is neither"),
+                database.transaction() as session,
+            ):
+                source.read(session)
+
+
+@pytest.mark.parametrize(
+    ("kind", "partition", "ids"),
+    [
+        ("postgres", {"day": "20240102"}, [2]),
+        ("postgres", {"day": {"start": "Jan 2, 2024", "end": "infinity"}}, [2, 3]),
+        ("sqlite", {"day": {"start": "2024-01", "end": "2024-02"}}, [1, 2, 3]),
+        ("sqlite", {"spelled": {"start": "2024", "end": "2025"}}, [1, 2, 3]),
+        ("sqlite", {"month": "April"}, []),
+        ("duckdb", {"month": {"start": "April"}}, [1, 2, 3]),
+    ],
+)
+def test_other_spellings_that_a_database_reads_are_left_to_it(connect, kind, partition, ids):
+    connect(kind).load("readings", ROWS.assign(month="January"))
+    assert sorted(read_source(partition)["id"].to_pylist()) == ids
