@@ -57,6 +57,12 @@ def test_copies_of_rows_are_no_stretch_and_the_lack_of_an_order_is_told():
     assert any("Give order_by" in line for line in summary["discovered"]["untested"])
 
 
+@pytest.mark.parametrize(("dropped", "is_told"), [(["id"], True), ([], False)])
+def test_a_check_of_named_columns_tells_the_lack_of_an_order_too(dropped, is_told):
+    batch = batch_of(loans(100).drop(columns=dropped), feature_columns=["amount"], label_columns=["balance"])
+    assert ("The rows have no order" in CheckResult.of(batch).summary["check"]["shuffled"]["message"]) == is_told
+
+
 def test_a_broken_rule_names_rows_by_their_cells():
     reference, table = (loans(600).drop(columns="id")[start::2] for start in (0, 1))
     summary = CheckResult.of(batch_of(pd.concat([table, table[:100]]), reference)).summary

@@ -11,6 +11,7 @@ from ebops.batch.batch import Batch
 from ebops.batch.changes import Moves
 from ebops.batch.run import Change, Run
 from ebops.detection.alarms import Budget
+from ebops.detection.evidence import Evidence
 from ebops.drawing.painter import Marks, Painter, Picture, Style
 from ebops.faults.base import Account, Examined, Fault, Repair, Words, sure_and_doubtful
 from ebops.faults.cause import Pattern
@@ -28,6 +29,7 @@ from ebops.options import Options
 from ebops.wording import listed
 
 _REHEARSED_SHARE = 0.1
+_NO_ORDER = "The rows have no order, so a shift or a sort can't be told from a shuffle. Give order_by."
 
 
 class Shuffled(Fault):
@@ -65,7 +67,10 @@ class Shuffled(Fault):
         options = batch.options.but(method="auto")  # the papers have no test
         result = study(replace(batch, options=options), alarm)
         learnt = Related.of(batch, result) if result.relations and options == batch.options else None
-        return Examined(shuffle_evidence(batch, result), learnt, suspicion_of(batch, result))
+        seen = shuffle_evidence(batch, result)
+        if batch.is_in_no_order and isinstance(seen, Evidence):
+            seen = replace(seen, message=f"{seen.message} {_NO_ORDER}")
+        return Examined(seen, learnt, suspicion_of(batch, result))
 
     def columns(self, batch: Batch) -> Sequence[str]:
         return batch.label_columns

@@ -43,11 +43,16 @@ class Unlabeled(Fault):
 
     def test(self, batch: Batch, alarm: Budget, earlier: Mapping[str, Examined]) -> Examined:
         empty = np.isnan(batch.standing_labels)
+        with_gaps = int(empty.any(axis=1).sum())
         # Gaps that a trusted earlier state of the table has, and that nobody wants filled, are the table's nature.
         if not batch.options.pseudo_labels and empty.any() and (new := batch.rulebook.new_rows) is not None:
             empty &= np.isin(np.arange(len(batch)), new)[:, None]
         rows, columns = np.flatnonzero(empty.any(axis=1)), np.array(batch.label_columns)[empty.any(axis=0)]
         seen = unlabeled_evidence(len(rows), len(batch), batch.options.max_unlabeled)
+        if earlier_gaps := with_gaps - len(rows):
+            opening = seen.message if len(rows) else "No new row lacks a label."
+            ending = f"Left out of the count: {counted(earlier_gaps)} that the reference has too, with the same gaps."
+            seen = replace(seen, message=f"{opening} {ending}")
         return Examined(replace(seen, rows=rows, columns=tuple(columns.tolist())))
 
     def columns(self, batch: Batch) -> Sequence[str]:

@@ -152,3 +152,14 @@ def test_gaps_that_an_earlier_state_has_are_no_fault_unless_they_are_to_be_fille
     assert ebops.check(table, **options, pseudo_labels=False).ok
     newer = table.assign(y=table["y"].mask(table.index == 280))
     assert list(ebops.check(newer, **options, pseudo_labels=False).findings["unlabeled"].rows) == [280]
+
+
+@pytest.mark.parametrize(
+    ("gaps", "opening"), [(3, "No new row lacks a label."), (52, "2 of 100 rows (2.0%) lack a label.")]
+)
+def test_gaps_that_the_reference_has_too_are_not_denied(gaps, opening):
+    truth = sensors(100)
+    given = truth.assign(v0=truth["v0"].mask(truth.index.isin([0, 1, 2, *range(50, gaps)])))
+    summary = ebops.check(given, reference=given[:50], pseudo_labels=False, **sides(truth)).summary
+    ending = "Left out of the count: 3 rows that the reference has too, with the same gaps."
+    assert summary["check"]["unlabeled"]["message"] == f"{opening} {ending}"
