@@ -19,6 +19,7 @@ TABLES: dict[str, Any] = {
 }
 REPORT = "[Read the report]({{ ti.xcom_pull(task_ids='repair', key='_link_ReportLink') }}) first."
 PLAN = "{{ ti.xcom_pull(task_ids='preview')['text'] }}"
+QUESTION = "{{ ti.xcom_pull(task_ids='preview')['subject'] }}"
 EARLIER_RUN = {"run_id": "<the id of a run of review_weather>"}
 
 
@@ -30,7 +31,7 @@ def anything_to_write(plan: Any) -> bool:
 def review(body: str, run_id: str | None = None) -> ApplyChangesOperator:
     """Preview, approve and apply. Returns the first of these tasks."""
     preview = ApplyChangesOperator(task_id="preview", preview=True, run_id=run_id, **TABLES)
-    approve = ApprovalOperator(task_id="approve", subject="Patch the weather table?", body=body)
+    approve = ApprovalOperator(task_id="approve", subject=QUESTION, body=body)
     apply = ApplyChangesOperator(task_id="apply", approved=preview.output, run_id=run_id, **TABLES)
     anything_to_write(preview.output) >> approve >> apply
     return preview

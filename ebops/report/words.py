@@ -44,6 +44,14 @@ def any_fault_is_left(summary: Mapping[str, Any]) -> bool:
     return fault_remains(summary) or bool(lasting_faults(summary.get("check", {})))
 
 
+def faults_left(summary: Mapping[str, Any]) -> list[str]:
+    """What the last check to see each of those said."""
+    first, second = summary.get("check", {}), second_verdicts(summary)
+    lasting = {fault.name: first[fault.name] for fault in lasting_faults(first)}
+    verdicts = first if Withheld.name in summary else {**second, **lasting}
+    return [verdicts[fault]["message"] for fault in with_status(verdicts, "found")]
+
+
 def has_repaired(summary: Mapping[str, Any]) -> bool:
     """Whether the run went on to repair, be it in vain."""
     sought_columns = "discovered" in summary and "check" not in summary

@@ -47,6 +47,7 @@ def test_an_earlier_patch_is_undone_and_its_tables_take_a_new_run(database, tmp_
     before = restore(database, version)
     assert execute(UndoChangesOperator(task_id="undo", **TABLES))["undone_cells"] == len(before["repaired_applied"])
     pd.testing.assert_frame_equal(database.read("readings").astype(GIVEN.dtypes), GIVEN)
+    assert execute(ApplyChangesOperator(task_id="preview", preview=True, **TABLES))["subject"].startswith("Patch ")
     execute(RepairOperator(task_id="again", artifact_path=str(tmp_path), **TABLES, **COLUMNS), "second")
     assert execute(ApplyChangesOperator(task_id="apply", **TABLES), "second")["applied_groups"] >= 15
     versions = dict.fromkeys(before["ebops_runs"]["run_id"], version) | {"dag/second": history.HISTORY_VERSION}

@@ -12,9 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ebops.errors import InputError
 from ebops.formats.history import APPLIED, CHANGES
 from ebops.storage.frames import from_text, ids_from_text
 from ebops.storage.history.outputs import Outputs
+from ebops.storage.history.summaries import has_ids, summaries_of
 from ebops.storage.history.tables import Tables, select
 from ebops.storage.warehouses.days import day_of_bound
 from ebops.storage.warehouses.partitions import ZONE, Partition, bounds_of, condition, values_of
@@ -67,10 +69,21 @@ def backfill(session: Session, tables: Tables, outputs: Outputs, rows: pa.Table)
         cell = ["run_id", "row_id", "new_value"]
         log = log[~pd.MultiIndex.from_frame(log[cell]).isin(pd.MultiIndex.from_frame(applied[cell]))]
         if len(log := log.drop_duplicates(["row_id", "new_value"], keep="last")):
+            _require_ids(session, tables, outputs, log, field.name)
             old, new = (from_text(pa.array(log[name], pa.string()), field.type) for name in ("old_value", "new_value"))
             keys = ids_from_text(log["row_id"], [rows.field(name) for name in outputs.id_columns])
             values = pa.table({_source_of(field.name): old})
             session.update(tables.output, keys.append_column(field.name, new), values, ["1 = 1"])
+
+
+def _require_ids(session: Session, tables: Tables, outputs: Outputs, log: pd.DataFrame, column: str) -> None:
+    earlier = (summaries_of(session, tables, run_id) for run_id in set(log["run_id"]))
+    if not outputs.id_columns or not all(map(has_ids, earlier)):
+        raise InputError(
+            f"Earlier runs repaired {column!r} in {tables.output!r}, and without id_column in those runs and in "
+            "this one ebops can't tell which partition their rows came from. Nothing was written. Publish to a new "
+            "output_table."
+        )
 
 
 def follow_patch(

@@ -25,6 +25,7 @@ from ebops.storage.frames import as_text, ids_as_text, to_arrow
 from ebops.storage.warehouses.partitions import Partition, partition_key
 
 FRAME = "(frame)"  # what the history calls a source that has no name
+HAS_IDS = "has_ids"  # in the summary of a run that published with none, and so can't patch its source
 
 
 def source_name(table: str | None, query: str | None, parameters: Mapping[str, Any] | None) -> str:
@@ -125,7 +126,7 @@ class Outputs:
             to_arrow(run.batch.table, fields),
             _as_log(result.changes, batch, run.batch),
             leftover,
-            result.summary,
+            result.summary if batch.options.id_column else {**result.summary, HAS_IDS: False},
             batch.options.id_column,
             to_arrow(batch.table[changed]),
             _as_log(result.proposals, run.batch, proposed),
@@ -134,13 +135,16 @@ class Outputs:
 
 
 def _as_log(changes: pd.DataFrame, before: Batch, after: Batch) -> pa.Table:
-    """The change log with ids and values as text, which holds any type exactly."""
+    """The change log with ids and values as text, which holds any type exactly. A row with no id goes by its name."""
     rows = before.ids.to_flat_index().get_indexer(changes["row_id"])
-    ids = to_arrow(before.table[list(before.options.id_column)].take(rows))
+    if id_columns := list(before.options.id_column):
+        ids = ids_as_text(to_arrow(before.table[id_columns].take(rows)), id_columns)
+    else:
+        ids = pa.array(changes["row_id"].astype(str), pa.string())
     names = changes["column_name"].to_numpy(object)
     return pa.table(
         {
-            "row_id": ids_as_text(ids, ids.column_names),
+            "row_id": ids,
             "column_name": pa.array(names, pa.string()),
             "old_value": _cells(before, rows, names),
             "new_value": _cells(after, rows, names),

@@ -17,6 +17,7 @@ from ebops.storage.history.proposals import over_pseudo_labels, require_one_side
 from ebops.storage.history.reversibility import rehearse_undo, require_reversible
 from ebops.storage.history.schemas import prepare
 from ebops.storage.history.snapshots import Snapshot, Target
+from ebops.storage.history.summaries import has_ids, summaries_of, that_wrote
 from ebops.storage.history.tables import Tables, delete, insert, select
 from ebops.storage.warehouses.session import TURN_PATIENCE_SECONDS, Session, Warehouse
 
@@ -91,8 +92,14 @@ class _Job:
             raise InputError(f"There is no table {patch.table!r} in the warehouse.")
         self.tables, self._identity = Tables.of(session, patch.output_table), session.identity(patch.table)
         self._run_id, self._source = self._find_run()
+        self._summaries = summaries_of(session, self.tables, self._run_id)
 
     def apply(self, pseudo_labels: bool, *, write: bool) -> Plan:
+        if not has_ids(self._summaries):
+            raise InputError(
+                f"Run {self._run_id!r} had no id_column, so its changes can't be traced to rows of "
+                f"{self._patch.table!r}. Nothing was written. Give the repair an id_column, and run it again."
+            )
         own = {"run_id": self._run_id}
         log = select(self._session, self.tables.changes, CHANGES, own).assign(chosen_by=BY_EBOPS)
         log = log[log["revision"] == log.groupby("part")["revision"].transform("max")]
@@ -126,7 +133,8 @@ class _Job:
                 rehearse_undo(target, after, self.tables.output, done, written)
                 insert(self._session, self.tables.applied, APPLIED, written)
                 step += 2
-        return Plan.joined(plans, is_repeat=bool(applied.any()) or (cells.empty and not journal.empty))
+        is_repeat = bool(applied.any()) or (cells.empty and not journal.empty)
+        return replace(Plan.joined(plans, is_repeat), summaries=self._summaries)
 
     def undo(self) -> Plan:
         journal, others = self._journal()
@@ -143,7 +151,7 @@ class _Job:
             snapshot.write(self.tables.output, kept[-1])
         delete(self._session, self.tables.applied, {"run_id": self._run_id})
         insert(self._session, self.tables.applied, APPLIED, pd.concat(kept))
-        return Plan.joined(plans)
+        return replace(Plan.joined(plans), summaries=self._summaries)
 
     def _target(self, part: str, cells: pd.DataFrame) -> Target:
         version = int(cells["format_version"].min())
@@ -184,12 +192,7 @@ class _Job:
         session, given, output = self._session, self._patch.run_id, self.tables.output
         runs = select(session, self.tables.runs, RUNS, {}, ["run_id", "source_table", "output_table"])
         named = runs[(runs["run_id"] == given) | (runs["run_id"].map(lambda full: full.partition("/")[2]) == given)]
-        same = [
-            name
-            for name in set(named["output_table"])
-            if name and is_table(name) and session.identity(name) == session.identity(output)
-        ]
-        sources = named[named["output_table"].isin(same)].set_index("run_id")["source_table"].to_dict()
+        sources = that_wrote(session, named, output).set_index("run_id")["source_table"].to_dict()
         if given in sources:
             return given, sources[given]
         if len(sources) > 1:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from ebops.columns.names import marker_of
 from ebops.errors import InputError
 from ebops.storage.history.snapshots import Snapshot
+from ebops.storage.history.summaries import Summaries
 
 BY_EBOPS, BY_A_PERSON = "ebops", "person"
 GROUP = ["part", "revision", "chosen_by", "change_group"]
@@ -23,6 +24,7 @@ class Plan:
     skipped: pd.DataFrame  # the cells of groups that are left as they are, some with a `reason`
     unwritten_pseudo_labels: int = 0
     is_repeat: bool = False  # some of these changes were applied before
+    summaries: Summaries = field(default_factory=dict)  # of the run that made them
 
     @classmethod
     def joined(cls, plans: Sequence["Plan"], is_repeat: bool = False) -> "Plan":

@@ -10,6 +10,7 @@ from ebops.options import Columns, Options
 from ebops_airflow.arguments import rendered_option
 from ebops_airflow.lineage import assets, lineage
 from ebops_airflow.operators.base import EbopsOperator, run_id_of
+from ebops_airflow.task_labels import show_label
 
 if TYPE_CHECKING:
     from ebops.storage.history.patches import Patch
@@ -48,11 +49,21 @@ class _PatchOperator(EbopsOperator):
             self.log.warning("Skipped %s", line)
         return lines
 
+    def _tell(self, context: Context, plan: "Plan", verb: str) -> None:
+        """In the log, and in Airflow's lists."""
+        from ebops.storage.history.previews import place_of, tally
+
+        place, counts = place_of(plan, self.table), f"{verb} {tally(plan)}"
+        self.log.info("%s: %s", place, counts)
+        show_label(context, place, counts)
+
     def _patch(self, context: Context) -> "Patch":
         from ebops.storage.history.patches import Patch
         from ebops_airflow.connections import warehouse_for
 
         ids = Options.of(id_column=rendered_option("id_column", self.id_column)).id_column
+        if not ids:
+            raise InputError("A patch finds its rows by their ids. Give the id_column that the repair had.")
         return Patch(warehouse_for(self.conn_id), self.table, ids, self.output_table, self.run_id or run_id_of(context))
 
 
@@ -66,7 +77,8 @@ class ApplyChangesOperator(_PatchOperator):
         output_table: The repair's, whose change log is read.
         run_id: The repair's, as Airflow shows it or as in `ebops_runs`. By default, this DAG run.
         pseudo_labels: Write those too. `table` then needs each label's marker column, `ebops_<name>_filled`.
-        preview: Write nothing. Log each cell that would be written, and return the counts with a Markdown `text`.
+        preview: Write nothing. Log each cell that would be written, and return the counts with a `subject` and a
+            Markdown `text` for an approval, and whether a `fault_remains` after the patch.
         approved: A preview's output. The task fails, and writes nothing, if the patch is no longer that one, or if
             the preview was cleared, since an approval step then still shows what it showed before.
     """
@@ -89,18 +101,23 @@ class ApplyChangesOperator(_PatchOperator):
         return None if self.preview else super().get_openlineage_facets_on_start()
 
     def work(self, context: Context) -> Any:
-        from ebops.storage.history.previews import accepted_groups, describe, listing
+        from ebops.storage.history.previews import accepted_groups, describe, leaves_a_fault, listing, question
 
         patch = self._patch(context)
         if self.preview:
             plan = patch.preview(pseudo_labels=self.pseudo_labels)
             self.log.info("Apply will write these cells:\n%s", listing(plan))
+            self._tell(context, plan, "will write")
             self._require_progress(plan)
             shown = {"text": describe(plan, self.table), "digest": plan.digest, "first": not self._was_cleared(context)}
+            shown |= {"subject": question(plan, self.table), "fault_remains": leaves_a_fault(plan)}
             return plan.counts("planned") | shown
         plan = patch.apply(pseudo_labels=self.pseudo_labels, approved=self._approved_digest(patch))
         for line in accepted_groups(plan):
             self.log.info("Applied %s", line)
+        self._tell(context, plan, "wrote")
+        if plan.is_repeat:
+            self.log.info("Changes that were applied before are not counted again.")
         self._require_progress(plan)
         return plan.counts("applied")
 
@@ -141,6 +158,7 @@ class UndoChangesOperator(_PatchOperator):
     def work(self, context: Context) -> Any:
         plan = self._patch(context).undo()
         counts, left = plan.counts("undone"), self._log_skipped(plan)
+        self._tell(context, plan, "restored")
         if left:
             raise StorageError(
                 f"Restored {counts['undone_groups']:,} groups of changes, but not {len(left):,} that changed after the "

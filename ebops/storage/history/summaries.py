@@ -1,0 +1,31 @@
+"""What a run that published recorded of itself in `ebops_runs`."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ebops.formats.history import RUNS
+from ebops.storage.history.outputs import HAS_IDS, is_table
+from ebops.storage.history.tables import Tables, select
+from ebops.storage.warehouses.session import Session
+
+Summaries = Mapping[str, Mapping[str, Any]]  # by `part`
+
+
+def summaries_of(session: Session, tables: Tables, run_id: str) -> Summaries:
+    lines = select(session, tables.runs, RUNS, {"run_id": run_id}, ["part", "output_table", "summary"])
+    lines = that_wrote(session, lines, tables.output)
+    return {part: json.loads(summary or "{}") for part, summary in zip(lines["part"], lines["summary"], strict=True)}
+
+
+def that_wrote(session: Session, lines: pd.DataFrame, output: str) -> pd.DataFrame:
+    """The lines of runs that published to this table, under any spelling."""
+    names = [name for name in set(lines["output_table"]) if name and is_table(name)]
+    same = [name for name in names if session.identity(name) == session.identity(output)]
+    return lines[lines["output_table"].isin(same)]
+
+
+def has_ids(summaries: Summaries) -> bool:
+    return all(summary.get(HAS_IDS, True) for summary in summaries.values())
