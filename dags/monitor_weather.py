@@ -3,19 +3,23 @@
 from typing import Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException
+from airflow.providers.standard.sensors.date_time import DateTimeSensor
 from airflow.sdk import DAG, Asset, task
-from airflow.timetables.interval import CronDataIntervalTimetable
+from airflow.timetables.trigger import CronTriggerTimetable
 
 from ebops_airflow import CheckBatchOperator, RepairOperator
 
 FAULTS = Asset("weather_faults")
-# A run that is started by hand may have no data interval, and then takes the last whole month.
+# Airflow names a run by the time when it is due. So April's is due in April's last minute, and waits for its end.
+LAST_MINUTE_OF_EACH_MONTH = CronTriggerTimetable("59 23 L * *", timezone="UTC")
+# A run that is started by hand takes the last whole month. It may have no logical date.
+END = "((dag_run.logical_date or dag_run.run_after) + macros.timedelta(minutes=1)).replace(day=1)"
 MONTH = {
-    "start": "{{ (dag_run.data_interval_start or dag_run.run_after.replace(day=1) - macros.timedelta(days=1))"
-    ".strftime('%Y-%m-01') }}",
-    "end": "{{ (dag_run.data_interval_end or dag_run.run_after).strftime('%Y-%m-01') }}",
+    "start": "{{ (" + END + " - macros.timedelta(days=1)).strftime('%Y-%m-01') }}",
+    "end": "{{ " + END + ".strftime('%Y-%m-01') }}",
 }
 PARTITION = {"observed_at": MONTH}
+VERDICT = "{{ ti.xcom_pull(task_ids='check')['message'].splitlines()[0] | truncate(250) }}"
 WEATHER: dict[str, Any] = {
     "conn_id": "warehouse",
     "table": "weather",
@@ -30,7 +34,7 @@ WEATHER: dict[str, Any] = {
 # No start_date or end_date: a run outside them has no tasks, and is green. Earlier months take a backfill.
 with DAG(
     "monitor_weather",
-    schedule=CronDataIntervalTimetable("@monthly", "UTC"),
+    schedule=LAST_MINUTE_OF_EACH_MONTH,
     catchup=False,
     max_active_runs=2,
 ):
@@ -39,12 +43,13 @@ with DAG(
     def announce(partition: dict[str, Any], **context: Any) -> None:
         context["outlet_events"][FAULTS].extra = {"partition": partition}
 
-    @task(trigger_rule="none_failed")
+    @task(trigger_rule="none_failed", map_index_template=VERDICT)
     def alarm(found: Any) -> None:
         """A failed run is red in Airflow's list of runs, so the months that are faulty or untestable stand out."""
         if found["summary"]["outcome"] != "clean":
             raise AirflowFailException(found["message"])
 
+    month_is_over = DateTimeSensor(task_id="month_is_over", target_time=MONTH["end"] + "T00:00:00+00:00")
     check = CheckBatchOperator(
         task_id="check",
         partition=PARTITION,
@@ -54,7 +59,7 @@ with DAG(
         follow_if_clean="alarm",
         **WEATHER,
     )
-    check >> announce(PARTITION) >> alarm(check.output)
+    month_is_over >> check >> announce(PARTITION) >> alarm(check.output)
 
 with DAG("repair_announced_weather", schedule=[FAULTS]):
 

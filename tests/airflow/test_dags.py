@@ -72,7 +72,7 @@ def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
     airflow = airflow_for(out, DAGS)
     before, published = (query(out, f"FROM {table} ORDER BY id") for table in ("weather", "weather_repaired"))
     faulty, clean, review, clean_review = airflow.run(
-        {"dag_id": "monitor_weather", "date": "2013-05-01T00:00Z"},
+        {"dag_id": "monitor_weather", "date": "2013-04-30T23:59Z"},
         {"dag_id": "monitor_weather", "date": "2013-06-01T00:00Z"},
         {"dag_id": "review_weather", "date": "2024-01-01T00:00Z", "mark_success_pattern": "approve"},
         {
@@ -90,6 +90,13 @@ def test_monitoring_announces_a_fault_and_a_reviewed_patch_can_be_undone(out):
     ]
     with closing(sqlite3.connect(out / "airflow" / "airflow.db")) as metadata:
         [(extra,)] = metadata.execute("SELECT extra FROM asset_event WHERE source_task_id = 'announce'").fetchall()
+        labels = dict(
+            metadata.execute(
+                "SELECT task_id, rendered_map_index FROM task_instance WHERE run_id = ?", [faulty["run_id"]]
+            )
+        )
+    assert labels["check"] == "2013-04: faulty (unlabeled, shuffled, scrambled)"
+    assert labels["alarm"].startswith("weather, observed_at 2013-04-01 to 2013-05-01: This batch of 622 rows has")
     assert json.loads(extra)["partition"]["observed_at"]["start"].startswith("2013-04-01")
     assert review["state"] == "success"
     pd.testing.assert_frame_equal(query(out, "FROM weather_repaired ORDER BY id"), published)

@@ -8,9 +8,11 @@ from types import SimpleNamespace
 
 import duckdb
 import pandas as pd
+import pendulum
 import pytest
 from airflow.sdk import DAG
 from airflow.sdk.execution_time import macros
+from airflow.timetables.base import TimeRestriction
 
 from ebops_airflow.demo import flights, weather
 from ebops_airflow.demo.local_airflow import LocalAirflow
@@ -26,15 +28,24 @@ def test_no_example_has_dates_outside_which_airflow_gives_a_run_no_tasks():
         assert "end_date=" not in code
 
 
-@pytest.mark.parametrize("path", [path for path in FILES if "@monthly" in path.read_text()], ids=lambda path: path.name)
+def month_of(example, run_after):
+    run = SimpleNamespace(data_interval_start=None, data_interval_end=None, logical_date=None, run_after=run_after)
+    templates = DAG("any").get_template_env()
+    return [templates.from_string(text).render(dag_run=run, macros=macros) for text in example["MONTH"].values()]
+
+
+@pytest.mark.parametrize("path", [path for path in FILES if "MONTH =" in path.read_text()], ids=lambda path: path.name)
 @pytest.mark.parametrize("day", [1, 31])
-def test_a_run_with_no_data_interval_takes_the_last_whole_month(path, day):
-    run = SimpleNamespace(
-        data_interval_start=None, data_interval_end=None, run_after=datetime(2024, 3, day, tzinfo=UTC)
-    )
-    templates, month = DAG("any").get_template_env(), runpy.run_path(path)["MONTH"]
-    rendered = {end: templates.from_string(text).render(dag_run=run, macros=macros) for end, text in month.items()}
-    assert rendered == {"start": "2024-02-01", "end": "2024-03-01"}
+def test_a_run_with_no_logical_date_takes_the_last_whole_month(path, day):
+    assert month_of(runpy.run_path(path), datetime(2024, 3, day, tzinfo=UTC)) == ["2024-02-01", "2024-03-01"]
+
+
+@pytest.mark.parametrize("name", ["monitor_weather.py", "repair_weather.py"])
+def test_a_scheduled_run_is_named_after_the_month_that_it_reads(name):
+    example, year = runpy.run_path(DAGS / name), TimeRestriction(pendulum.datetime(2024, 2, 1), None, catchup=True)
+    due = example["LAST_MINUTE_OF_EACH_MONTH"].next_dagrun_info(last_automated_data_interval=None, restriction=year)
+    assert due.run_after.isoformat().startswith("2024-02-29")
+    assert month_of(example, due.run_after) == ["2024-02-01", "2024-03-01"]
 
 
 @pytest.mark.slow
