@@ -1,13 +1,17 @@
 PYTHON ?= python3
+PORT ?= 8080
 BIN := .venv/bin
 READY := .venv/.ready
 
 export GX_ANALYTICS_ENABLED := false
 
-.PHONY: demo test test-slow test-oldest test-all lint pins
+.PHONY: demo ui test test-slow test-oldest test-all lint pins
 
 demo: $(READY)
 	@$(BIN)/ebops-demo
+
+ui: $(READY)
+	@$(BIN)/python -m ebops_airflow.demo.ui --port $(PORT)
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
@@ -16,7 +20,7 @@ test-slow: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 test-oldest: .venv-oldest/.ready
-	.venv-oldest/bin/pytest -q tests/airflow/test_dags.py
+	.venv-oldest/bin/pytest -q tests/airflow/test_dags.py tests/airflow/test_overview_server.py
 
 test-all: test test-slow test-oldest
 

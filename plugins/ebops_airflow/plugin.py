@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from airflow.plugins_manager import AirflowPlugin
 
-from ebops_airflow.links import REPORT_TAB, base_path
-from ebops_airflow.ui.urls import OVERVIEW_TAB, PREFIX, Urls
+from ebops_airflow.links import OVERVIEW_TAB, REPORT_TAB, base_path
+from ebops_airflow.ui.urls import PREFIX, Urls
 
 _ICON = (
     "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' fill='none' stroke='#7d8a9c' stroke-width='2'>"

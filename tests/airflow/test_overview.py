@@ -69,7 +69,11 @@ def test_two_readers_of_a_partition_show_as_the_worse(kinds):
 
 def test_an_incident_of_five_days_is_listed_once():
     [incident] = overview(table("orders", "..xxxxx")).find_class("incident")
-    assert list(map(str.strip, incident.itertext())) == ["Since 2026-01-03", "5 partitions", "212 rows break a rule."]
+    assert list(map(str.strip, incident.itertext()))[:3] == [
+        "Since 2026-01-03",
+        "5 partitions",
+        "212 rows break a rule.",
+    ]
 
 
 def test_a_day_with_no_verdict_keeps_its_column():

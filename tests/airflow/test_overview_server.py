@@ -43,7 +43,7 @@ def served(tmp_path_factory):
 def site(served):
     """With no decisions."""
     task = Task(served.runs[GUARDED], "check")
-    layout = Layout(("order_id",), "placed_at", ("It is the primary key.", "It rises with the key."))
+    layout = Layout(("order_id",), "placed_at", ("the catalogue declares it", "it is filled and has recent times"))
     orders = replace(ledger("orders", "." * 85 + "xxxxx", task=task), layout=layout)
     store(served.guarded, orders, ledger("deliveries", "." * 87 + "O..", task=task))
     store(served.shop, ledger("baskets", "?...r..0."), ledger(ODD_NAME, "..s", message=ODD_NAME))
@@ -53,7 +53,8 @@ def site(served):
 
 @pytest.fixture(scope="module")
 def browser(or_skip):
-    from tests.support.browser import chromium_page  # which the oldest Airflow's tests do without
+    pytest.importorskip("playwright", reason="The oldest Airflow's tests do without it.")
+    from tests.support.browser import chromium_page
 
     with or_skip(), chromium_page() as page:
         yield page

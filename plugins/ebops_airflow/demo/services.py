@@ -12,12 +12,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import httpx
+import psutil  # type: ignore[import-untyped]
 
 from ebops_airflow.demo.local_airflow import LocalAirflow
 
 HOST = "127.0.0.1"
 _START_SECONDS = 240
-_STOP_SECONDS = 10
+_STOP_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,7 @@ class Site:
         try:
             yield process
         finally:
-            try:
-                with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                    os.killpg(process.pid, signal.SIGTERM)
-                    process.wait(_STOP_SECONDS)
-            finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+            _end(process)
 
     def wait_for(self, api_server: subprocess.Popen[bytes]) -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -75,4 +69,21 @@ class Site:
                 httpx.get(f"{self.url}/api/v2/version", trust_env=False).raise_for_status()
                 return
             time.sleep(0.3)
-        raise ChildProcessError(f"The API server did not start. See {self.airflow.home / 'api-server.log'}")
+        raise ChildProcessError("The API server did not start.")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """A task may have left its service's group, and a second Ctrl-C must leave nothing behind."""
+    family: list[psutil.Process] = []
+    try:
+        with suppress(psutil.NoSuchProcess, ProcessLookupError, subprocess.TimeoutExpired):
+            family = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(_STOP_SECONDS)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()

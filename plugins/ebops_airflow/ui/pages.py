@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 
 from ebops.monitor.decisions import MOST_CHARACTERS, in_words
 from ebops_airflow.links import base_path
-from ebops_airflow.ui.tables import Need, headline, look, status_in_words
+from ebops_airflow.ui.tables import Need, headline, look, particulars, status_in_words
 from ebops_airflow.ui.urls import Urls
 
 _OWN = files("ebops_airflow.ui") / "templates"
@@ -45,7 +45,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {one.__name__: one for one in (headline, look, status_in_words, in_words)}
+    environment.filters |= {one.__name__: one for one in (headline, look, particulars, status_in_words, in_words)}
     environment.filters |= {"counted": _counted, "moment": _moment}
     environment.globals |= {"style": _STYLE, "script": _SCRIPT, "Need": Need, "most_characters": MOST_CHARACTERS}
     return environment

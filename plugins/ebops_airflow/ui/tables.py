@@ -75,6 +75,11 @@ def headline(cell: Cell) -> str:
     return cell.message.strip().partition("\n")[0] or ", ".join(sign.fault for sign in cell.signs)
 
 
+def particulars(cell: Cell) -> str:
+    """What its message says after the headline."""
+    return cell.message.strip().partition("\n")[2]
+
+
 def _mishap(standing: Standing) -> str:
     return next((sign.fault for sign in standing.cell.signs if sign.fault in _MISHAPS), "")
 

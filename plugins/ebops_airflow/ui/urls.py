@@ -5,9 +5,9 @@ from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 from ebops.formats.ledger import Cell, Task
+from ebops_airflow.links import OVERVIEW_TAB
 
 PREFIX = "/ebops"
-OVERVIEW_TAB = "ebops"
 
 
 @dataclass(frozen=True)
