@@ -33,6 +33,7 @@ with DAG(
         "action": Param("accept", enum=["accept", "retire", "restart"]),
         "subject": Param("2013-10-04", type="string", description="The partition, or the rule to retire"),
         "why": Param("", type="string"),
+        "who": Param(None, type=["null", "string"], description="By default, you"),
         "take_back": Param(False, type="boolean"),
     },
 ):
@@ -44,6 +45,7 @@ with DAG(
         retire="{{ params.subject if params.action == 'retire' }}",
         restart="{{ params.subject if params.action == 'restart' }}",
         why="{{ params.why }}",
+        who="{{ params.who or '' }}",
         take_back="{{ params.take_back }}",
         artifact_path=ARTIFACTS,
     )

@@ -111,6 +111,8 @@ class Places:
 
         if len(places) <= _NAMED_ROWS:
             return f"At {self.title} {listed(list(dict.fromkeys(map(name, places))), _NAMED_ROWS)}"
+        if self.batch.is_in_no_order:
+            return "Scattered through the table, whose rows have no order"
         stretches = np.split(places, np.flatnonzero(np.diff(places) > max(_GAP * count, _NAMED_ROWS)) + 1)
         largest = sorted(stretches, key=len, reverse=True)[:_NAMED_STRETCHES]
         largest = sorted((rows for rows in largest if len(rows) * _NAMED_ROWS * 2 >= len(places)), key=min)

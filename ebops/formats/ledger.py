@@ -14,7 +14,7 @@ Action = Literal["accept", "retire", "restart"]
 class Sign(Struct, frozen=True, omit_defaults=True):
     """What tells one fault from another."""
 
-    fault: str  # a fault's name, or "empty", "error" or "gone"
+    fault: str  # a fault's name, or "empty", "undated", "doubt", "error" or "gone"
     columns: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()  # the broken ones, where retiring them would let the batch pass
 
@@ -34,6 +34,7 @@ class Cell(Struct, frozen=True, omit_defaults=True, kw_only=True):
     reader: str  # the task that read the batch. Two that check one partition have a cell each
     verdict: Verdict
     rows: int = 0
+    undated: int | None = None  # rows of the whole table that have no time, and so lie in no partition
     message: str = ""
     signs: tuple[Sign, ...] = ()  # of what still needs a person
     shares: dict[str, float] = {}  # of the rows, by fault

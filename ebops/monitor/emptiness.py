@@ -1,51 +1,78 @@
-"""Whether a partition with no rows is a fault, or as usual."""
+"""Rows that no check sees: whether a partition with none is a fault, and those that lie in no partition."""
 
-from ebops.formats.ledger import Ledger
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from ebops.formats.ledger import Cell, Ledger, Sign
 from ebops.monitor.sampling import Sampler
 from ebops.monitor.spans import WEEK, Span
 from ebops.monitor.standings import fresh_start
+from ebops.wording import counted
 
 _WEEKS, _PARTITIONS, _STATES = 4, 28, 7
+_MOST_UNDATED, _FEWEST_UNDATED = 0.1, 5  # the share at which a column that was never empty is a finding too
 _MOST_ERRATIC = 0.15  # of the partitions differ from their like, in whether they have rows
 
 
 def why_rows_were_due(sampler: Sampler, span: Span, ledger: Ledger) -> str:
-    """Nothing, unless most of the same hours of earlier weeks had rows, in a table that keeps to its habits."""
+    """Nothing, unless comparable partitions had rows, in a table that keeps to its habits.
+
+    Those are the same hours of earlier weeks. In a table's first week they are other weekdays, or the weekend's.
+    """
     recent, twins = list(map(span.back, range(1, _PARTITIONS + 1))), span.weeks_before(_WEEKS)
     pairs = [(one, one.earlier_by(WEEK) if twins else one.back(1)) for one in recent]
     filled = _filled(sampler, [*twins, *(one for pair in pairs for one in pair)], span, ledger)
-    alike = [filled[one.label] for one in twins if one.label in filled]
     changes = [filled[a.label] != filled[b.label] for a, b in pairs if a.label in filled and b.label in filled]
-    if alike and 2 * sum(alike) > len(alike) and sum(changes) <= max(_MOST_ERRATIC * len(changes), 1):
-        return f"The same time of the week had rows in {sum(alike)} of the last {len(alike)} weeks."
-    before = [filled[one.label] for one in recent if one.label in filled]
-    if not alike and before and before.count(False) <= _MOST_ERRATIC * len(before):
-        return f"Of the {len(before)} partitions before it, {sum(before)} had rows."
-    return ""
+    if alike := [filled[one.label] for one in twins if one.label in filled]:
+        is_due = 2 * sum(alike) > len(alike) and sum(changes) <= max(_MOST_ERRATIC * len(changes), 1)
+        return f"Of {counted(len(alike), 'earlier week')}, {sum(alike)} had rows at this time." * is_due
+    alike = [filled[one.label] for one in recent if one.label in filled and (not twins or _are_alike(one, span))]
+    is_due = bool(alike) and alike.count(False) <= _MOST_ERRATIC * len(alike)
+    return f"Of {counted(len(alike), 'comparable partition')} before it, {sum(alike)} had rows." * is_due
 
 
-def why_a_table_was_due(period: Span, ledger: Ledger) -> str:
+def why_a_table_was_due(start: datetime, ledger: Ledger) -> str:
     """For a table that is read whole."""
-    restart = fresh_start(ledger, period.begins)
+    restart = fresh_start(ledger, start)
     since = restart.start if restart else None
-    cells = [cell for cell in ledger.cells if cell.start < period.begins and (since is None or cell.start >= since)]
+    cells = [cell for cell in ledger.cells if cell.start < start and (since is None or cell.start >= since)]
     known = [cell for cell in cells if cell.rows or not cell.signs or cell.start == since][-_STATES:]
     return f"It had {known[-1].rows:,} rows on {known[-1].label}." if known and all(cell.rows for cell in known) else ""
 
 
+def _are_alike(one: Span, other: Span) -> bool:
+    """At the same time of day, and both on a weekend or neither."""
+    return one.start.time() == other.start.time() and (one.start.weekday() < 5) == (other.start.weekday() < 5)
+
+
 def _filled(sampler: Sampler, spans: list[Span], span: Span, ledger: Ledger) -> dict[str, bool]:
-    """Whether each has or had rows, from the table's first rows on. An outage says nothing of what is usual."""
+    """Whether each has or had rows, from the table's first rows on.
+
+    An outage says nothing of what is usual. But one that ended and that nobody made up for may have been a day off.
+    """
     spans = sorted({one.label: one for one in spans}.values(), key=lambda one: one.begins)
-    around = Span(spans[0].start, span.start, span.column).partition
-    counts = dict(zip(spans, sampler.counts([one.partition for one in spans], around), strict=True))
+    counts = sampler.counts([one.partition for one in spans], Span(spans[0].start, span.start, span.column).partition)
     cells, restart = {cell.label: cell for cell in ledger.cells}, fresh_start(ledger, span.begins)
-    filled = dict[str, bool]()
-    for one, count in counts.items():
+    filled, outage = dict[str, bool](), list[str]()
+    for one, count in zip(spans, counts, strict=True):
         cell = cells.get(one.label)
         has_rows = bool(count or (cell and cell.rows))  # old rows may have been purged since
-        is_start = restart is not None and restart.subject == one.label
-        is_outage = not has_rows and cell is not None and bool(cell.signs)
-        is_outdated = restart is not None and restart.start is not None and one.begins < restart.start
-        if is_start or (not is_outage and not is_outdated and (has_rows or filled)):
+        if restart and restart.start and one.begins <= restart.start:
+            filled = {one.label: has_rows} if one.begins == restart.start else {}
+        elif has_rows or filled:
             filled[one.label] = has_rows
-    return filled
+            outage = [] if has_rows else outage + [one.label] * bool(cell and cell.signs)
+    return {label: has_rows for label, has_rows in filled.items() if label not in outage}
+
+
+def with_undated_rows(cell: Cell, undated: int, column: str, ledger: Ledger) -> Cell:
+    """Rows with no time lie in no partition, so no check would see them. Many new ones are a fault."""
+    before = [one.undated for one in ledger.cells if one.start < cell.start and one.undated is not None]
+    if not before or (new := undated - before[-1]) <= _MOST_UNDATED * (cell.rows + new) or new < _FEWEST_UNDATED:
+        return replace(cell, undated=undated)
+    line = f"{counted(new)} came with no {column} since the run before. They lie in no partition."
+    message = f"{cell.message}\n{line}" if cell.signs else line
+    return replace(
+        cell, undated=undated, verdict="faulty", message=message, signs=(*cell.signs, Sign("undated", (column,)))
+    )

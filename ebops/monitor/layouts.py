@@ -12,7 +12,7 @@ from ebops.formats.ledger import Layout
 from ebops.monitor.settings import Settings
 from ebops.monitor.spans import DAY, Span
 from ebops.storage.warehouses.session import Session
-from ebops.storage.warehouses.sources import Rows, Source
+from ebops.storage.warehouses.sources import Rows
 from ebops.storage.warehouses.sql import Bound, Sql, counts_of
 from ebops.storage.warehouses.types import family
 from ebops.wording import listed
@@ -42,12 +42,10 @@ def span_on(session: Session, rows: Rows, column: str, period: Span) -> Span:
 
 
 def layout_of(
-    session: Session, source: Source, period: Span, given: Settings, kept: Layout | None
+    session: Session, table: str, rows: Rows, period: Span, given: Settings, kept: Layout | None
 ) -> tuple[Layout, bool]:
     """The `kept` one while it fits, and whether it is worth keeping: a table of one partition or none says little."""
-    assert source.table is not None
-    rows = source.open(session)
-    rows.columns.require(given.columns, repr(source.table))
+    rows.columns.require(given.columns, repr(table))
     if kept and _still_fits(kept, given, rows):
         return kept, True
     total = rows.count(rows.within({}))[0] if UNSET in (given.time_column, given.id_column) else 1
@@ -58,7 +56,7 @@ def layout_of(
     if given.id_column is not UNSET:
         return Layout(given.id_column, time_column, (_GIVEN, why_time)), is_final
     span = span_on(session, rows, time_column, period) if time_column else None
-    key, why_key = _key(session, source.table, rows, span) if total else ((), _EMPTY)
+    key, why_key = _key(session, table, rows, span) if total else ((), _EMPTY)
     return Layout(key, time_column, (why_key, why_time)), is_final and total > 0
 
 

@@ -35,6 +35,7 @@ class Part:
     is_unchecked: bool = False  # no task has looked at it
     is_to_be_kept: bool = False
     is_same_weekday: bool = False  # as the batch
+    holds_several: bool = False  # partitions like the batch's, as a week does of days
 
     def without(self, columns: Collection[str]) -> "Part":
         rows = self.sample.rows
@@ -108,8 +109,15 @@ class Drawer:
                 is_unchecked=not has_passed and kept is None,
                 is_to_be_kept=span is not None and kept is None and not others,
                 is_same_weekday=any(span and one.label == span.label for one in weeks),
+                holds_several=self._is_wider(partition, span),
             )
             self._parts.append(part)
+
+    def _is_wider(self, partition: Partition, span: Span | None) -> bool:
+        if span and self.span:
+            return span.length >= 2 * self.span.length
+        own = self.sampler.source.partition
+        return any(isinstance(partition[name], dict | list) and not isinstance(own[name], dict | list) for name in own)
 
     def _within(self, partition: Partition, others: Sequence[Partition]) -> Sql:
         within = self.sampler.source.within

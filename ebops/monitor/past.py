@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ebops.formats.ledger import Decision, Ledger
-from ebops.monitor.standings import Standing, fresh_start, standings
+from ebops.monitor.standings import Standing, fresh_start, has_passed, standings
 from ebops.storage.warehouses.partitions import Partition, partition_key
 
 
@@ -33,7 +33,7 @@ class Past:
     @classmethod
     def in_ledger(cls, ledger: Ledger, like: Partition, start: datetime) -> "Past":
         cells = [cell for cell in reversed(ledger.cells) if set(cell.partition) == set(like)]
-        passed = [cell.partition for cell in cells if cell.verdict == "sound"]
+        passed = [cell.partition for cell in cells if has_passed(cell)]
         faulty = [cell.partition for cell in cells if cell.verdict in ("faulty", "repaired")]
         return cls.of(ledger, like, start, passed, faulty)
 
@@ -41,13 +41,13 @@ class Past:
 def is_norm(standing: Standing) -> bool:
     """Whether later batches may be judged by it. A batch that was accepted by itself is an exception, and no norm."""
     is_meant = standing.decision is not None and standing.decision.action != "accept"
-    return standing.status == "sound" or (standing.status == "accepted" and is_meant)
+    return (has_passed(standing.cell) and standing.decision is None) or (standing.status == "accepted" and is_meant)
 
 
 def is_trusted(standing: Standing, restart: Decision | None) -> bool:
     """One that passed alone may have a fault that only others can show."""
     is_vouched_for = restart is not None and restart.subject == standing.cell.label
-    return is_vouched_for or (standing.status == "sound" and standing.cell.had_reference)
+    return is_vouched_for or (is_norm(standing) and standing.cell.had_reference and not standing.cell.signs)
 
 
 def _by_key(known: Iterable[Standing]) -> dict[str, Partition]:

@@ -38,7 +38,7 @@ class Sample:
             f"Of {self.total:,} rows, {len(self.rows):,} were read, as {count} evenly spaced stretches from the first "
             f"row to the last. That can miss a fault in a run of up to {step - length + count:,} neighbouring rows, "
             f"one in fewer than about {3 * self.total // len(self.rows):,} scattered rows, and rows that are copies of "
-            "far ones."
+            "far ones. Counts are of the sample, and a fault may begin in the gap before the row that is named."
         ]
 
 

@@ -1,10 +1,10 @@
 """What a user may say of how one table is watched."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from ebops.errors import InputError, suggestion
 from ebops.options import Options
@@ -19,8 +19,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     id_column: tuple[str, ...] | UnsetType = UNSET
     time_column: str | UnsetType | None = UNSET
     ignore_columns: tuple[str, ...] = ()
-    reference_runs: int = 7
-    sample_size: int = 100_000
+    lag: Annotated[int, Meta(ge=0)] = 0  # partitions by which its rows arrive late
+    reference_runs: Annotated[int, Meta(ge=1)] = 7
+    sample_size: Annotated[int, Meta(ge=FEWEST_SAMPLED)] = 100_000
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -32,12 +33,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         own = {name: given[name] for name in cls.__struct_fields__[1:] if name in given}
         own |= {"id_column": options.id_column} if "id_column" in own else {}
         try:
-            settings = msgspec.convert(own | {"options": msgspec.to_builtins(options)}, cls, strict=False)
+            return msgspec.convert(own | {"options": msgspec.to_builtins(options)}, cls, strict=False)
         except msgspec.ValidationError as error:
             raise InputError(f"A monitor's settings can't be used: {error}.") from None
-        if settings.reference_runs < 1 or settings.sample_size < FEWEST_SAMPLED:
-            raise InputError(f"reference_runs must be at least 1, and sample_size at least {FEWEST_SAMPLED:,}.")
-        return settings
 
     @property
     def columns(self) -> list[str]:

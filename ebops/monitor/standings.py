@@ -49,13 +49,18 @@ def standings(ledger: Ledger) -> list[Standing]:
             incident.cells.append(cell)
             incident.signs.update(cell.signs)
             result.append(Standing(cell, cell.verdict, incident))
-        elif cell.verdict == "sound" and (void := [withdrawn[one] for one in cell.under if one in withdrawn]):
+        elif has_passed(cell) and (void := [withdrawn[one] for one in cell.under if one in withdrawn]):
             result.append(Standing(cell, "untested", decision=void[0]))
         else:
             result.append(Standing(cell, cell.verdict))
         if result[-1].status in ("sound", "accepted", "repaired") and result[-1].incident is None:
             running.pop(cell.reader, None)
     return result
+
+
+def has_passed(cell: Cell) -> bool:
+    """Also one that kept its reference's rules, in a table where some other test can never run."""
+    return cell.verdict == "sound" or (cell.verdict == "untested" and cell.had_reference)
 
 
 def in_force(ledger: Ledger) -> list[Decision]:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import pandas as pd
 import pyarrow as pa
 
 from ebops.batch.input_tables import MOST_UNNAMED_COLUMNS
@@ -18,11 +17,9 @@ from ebops.monitor.parts import Part, stacked
 from ebops.numerics.threads import serial_blas
 from ebops.options import Options
 from ebops.rulebook.book import Rulebook
-from ebops.rulebook.rule import Rule
 from ebops.storage.frames import to_frame
 from ebops.wording import listed
 
-_MOST_ROWS_OUTVOTED = 2  # times the batch's. A lone partition with more, such as a range of days, outweighs it
 _VOTER_ROWS = 60  # smaller partitions vote together with their neighbours
 
 
@@ -41,31 +38,21 @@ class _Voter:
     _objections: dict["_Voter", list[str]] = field(default_factory=dict)
 
     @cached_property
-    def frame(self) -> pd.DataFrame:
-        return to_frame(self.rows)
-
-    @cached_property
-    def names(self) -> list[str]:
-        options = self.options
+    def book(self) -> Rulebook:
+        options, frame = self.options, to_frame(self.rows)
         is_all_named = options.feature_columns or (options.swap_columns and not options.label_columns)
-        wanted = dict.fromkeys([*options.columns, *(() if is_all_named else self.frame.columns)])
-        names = [name for name in wanted if name in self.frame and not Reader(self.frame[name]).is_nested]
-        return sorted(names[:MOST_UNNAMED_COLUMNS], key=self.frame.columns.get_loc)
-
-    @cached_property
-    def rules(self) -> list[Rule]:
-        return self._book([]).for_later
+        wanted = dict.fromkeys([*options.columns, *(() if is_all_named else frame.columns)])
+        usable = [name for name in wanted if name in frame and not Reader(frame[name]).is_nested]
+        names = sorted(usable[:MOST_UNNAMED_COLUMNS], key=frame.columns.get_loc)
+        return Rulebook(frame, names, options.id_column, ignored=options.ignore_rules, seed=options.seed)
 
     def objection_to(self, other: "_Voter") -> list[str]:
         """The columns in which the other breaks this one's rules."""
         if other not in self._objections:
-            found = other._book(self.rules).breaches(self.options.false_alarm_rate, self.options.id_column)
+            judged = other.book.under(self.book.for_later)
+            found = judged.breaches(self.options.false_alarm_rate, self.options.id_column)
             self._objections[other] = [name for breach in found for name in breach.columns or ["doubled rows"]]
         return self._objections[other]
-
-    def _book(self, rules: Sequence[Rule]) -> Rulebook:
-        options = self.options
-        return Rulebook(self.frame, self.names, options.id_column, None, rules, options.ignore_rules, options.seed)
 
 
 def vetted(parts: Sequence[Part], batch: pa.Table, options: Options) -> Vetted:
@@ -78,8 +65,7 @@ def vetted(parts: Sequence[Part], batch: pa.Table, options: Options) -> Vetted:
     today = _Voter(batch.select(columns), options)
     with serial_blas():
         outvoted = _outvoted(voters, voters)
-        is_outnumbered = sum(len(voter.rows) for voter in voters) > _MOST_ROWS_OUTVOTED * len(batch)
-        if len(outvoted) == len(voters) or (len(voters) == 1 and not is_outnumbered):
+        if len(outvoted) == len(voters) or (len(parts) == 1 and not parts[0].holds_several):
             outvoted = _outvoted(voters, [*voters, today])
         for voter in _weekly(voters, today) if outvoted else ():
             outvoted.pop(voter, None)

@@ -10,7 +10,7 @@ import msgspec
 from ebops.errors import EbopsError, InputError
 from ebops.formats.ledger import Cell, Layout, Ledger, Sign, Task
 from ebops.monitor.cells import Place, as_history, cell_of
-from ebops.monitor.emptiness import why_a_table_was_due, why_rows_were_due
+from ebops.monitor.emptiness import why_a_table_was_due, why_rows_were_due, with_undated_rows
 from ebops.monitor.judging import judged
 from ebops.monitor.kept_samples import KeptSamples
 from ebops.monitor.layouts import layout_in_words, layout_of, span_on
@@ -54,32 +54,32 @@ class Watch:
     def check(self, given: Mapping[str, Any]) -> Watched:
         """Under the `given` settings. The warehouse is let go before anything is computed."""
         settings = Settings.of(given)
+        period, source = self.period.back(settings.lag), Source(self.table, spelled=settings.columns)
         with self.warehouse.transaction() as session:
             if session.column_types(self.table) is None:
                 return self._untested(GONE, "The table is not there, or may no longer be read.")
             session.spare_memory()
-            source = Source(self.table, spelled=settings.columns)
-            layout, is_final = layout_of(session, source, self.period, settings, self.ledger.layout)
-            span = (
-                span_on(session, source.open(session), layout.time_column, self.period) if layout.time_column else None
-            )
+            table = source.open(session)
+            layout, is_final = layout_of(session, self.table, table, period, settings, self.ledger.layout)
+            span = span_on(session, table, layout.time_column, period) if layout.time_column else None
+            place = self._place(span or period)
             options = with_retired_rules(settings.options.but(id_column=layout.id_column), self.ledger)
-            place = self._place(span)
-            sampler = self._sampler(
-                session, replace(source, partition=place.partition).open(session), options, layout, settings
-            )
-            sample = sampler.read(sampler.source.within(place.partition))
+            rows = replace(source, partition=place.partition).open(session) if span else table
+            sampler = self._sampler(session, rows, options, layout, settings)
+            sample = sampler.read(rows.within(place.partition))
             drawn = self._drawn(sampler, span, place, settings.reference_runs) if sample.total else []
             empty = None if sample.total else self._empty(sampler, span, place)
+            undated = table.count(table.within({span.column: None}))[0] if span else 0
         watched = empty or self._judged(place, sample, drawn, options, layout)
-        return replace(watched, layout=layout if is_final else None, notes=watched.notes or layout_in_words(layout))
+        cell = with_undated_rows(watched.cell, undated, span.column, self.ledger) if span else watched.cell
+        notes = watched.notes or layout_in_words(layout)
+        return replace(watched, cell=cell, layout=layout if is_final else None, notes=notes)
 
     def failure(self, error: BaseException) -> Watched:
         """A table that can't be checked must not look as if all were well. A driver's own text stays in the log."""
-        cause = (
-            str(error).partition("\n")[0][:_MOST_CHARACTERS] if isinstance(error, EbopsError) else type(error).__name__
-        )
-        return self._untested("error", f"The check could not run.\n{cause}")
+        is_own = isinstance(error, EbopsError)
+        cause = str(error).partition("\n")[0] if is_own else f"The task's log has the {type(error).__name__}."
+        return self._untested("error", f"The check could not run.\n{cause[:_MOST_CHARACTERS]}")
 
     def enter(self, watched: Watched) -> Ledger:
         def change(ledger: Ledger) -> Ledger:
@@ -88,14 +88,10 @@ class Watch:
         return self.ledgers.update(self.ledger.table, change)
 
     def _untested(self, sign: str, message: str) -> Watched:
-        time_column = self.ledger.layout and self.ledger.layout.time_column
-        earlier = [cell for cell in self.ledger.cells if time_column and cell.label == self.period.label]
-        place = replace(self._place(None), partition=earlier[0].partition if earlier else {})
-        return Watched(place.cell("untested", message, signs=(Sign(sign),), has_report=False))
+        return Watched(self._place(self.period).cell("untested", message, signs=(Sign(sign),), has_report=False))
 
-    def _place(self, span: Span | None) -> Place:
-        period = span or self.period
-        return Place(period.label, period.begins, span.partition if span else {}, self.task.task_id, self.task)
+    def _place(self, span: Span) -> Place:
+        return Place(span.label, span.begins, span.partition if span.column else {}, self.task.task_id, self.task)
 
     def _sampler(self, session: Session, rows: Rows, options: Options, layout: Layout, settings: Settings) -> Sampler:
         needed = {*options.columns, layout.time_column}
@@ -111,15 +107,14 @@ class Watch:
         if span is None:
             parts = earlier_states(self.ledger, place.start, self._kept, runs)
         else:
-            parts = Drawer(sampler, span, Past.in_ledger(self.ledger, place.partition, place.start), self._kept).draw(
-                runs
-            )
+            past = Past.in_ledger(self.ledger, place.partition, place.start)
+            parts = Drawer(sampler, span, past, self._kept).draw(runs)
         unread = set(sampler.source.columns) - set(sampler.columns)
         return [part.without(unread) for part in parts]
 
     def _empty(self, sampler: Sampler, span: Span | None, place: Place) -> Watched:
         self._kept.forget(place.start, place.partition)
-        due = why_rows_were_due(sampler, span, self.ledger) if span else why_a_table_was_due(self.period, self.ledger)
+        due = why_rows_were_due(sampler, span, self.ledger) if span else why_a_table_was_due(place.start, self.ledger)
         message = f"There are no rows. {due or 'None were due, to go by earlier partitions.'}"
         return Watched(place.cell("empty", message, signs=(Sign("empty"),) * bool(due), has_report=False))
 
@@ -139,9 +134,8 @@ class Watch:
         )
         notes = [*layout_in_words(layout), *seen.notes, *(f"In another set: {line}" for line in further)]
         subject = f"{self.table}, {place.label} · {self.task.run_id}"
-        return Watched(
-            cell, notes, seen.summaries[0], render_report(seen.run, subject, as_history(self.ledger, cell), notes)
-        )
+        report = render_report(seen.run, subject, as_history(self.ledger, cell), notes)
+        return Watched(cell, notes, seen.summaries[0], report)
 
     @property
     def _kept(self) -> KeptSamples:

@@ -1,7 +1,7 @@
 """A batch with the rules that it is judged by. Each part is worked out when it is first asked for."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -121,6 +121,12 @@ class Rulebook:
         if self.volume and self.volume.days > 1:
             return f"on the last {self.volume.days:,} days"
         return "where the model was fitted" if self.reference is None else "in the reference"
+
+    def under(self, rules: Sequence[Rule]) -> "Rulebook":
+        """The same rows, judged by these rules. Their cells are not read again."""
+        book = replace(self, saved=rules)
+        vars(book)["table"] = self.table
+        return book
 
     def marks(self, rule: Rule) -> Marks:
         """For every row of the batch."""

@@ -6,12 +6,16 @@ from typing import Any
 from airflow.providers.common.compat.sdk import AirflowFailException
 
 
-class IncidentError(AirflowFailException):
+class RetriedIncidentError(Exception):
     """Its `incident` has `is_new`, `since` and the number of `partitions` so far, and its `subject` names the batch."""
 
     def __init__(self, message: str, subject: str = "", incident: Mapping[str, Any] | None = None) -> None:
         super().__init__(message)
         self.subject, self.incident = subject, incident
+
+
+class IncidentError(RetriedIncidentError, AirflowFailException):
+    """One that no retry would change."""
 
 
 def when_new(notifier: Callable[[Any], Any]) -> Callable[[Any], None]:

@@ -1,11 +1,11 @@
 """A task's verdict in its table's ledger, from which the overview is drawn."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
 
+import msgspec
 import pyarrow as pa
 from airflow.sdk import ObjectStoragePath
 
@@ -50,11 +50,12 @@ class Entry:
         """None for a batch that an earlier release read."""
         if (note := (progress.inputs["table"].schema.metadata or {}).get(_READ_BY)) is None:
             return None
-        (table, reader), ledgers = json.loads(note), _ledgers(artifact_path, context)
-        return cls(ledgers, ledgers.read(table), _place(context, progress.origin.partition, reader))
+        table, label, start, reader = msgspec.json.decode(note, type=tuple[str, str, datetime, str])
+        place = Place(label, start, progress.origin.partition, reader, task_of(context["ti"]))
+        return cls(ledgers := _ledgers(artifact_path, context), ledgers.read(table), place)
 
     def noted_on(self, rows: pa.Table) -> pa.Table:
-        note = json.dumps([self.ledger.table, self.place.reader])
+        note = msgspec.json.encode([self.ledger.table, self.place.label, self.place.start, self.place.reader])
         return rows.replace_schema_metadata((rows.schema.metadata or {}) | {_READ_BY: note})
 
     def standing(self, summary: Mapping[str, Any]) -> Standing:

@@ -31,7 +31,8 @@ def monitor_group(
         settings: For every table, as `MonitorTableOperator` takes them.
     """
     shared: dict[str, Any] = {"conn_id": conn_id, "artifact_path": artifact_path}
-    with TaskGroup(group_id, default_args=dict(default_args or {})) as group:
+    defaults: dict[str, Any] = {"default_args": dict(default_args or {})}
+    with TaskGroup(group_id, **defaults) as group:
         tables = ListTablesOperator(
             task_id="tables",
             schema=schema,

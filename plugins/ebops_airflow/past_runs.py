@@ -50,7 +50,7 @@ def reference_from_history(
         rows.columns.require(needed, "the source, from which reference_runs draws")
         lines = pd.concat([recorded_runs(session, origin.source_table, name_of(inputs.output_table)), in_files])
         past = Past.of(entry.ledger, origin.partition, entry.place.start, *recorded_verdicts(lines, origin.partition))
-        sampler = Sampler.of(session, rows, rows.columns, options, span and span.column, _MOST_ROWS // runs)
+        sampler = Sampler.of(session, rows, rows.columns, options, span.column if span else None, _MOST_ROWS // runs)
         drawn = Drawer(sampler, span, past, kept, needed).draw(runs) if len(batch) else list[Part]()
     reference = Reference.of(drawn, batch, options)
     reference.keep_in(kept)

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from airflow.providers.common.compat.sdk import AirflowFailException
 
-from ebops_airflow import CheckBatchOperator
+from ebops_airflow import CheckBatchOperator, RepairOperator, past_runs
+from tests.support import shop
+from tests.support.monitors import Monitor, days, label
 from tests.support.tables import faulty_batch, sides
 
 TRUTH, GIVEN, _ = faulty_batch(150)
@@ -64,3 +66,41 @@ def test_a_partition_and_a_count_are_needed(run):
     for wrong, message in (({"reference_runs": 3}, "needs a partition"), ({"reference_runs": 0}, "at least 1")):
         with pytest.raises(AirflowFailException, match=message):
             run(CheckBatchOperator, **wrong)
+
+
+def test_a_check_draws_on_unchecked_days_and_goes_by_what_people_decided(run, duck, tmp_path):
+    duck.load("orders", days(6, d1=shop.emptied, d3=shop.in_cents, d4=shop.in_cents, d5=shop.in_cents))
+    monitor, xcoms = Monitor(tmp_path / "artifacts"), {}
+
+    def check(day):
+        return run(CheckBatchOperator, xcoms, table="orders", partition={"day": label(day)}, reference_runs=7)
+
+    for day in (3, 4):
+        with pytest.raises(AirflowFailException, match="another unit"):
+            check(day)
+    assert xcoms["return_value"]["incident"] == {"is_new": False, "since": label(3), "partitions": 2}
+    assert xcoms["ebops_ledgers"] == str(monitor.ledgers.folder)
+    monitor.decide("accept", label(3))
+    assert "This is expected" in check(3)["message"]
+    monitor.decide("restart", label(4))
+    assert check(5)["summary"]["outcome"] == "clean"
+    assert monitor.shown() == ["accepted", "accepted", "sound"]
+
+
+def test_a_repair_takes_the_place_of_its_gates_verdict(run, tmp_path):
+    monitor = Monitor(tmp_path / "artifacts")
+    gate = run(CheckBatchOperator, id_column="id", on_fault="warn", **SWAPS)
+    assert monitor.shown("given") == ["faulty"]
+    run(RepairOperator, upstream=gate, output_table="fixed")
+    assert monitor.shown("given") == ["repaired"]
+
+
+def test_a_large_partition_is_sampled_once_and_its_size_is_no_warning(check, duck, monkeypatch, tmp_path):
+    monkeypatch.setattr(past_runs, "_MOST_ROWS", 400)
+    duck.load("days", shop.orders(range(3), 1000).astype({"day": str}))
+    assert check(label(1), reference_runs=1) == ("clean", {label(0)})
+    duck.run(f"UPDATE days SET weight = NULL WHERE day = '{label(0)}'")
+    assert check(label(2), reference_runs=2) == ("clean", {label(0), label(1)})
+    page = next((tmp_path / "artifacts").rglob("report.html"))
+    assert pd.read_parquet(page.with_name("reference.parquet"))["weight"].notna().all()
+    assert "number of rows has changed" not in page.read_text()

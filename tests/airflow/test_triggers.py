@@ -68,18 +68,23 @@ def test_a_trigger_with_nothing_to_check_is_red(tmp_path):
     airflow.migrate()
     # The UI's button gives a run the present as its logical date, and the command line gives it none.
     now = datetime.now(UTC).isoformat()
-    firsts = {"monitor_tables": "flights", "monitor_weather": "check", "repair_weather": "repair.check"}
+    firsts = {"monitor_weather": "check", "repair_weather": "repair.check"}
     triggers = [{"dag_id": name, "date": date} for name in firsts for date in (now, None)]
     triggers += [{"dag_id": "monitor_weather", "date": f"{month}-01T00:00Z"} for month in ("2013-07", "2001-01")]
-    *empty, sites, announced, untestable, clean = airflow.run(
+    *empty, watched, sites, announced, untestable, clean = airflow.run(
         *triggers,
+        {"dag_id": "monitor_tables", "date": None},
         *({"dag_id": name, "date": None} for name in ("repair_sites", "repair_announced_weather")),
         *({"dag_id": "monitor_weather", "date": f"2013-{month}-01T00:00Z"} for month in ("08", "06")),
     )
     for trigger, run in zip(triggers, empty, strict=True):
         assert (run["state"], run["tasks"][firsts[trigger["dag_id"]]]) == ("failed", "failed"), trigger
+    assert set(watched["tasks"].values()) == {"success"}
+    assert (
+        "The whole table is compared with its earlier states: flight_date has no recent rows" in airflow.log.read_text()
+    )
     assert [run["state"] for run in (sites, announced, untestable, clean)] == ["failed"] * 3 + ["success"]
     assert (untestable["tasks"]["announce"], untestable["tasks"]["alarm"]) == ("skipped", "failed")
     assert "No fault was announced" in airflow.log.read_text()
     with duckdb.connect(tmp_path / "warehouse.duckdb") as connection:
-        assert connection.execute("SELECT count(*) FROM ebops_runs WHERE row_count = 0").fetchall() == [(6,)]
+        assert connection.execute("SELECT count(*) FROM ebops_runs WHERE row_count = 0").fetchall() == [(4,)]

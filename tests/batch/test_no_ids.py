@@ -10,6 +10,7 @@ from ebops.batch.batch import Batch
 from ebops.batch.content_order import order_by_content
 from ebops.batch.row_names import names_by_cells
 from ebops.batch.row_order import RowOrder
+from ebops.drawing.places import Places
 from ebops.options import Options
 from ebops.pipeline import running
 from ebops.results import CheckResult
@@ -61,6 +62,12 @@ def test_copies_of_rows_are_no_stretch_and_the_lack_of_an_order_is_told():
 def test_a_check_of_named_columns_tells_the_lack_of_an_order_too(dropped, is_told):
     batch = batch_of(loans(100).drop(columns=dropped), feature_columns=["amount"], label_columns=["balance"])
     assert ("The rows have no order" in CheckResult.of(batch).summary["check"]["shuffled"]["message"]) == is_told
+
+
+def test_the_report_makes_no_stretch_of_rows_whose_names_are_alike():
+    table = loans(400).drop(columns="id")
+    batch = batch_of(pd.concat([table, *[table[:1]] * 60]))
+    assert Places(batch).words(batch.table.duplicated().to_numpy()).endswith("whose rows have no order.")
 
 
 def test_a_broken_rule_names_rows_by_their_cells():

@@ -8,9 +8,8 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 
 from ebops_airflow import MarkExpectedOperator, when_new
 from ebops_airflow.incidents import IncidentError
-from tests.monitor.test_references import days
 from tests.support import shop
-from tests.support.monitors import label
+from tests.support.monitors import days, label
 from tests.support.tasks import execute
 
 

@@ -1,15 +1,10 @@
 """What a partition is compared with."""
 
-import pandas as pd
 import pytest
 
+from ebops.monitor.past import Past
 from tests.support import shop
-from tests.support.monitors import label
-
-
-def days(count, rows=150, **damages):
-    """Damages are given as `d3=shop.emptied`."""
-    return pd.concat(damages.get(f"d{day}", lambda one: one)(shop.orders([day], rows)) for day in range(count))
+from tests.support.monitors import FIRST_DAY, days, label
 
 
 def test_a_first_run_finds_what_only_earlier_partitions_show(monitor, duck):
@@ -83,3 +78,9 @@ def test_a_table_with_no_time_is_compared_with_its_earlier_states(monitor, duck)
     monitor.decide("accept", label(4), "stock")
     assert state(5, damaged).status == "sound"
     assert state(6, damaged.iloc[:0]).is_red
+
+
+def test_a_table_with_no_ties_is_untested_and_still_has_its_rules_watched(monitor, duck):
+    duck.load("orders", days(5, d4=shop.in_cents)[["day", "weight", "quantity"]])
+    assert monitor.statuses([2, 3, 4]) == ["untested", "untested", "faulty"]
+    assert len(Past.in_ledger(monitor.ledgers.read("orders"), {"day": None}, FIRST_DAY).trusted) == 2

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
+import pandas as pd
 from airflow.sdk import DAG, ObjectStoragePath
 
 from ebops.monitor import decisions
@@ -10,6 +11,7 @@ from ebops.monitor.ledgers import Ledgers
 from ebops.monitor.standings import standings
 from ebops_airflow import MonitorTableOperator
 from ebops_airflow.incidents import IncidentError
+from tests.support import shop
 from tests.support.tasks import execute
 
 FIRST_DAY = datetime(2026, 3, 1, tzinfo=UTC)  # a Sunday, and the shop's day 0
@@ -17,6 +19,11 @@ FIRST_DAY = datetime(2026, 3, 1, tzinfo=UTC)  # a Sunday, and the shop's day 0
 
 def label(day):
     return f"{FIRST_DAY + timedelta(days=day):%Y-%m-%d}"
+
+
+def days(count, rows=150, **damages):
+    """Damages are given as `d3=shop.emptied`."""
+    return pd.concat(damages.get(f"d{day}", lambda one: one)(shop.orders([day], rows)) for day in range(count))
 
 
 class Monitor:

@@ -40,8 +40,10 @@ def _local(value: Any, zone: str | None) -> Any:
 
 
 def _period(start: Any, end: Any) -> str | None:
-    """The day, month or year that a range is."""
+    """The hour, day, month or year that a range is."""
     if all(isinstance(bound, pd.Timestamp) and not bound.tzinfo for bound in (start, end)):
+        if start == start.floor("h") == end - pd.Timedelta(hours=1):
+            return f"{start:%Y-%m-%d %H:%M}"
         for form, step in _PERIODS.items():
             if start == start.normalize() and start == end - step and step.is_on_offset(end):
                 return start.strftime(form)

@@ -114,9 +114,14 @@ class SnowflakeSession(StagingSession):
         return self._entry("views", "view_definition", table)
 
     def tables(self, schema: str | None) -> dict[str, bool]:
-        listing, _ = self._catalogue("tables", "table_name, table_type", f"{schema}._" if schema else "_")
-        found = self._run(listing).fetchall()
-        return {name.lower() if _stored(name.lower()) == name else name: kind == "VIEW" for name, kind in found}
+        found = {
+            name: listing == "views"
+            for listing in ("tables", "views")  # the first has the views too
+            for (name,) in self._run(
+                self._catalogue(listing, "table_name", f"{schema}._" if schema else "_")[0]
+            ).fetchall()
+        }
+        return {name.lower() if _stored(name.lower()) == name else name: is_view for name, is_view in found.items()}
 
     def type_for(self, arrow: pa.DataType) -> str:
         if pa.types.is_timestamp(arrow):

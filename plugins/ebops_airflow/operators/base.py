@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ebops.storage.artifacts import Origin, Progress
     from ebops.storage.history.outputs import RunKey
 
-_RULES_IN_XCOM = 3  # of each finding
+RULES_IN_XCOM = 3  # of each finding
 
 
 @contextmanager
@@ -232,7 +232,7 @@ class BatchOperator(EbopsOperator):
                 entry.enter(summary, ti, had_reference="reference" in progress.inputs)
         event = {"run_id": key.run_id, "partition": origin.partition, "outcome": summary.get("outcome")}
         describe_events(context, () if withhold else self.outlets, event)
-        return {"path": str(folder), "run_id": key.run_id, "summary": brief(summary, _RULES_IN_XCOM)}
+        return {"path": str(folder), "run_id": key.run_id, "summary": brief(summary, RULES_IN_XCOM)}
 
     def get_openlineage_facets_on_start(self) -> Any:
         return lineage(self.conn_id, [self.table, self.labels_table, self.reference_table], [self.output_table])

@@ -78,7 +78,7 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         second = Rechecked.of(progress.run).with_status("found")
         objects = OwnSuite.name in second if is_second else summary["outcome"] != "clean"
         entry = None if is_second else Entry.of(progress, self.artifact_path, context)
-        standing = entry and entry.standing(summary)
+        standing = entry.standing(summary) if entry else None
         is_accepted = standing is not None and standing.status == "accepted"
         fails = objects and not is_accepted and (self.on_fault == "fail" or (is_second and self.on_fault == "branch"))
         fails |= not summary["rows"] and (bool(self.output_table) or (self.on_fault != "warn" and not is_accepted))

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import Context, ObjectStoragePath
 
 from ebops.errors import EbopsError, InputError
-from ebops_airflow.incidents import IncidentError
+from ebops_airflow.incidents import IncidentError, RetriedIncidentError
 from ebops_airflow.links import LEDGERS_XCOM, REPORT_XCOM, ReportLink, overview_url, report_url
-from ebops_airflow.operators.base import EbopsOperator
+from ebops_airflow.operators.base import RULES_IN_XCOM, EbopsOperator
 
 if TYPE_CHECKING:
     from ebops.formats.ledger import Cell, Ledger
@@ -65,8 +65,8 @@ class MonitorTableOperator(EbopsOperator):
     It returns the partition's `status`, a `message`, the `incident` if there is one, and the check's `summary`.
 
     Args:
-        settings: Any of `id_column`, `time_column`, `ignore_columns`, `reference_runs` and `sample_size`, and any
-            option of `ebops.check`.
+        settings: Any of `id_column`, `time_column`, `ignore_columns`, `lag`, `reference_runs` and `sample_size`, and
+            any option of `ebops.check`.
         overrides: Further settings, by a table's name or a pattern. Later ones go before earlier ones.
         is_announced: Another task has told the overview where this DAG's ledgers are.
     """
@@ -98,19 +98,22 @@ class MonitorTableOperator(EbopsOperator):
         from ebops.storage.brief_summaries import brief
 
         ti, watch = context["ti"], self._watch(context)
+        cause = None
         try:
             watched = watch.check(self._settings())
-        except EbopsError as error:
-            watched = watch.failure(error)
-        except BaseException as error:  # also a timeout. Airflow may try again, and the cell is then replaced
+        except Exception as error:  # if Airflow tries again, that try's cell takes this one's place
+            watched, cause = watch.failure(error), None if isinstance(error, EbopsError) else error
+        except BaseException as error:  # such as a timeout
             watch.enter(watch.failure(error))
             raise
         self._save(watched, ti)
         ledger = watch.enter(watched)
-        output = _told(watched.cell, ledger, ti) | {"summary": brief(watched.summary, 3)}
+        output = _told(watched.cell, ledger, ti)
+        output["summary"] = brief(watched.summary, RULES_IN_XCOM)
         ti.xcom_push("return_value", output)  # since an exception would lose it
         if output["incident"]:
-            raise IncidentError(output["message"], output["subject"], output["incident"])
+            kind = IncidentError if cause is None else RetriedIncidentError
+            raise kind(output["message"], output["subject"], output["incident"]) from cause
         self.log.info("%s", output["message"])
         return output
 
