@@ -4,6 +4,7 @@ Rows drawn one by one would lose their neighbours, and with them every sign of a
 spaced stretches in row order. The first and the last rows are always in it, since a shift shows at the ends.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ _MOST_TIE_BREAKERS = 8
 class Sample:
     rows: pa.Table
     total: int  # in the partition
+    gap: int = 0  # the most neighbouring rows that were passed over
 
     @property
     def is_whole(self) -> bool:
@@ -33,10 +35,9 @@ class Sample:
     def blind_spots(self) -> list[str]:
         if self.is_whole:
             return []
-        count, length, step = _stretches(self.total, len(self.rows))
         return [
-            f"Of {self.total:,} rows, {len(self.rows):,} were read, as {count} evenly spaced stretches from the first "
-            f"row to the last. That can miss a fault in a run of up to {step - length + count:,} neighbouring rows, "
+            f"Of {self.total:,} rows, {len(self.rows):,} were read, as evenly spaced stretches from the first "
+            f"row to the last. That can miss a fault in a run of up to {self.gap:,} neighbouring rows, "
             f"one in fewer than about {3 * self.total // len(self.rows):,} scattered rows, and rows that are copies of "
             "far ones. Counts are of the sample, and a fault may begin in the gap before the row that is named."
         ]
@@ -74,20 +75,24 @@ class Sampler:
     def read(self, within: Sql) -> Sample:
         if (total := self.source.count(within)[0]) <= self.size:
             return Sample(rows := self.session.select(self.columns, self.source.clauses(within)), len(rows))
-        count, length, step = _stretches(total, self.size)
+        length, step = self._stretches(total)
         numbered: Sql = [
             f"SELECT {self.columns.listed(self.columns)}, ",
             f"ROW_NUMBER() OVER (ORDER BY {self.source.columns.listed(self.order)}) - 1 AS ebops_place",
             *self.source.clauses(within),
         ]
-        spaced = f"ebops_place < {(count - 1) * step} AND MOD(ebops_place, {step}) < {length}"
+        spaced = f"MOD(ebops_place, {step}) < {length}"
         last = f"ebops_place BETWEEN {total - length} AND {total - 1}"
         chosen: Sql = [" FROM (", *numbered, f") numbered WHERE {spaced} OR {last}"]
-        return Sample(self.session.select(self.columns, chosen), total)
+        return Sample(self.session.select(self.columns, chosen), total, step - length)
 
+    def _stretches(self, total: int) -> tuple[int, int]:
+        """Their length, and the distance between their starts.
 
-def _stretches(total: int, size: int) -> tuple[int, int, int]:
-    """Their number, their length, and the distance between their starts."""
-    count = max(2, min(_MOST_STRETCHES, size // _SHORTEST_STRETCH))
-    length = max(size // count, 1)
-    return count, length, (total - length) // (count - 1)
+        In a whole table that distance only ever doubles. So as the table grows, its samples keep to the same rows, and
+        those that differ are new or changed.
+        """
+        count = max(2, min(_MOST_STRETCHES, self.size // _SHORTEST_STRETCH))
+        length = max(self.size // count, 1)
+        step = math.ceil((total - length) / (count - 1))
+        return length, step if self.source.partition else length * 2 ** math.ceil(math.log2(step / length))

@@ -53,12 +53,12 @@ def later_copies(frame: pd.DataFrame, names: Sequence[str]) -> Bools:
 
 
 def shared_rows(frame: pd.DataFrame, reference: pd.DataFrame, names: Sequence[str]) -> Ints:
-    """The rows of the frame that the reference has too. Of a row's copies, only the first counts."""
+    """The rows of the frame that the reference has too. Of a row's copies, the first count, as many as it has."""
     numeric = _numeric(names, frame, reference)
     ours, theirs = (pd.Index(_prints(part, numeric)) for part in (frame, reference))
     rows, others = np.flatnonzero(ours.isin(theirs)), np.flatnonzero(theirs.isin(ours))
-    ours = pd.Index(_prints(frame, names, rows))
-    return rows[ours.isin(_prints(reference, names, others)) & ~ours.duplicated()]
+    prints, known = pd.Series(_prints(frame, names, rows)), pd.Series(_prints(reference, names, others)).value_counts()
+    return rows[(prints.groupby(prints, sort=False).cumcount() < prints.map(known)).to_numpy()]
 
 
 def _numeric(names: Sequence[str], *frames: pd.DataFrame) -> list[str]:

@@ -1,5 +1,6 @@
 """What a partition is compared with."""
 
+import numpy as np
 import pytest
 
 from ebops.monitor.past import Past
@@ -84,3 +85,15 @@ def test_a_table_with_no_ties_is_untested_and_still_has_its_rules_watched(monito
     duck.load("orders", days(5, d4=shop.in_cents)[["day", "weight", "quantity"]])
     assert monitor.statuses([2, 3, 4]) == ["untested", "untested", "faulty"]
     assert len(Past.in_ledger(monitor.ledgers.read("orders"), {"day": None}, FIRST_DAY).trusted) == 2
+
+
+@pytest.mark.parametrize("sample_size", [2000, 100_000])
+def test_of_a_table_that_grows_only_the_new_rows_are_judged_also_if_old_ones_have_copies(monitor, duck, sample_size):
+    rows = shop.orders([0], 4200).drop(columns="day")
+    rows.iloc[:4000:10, 1:] = rows.iloc[5:4000:10, 1:].to_numpy()
+    duck.load("stock", rows[:4000])
+    monitor.check(0, "stock", sample_size=sample_size)
+    duck.load("stock", rows[4000:4060])
+    assert monitor.check(1, "stock", sample_size=sample_size).status == "sound"
+    duck.load("stock", rows[4060:4100].assign(weight=np.nan))
+    assert "40 of 40 rows have it empty" in monitor.check(2, "stock", sample_size=sample_size).message

@@ -11,13 +11,14 @@ from tests.support import shop
 
 
 @pytest.mark.parametrize("total", [2001, 2399, 50_007])
-def test_it_has_both_ends_and_misses_no_run_longer_than_it_says(duck, total):
+@pytest.mark.parametrize("partition", [{}, {"id": {"start": 0}}])
+def test_it_has_both_ends_and_misses_no_run_longer_than_it_says(duck, total, partition):
     duck.load("rows", pd.DataFrame({"id": np.random.default_rng(0).permutation(total)}))
     with duck.transaction() as session:
-        rows = Source("rows").open(session)
+        rows = Source("rows", partition=partition).open(session)
         sample = Sampler.of(session, rows, rows.columns, Options.of(id_column="id"), None, 2000).read(rows.within({}))
     ids = np.sort(sample.rows["id"].to_numpy())
-    assert (len(ids), ids[0], ids[-1], sample.total) == (2000, 0, total - 1, total)
+    assert (1000 <= len(ids) <= 2000, ids[0], ids[-1], sample.total) == (True, 0, total - 1, total)
     assert (np.diff(ids) > 1).sum() < 10
     said = int(sample.blind_spots[0].split("up to ")[1].split()[0].replace(",", ""))
     assert np.diff(ids).max() - 1 <= said <= np.diff(ids).max() + 10
