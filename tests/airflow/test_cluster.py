@@ -5,6 +5,7 @@ The artifacts are in a stand-in for S3, and the XComs in a custom backend.
 
 import json
 import os
+import re
 from urllib.parse import quote
 
 import boto3
@@ -84,6 +85,15 @@ def test_a_tasks_link_opens_the_report_inside_the_ui(cluster, run_id, or_skip, t
 def test_an_announced_fault_is_repaired(cluster, run_id):
     query = "SELECT row_count FROM ebops_runs WHERE source_table = 'weather'"
     assert wait_for(lambda: cluster.sql(query), "the announced repair") == [(622,)]
+
+
+def test_the_overview_finds_ledgers_in_the_store_and_writes_a_decision_there(cluster, run_id):
+    ebops = f"{cluster.url}/ebops"
+    wait_for(lambda: ">weather</a>" in cluster.api.get(f"{ebops}/overview").text, "the announced repair's verdict")
+    address = f"{ebops}/tables/repair_announced_weather?name=weather"
+    token = re.search(r'name="token" value="(.*?)"', cluster.api.get(address).text)[1]
+    form = {"token": token, "action": "restart", "subject": "2013-04", "why": "new sensors"}
+    assert "admin started the history afresh" in cluster.api.post(address, data=form, follow_redirects=True).text
 
 
 def test_the_compose_file_opens_only_loopback_ports_and_fixes_no_secret():

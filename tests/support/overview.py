@@ -11,6 +11,7 @@ from ebops.formats.ledger import Cell, Ledger, Sign, Task
 from ebops.monitor.ledgers import Ledgers
 from ebops_airflow.demo.local_airflow import LocalAirflow
 from ebops_airflow.demo.services import Site
+from ebops_airflow.demo.task_logs import file_task_logs
 from tests.support.servers import free_port
 
 ROOT = Path(__file__).parents[2]
@@ -83,6 +84,7 @@ def announcing_site(home, folders, roles, path=""):
     site = Site.of(LocalAirflow(home, dags, settings), free_port(), roles, path)
     site.airflow.migrate()
     runs = site.airflow.run(*({"dag_id": dag_id, "date": FIRST_DAY.isoformat()} for dag_id in folders))
+    file_task_logs(site.airflow)  # or the API server would ask a worker for them
     return site, {dag_id: run["run_id"] for dag_id, run in zip(folders, runs, strict=True)}
 
 

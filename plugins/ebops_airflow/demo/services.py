@@ -21,6 +21,11 @@ _START_SECONDS = 240
 _STOP_SECONDS = 5
 
 
+def hostname() -> str:
+    """Of every task. The API server asks that host for a running task's log."""
+    return HOST
+
+
 @dataclass(frozen=True)
 class Site:
     airflow: LocalAirflow
@@ -42,7 +47,7 @@ class Site:
             "AIRFLOW__API__SECRET_KEY": secrets.token_hex(32),
             "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(32),
             "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{url}/execution/",
-            "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",
+            "AIRFLOW__CORE__HOSTNAME_CALLABLE": f"{__name__}.{hostname.__name__}",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": ",".join(map(":".join, roles.items())),
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(file),
             "no_proxy": HOST,
