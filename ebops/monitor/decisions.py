@@ -14,14 +14,21 @@ from ebops.monitor.standings import in_force
 MOST_CHARACTERS = 1000  # of a reason, a name or a rule
 
 
-def decide(ledgers: Ledgers, table: str, action: Action, subject: str, *, who: str, why: str) -> Decision:
-    """`subject` is a partition's label, or the name of the rule to retire. A repeated request changes nothing."""
+def decide(
+    ledgers: Ledgers, table: str, action: Action, subject: str, *, who: str, why: str, seen_at: datetime | None = None
+) -> Decision:
+    """`subject` is a partition's label, or the name of the rule to retire. A repeated request changes nothing.
+
+    `seen_at` is when the person looked. A fault that was found since is not theirs to accept yet.
+    """
     if action not in get_args(Action):
         raise InputError(f"The action must be 'accept', 'retire' or 'restart', not {action!r}.")
     made = _signed(who, why)
 
     def add(ledger: Ledger) -> Ledger:
         new = _decision(ledger, action, subject, made)
+        if seen_at and any(cell.label == subject and cell.signs and cell.checked_at > seen_at for cell in ledger.cells):
+            raise InputError(f"{subject} was checked again in the meantime. Look at its verdict, and decide then.")
         if any(set(new.signs) <= set(one.signs) for one in _like(ledger, action, subject)):
             return ledger
         return replace(ledger, decisions=(*ledger.decisions, new))

@@ -26,7 +26,8 @@ def why_rows_were_due(sampler: Sampler, span: Span, ledger: Ledger) -> str:
     changes = [filled[a.label] != filled[b.label] for a, b in pairs if a.label in filled and b.label in filled]
     if alike := [filled[one.label] for one in twins if one.label in filled]:
         is_due = 2 * sum(alike) > len(alike) and sum(changes) <= max(_MOST_ERRATIC * len(changes), 1)
-        return f"Of {counted(len(alike), 'earlier week')}, {sum(alike)} had rows at this time." * is_due
+        weeks = f"in {sum(alike)} of the last {len(alike)} weeks" if len(alike) > 1 else "a week before"
+        return f"The same time of the week had rows {weeks}." * is_due
     alike = [filled[one.label] for one in recent if one.label in filled and (not twins or _are_alike(one, span))]
     is_due = bool(alike) and alike.count(False) <= _MOST_ERRATIC * len(alike)
     return f"Of {counted(len(alike), 'comparable partition')} before it, {sum(alike)} had rows." * is_due

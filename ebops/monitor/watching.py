@@ -30,6 +30,10 @@ from ebops.storage.warehouses.sources import Rows, Source
 
 _USUAL_WIDTH = 20  # a wider table gives fewer rows, and as many cells
 _MOST_CHARACTERS = 500
+_IF_EXPECTED = (
+    "If this is expected, open the table in ebops' overview. There you can accept this batch, retire a rule, or start "
+    "the table's history afresh."
+)
 _BINARY = re.compile(r"bytea|(tiny|medium|long)blob|(var)?binary", re.IGNORECASE)
 
 
@@ -134,7 +138,7 @@ class Watch:
         )
         notes = [*layout_in_words(layout), *seen.notes, *(f"In another set: {line}" for line in further)]
         subject = f"{self.table}, {place.label} · {self.task.run_id}"
-        report = render_report(seen.run, subject, as_history(self.ledger, cell), notes)
+        report = render_report(seen.run, subject, as_history(self.ledger, cell), notes, _IF_EXPECTED * bool(cell.signs))
         return Watched(cell, notes, seen.summaries[0], report)
 
     @property

@@ -59,7 +59,9 @@ class _Section:
         return cls(sighting, general, example, broken_rules(sighting, pictures, places))
 
 
-def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = None, notes: Sequence[str] = ()) -> str:
+def render_report(
+    run: Run, subject: str = "", history: pd.DataFrame | None = None, notes: Sequence[str] = (), last_step: str = ""
+) -> str:
     """The page. `history` holds past runs' rows of `ebops_runs`, the oldest first. `notes` say what was read."""
     summary, places = summarise(run), Places(run.source)
     sightings, untested = sightings_of(run), untested_rows(run)
@@ -75,7 +77,7 @@ def render_report(run: Run, subject: str = "", history: pd.DataFrame | None = No
         sightings=sightings,
         places=places,
         changed=advice.what_changed(run, summary, logs["changes"]),
-        steps=advice.next_steps(run, summary, sightings, logs, len(left)),
+        steps=advice.next_steps(run, summary, sightings, logs, len(left)) + [advice.Step(last_step)] * bool(last_step),
         was_checked="check" in summary,
         other_tests=_other_tests(run, summary),
         coverage=coverage(summary, usable_columns(run.source.table, run.source.options.id_column, nested=True)),

@@ -184,13 +184,13 @@ def test_an_xcom_can_name_only_its_own_dags_folder(value):
 
 def test_a_token_is_for_one_user_and_dag_and_lapses(monkeypatch):
     token = forgery.token_for("secret", "ada", "dag")
-    assert forgery.is_token_for(token, "secret", "ada", "dag")
+    assert forgery.issued_at(token, "secret", "ada", "dag")
     for other in (("other", "ada", "dag"), ("secret", "bob", "dag"), ("secret", "ada", "other")):
-        assert not forgery.is_token_for(token, *other)
-    assert not forgery.is_token_for("é.é.é", "secret", "ada", "dag")
+        assert not forgery.issued_at(token, *other)
+    assert not forgery.issued_at("é.é.é", "secret", "ada", "dag")
     tomorrow = time.time() + timedelta(days=1).total_seconds()
     monkeypatch.setattr(time, "time", lambda: tomorrow)
-    assert not forgery.is_token_for(token, "secret", "ada", "dag")
+    assert not forgery.issued_at(token, "secret", "ada", "dag")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The overview on a real API server, which is mounted under a path and has rights by DAG."""
 
 import re
+from datetime import UTC, datetime, timedelta
 import threading
 from contextlib import contextmanager
 from functools import partial
@@ -136,6 +137,18 @@ def test_only_the_users_own_form_for_that_dag_decides(site, served):
     assert not decisions(served)
     assert ada.post(ORDERS, data=accepting(token, who="mallory")).status_code == 303
     assert [(one.made.who, one.made.why) for one in decisions(served)] == [("ada", "a stocktake")]
+
+
+def test_a_fault_that_was_found_after_the_form_was_drawn_is_not_accepted(site, served):
+    token = token_of(ada := client_of(site, "ada"))
+    store(served.guarded, ledger("orders", "." * 89 + "s", checked_at=datetime.now(UTC) + timedelta(seconds=5)))
+    assert "checked again in the meantime" in ada.post(ORDERS, data=accepting(token)).text
+    assert not decisions(served)
+
+
+def test_a_skipped_task_shows_no_report(site, served):
+    text = client_of(site, "ada").get(f"reports/{GUARDED}/{quote(served.runs[GUARDED], safe='')}/skipped/-1").text
+    assert re.findall(r">(\w+)</a>", text) == ["reported"]
 
 
 def test_decisions_are_made_and_taken_back_from_airflows_navigation(page, site, served):

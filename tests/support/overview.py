@@ -31,6 +31,7 @@ DAYS = {
     "-": ("untested", Sign("gone"), "The table is gone."),
 }
 _DAGS = """
+from airflow.providers.common.compat.sdk import AirflowSkipException
 from airflow.sdk import DAG, task
 
 for dag_id, folders in {folders!r}.items():
@@ -40,8 +41,15 @@ for dag_id, folders in {folders!r}.items():
         def check(folder, ti=None):
             ti.xcom_push("ebops_ledgers", folder)
 
+        @task
+        def report(is_skipped, ti=None):
+            ti.xcom_push("ebops_report", "/nowhere")
+            if is_skipped:
+                raise AirflowSkipException
+
         for folder in folders:
             check(folder)
+        report.override(task_id="reported")(False), report.override(task_id="skipped")(True)
 """
 
 

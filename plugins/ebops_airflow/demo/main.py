@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     print(f"Running the DAG {_DAG} through Airflow on April and on May, which takes about a minute.", flush=True)
     try:
         airflow.migrate()
-        # A run's data interval is the month that ends at its date.
+        # A run takes the month that ends at its date.
         runs = airflow.run(
             *(
                 {"dag_id": _DAG, "date": f"2013-{month + 1:02}-01T00:00Z"}

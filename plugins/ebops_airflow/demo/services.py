@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import httpx
-import psutil  # type: ignore[import-untyped]
+import psutil
 
 from ebops_airflow.demo.local_airflow import LocalAirflow
 

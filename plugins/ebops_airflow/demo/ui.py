@@ -54,8 +54,9 @@ def _filled(out: Path, port: int) -> Site:
     site = Site.of(airflow, port, {_USER: "admin"})
     print("Repairing a month of weather, and checking two weeks of four tables. This takes a few minutes.", flush=True)
     site.airflow.migrate()
-    # A run looks at the month or day before its date. Midnight is the scheduler's, and no two runs may share a date.
-    runs = [{"dag_id": _REPAIR, "date": f"2013-{weather.DAMAGED_MONTH + later:02}-01T00:00Z"} for later in range(3)]
+    firsts = (datetime(2013, weather.DAMAGED_MONTH + later, 1, tzinfo=UTC) for later in range(3))
+    runs = [{"dag_id": _REPAIR, "date": (first - timedelta(minutes=1)).isoformat()} for first in firsts]
+    # A run looks at the day before its date. Midnight is the scheduler's, and no two runs may share a date.
     runs += [
         {"dag_id": _MONITOR, "date": f"{today - timedelta(ago)}T00:01Z"} for ago in range(fortnight.DAYS - 1, 0, -1)
     ]

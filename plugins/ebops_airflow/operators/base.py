@@ -13,7 +13,6 @@ from ebops.options import Goal, Options, is_file
 from ebops_airflow.arguments import LATE_OPTIONS, OPTIONS, rendered_option, taking_options
 from ebops_airflow.lineage import assets, describe_events, lineage, outlets_with
 from ebops_airflow.links import REPORT_XCOM, ReportLink, report_url
-from ebops_airflow.outdated_reports import withdraw_outdated_reports
 from ebops_airflow.task_labels import show_batch
 
 if TYPE_CHECKING:
@@ -165,7 +164,6 @@ class BatchOperator(EbopsOperator):
     def begin(self, context: Context, sample: int = 0) -> "Progress":
         from ebops_airflow.file_outputs import require_no_input_written
 
-        withdraw_outdated_reports(context)
         progress = self.read(self.options, context, sample) if self.upstream is None else self._take_over()
         # An empty batch has its verdict already.
         verdict = None if len(progress.run.source) else {"rows": 0}

@@ -1,6 +1,7 @@
 """Tell our own forms from another site's. The browser sends Airflow's cookie with both, if they share a domain."""
 
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
 from itsdangerous import BadData, URLSafeTimedSerializer
@@ -13,11 +14,13 @@ def token_for(secret: str, user_id: str, dag_id: str) -> str:
     return URLSafeTimedSerializer(secret, _SALT).dumps([user_id, dag_id])
 
 
-def is_token_for(token: str, secret: str, user_id: str, dag_id: str) -> bool:
+def issued_at(token: str, secret: str, user_id: str, dag_id: str) -> datetime | None:
+    """When the form was drawn, rounded up to a second. None unless it is this user's, for this DAG, and recent."""
     try:
-        return URLSafeTimedSerializer(secret, _SALT).loads(token, _VALID_SECONDS) == [user_id, dag_id]
+        owner, signed = URLSafeTimedSerializer(secret, _SALT).loads(token, _VALID_SECONDS, return_timestamp=True)
     except BadData:
-        return False
+        return None
+    return signed + timedelta(seconds=1) if owner == [user_id, dag_id] else None
 
 
 def is_from_elsewhere(headers: Mapping[str, str], base_url: str) -> bool:

@@ -79,10 +79,10 @@ def decision(
 ) -> Response:
     table = found.table
     refuse = partial(_page_of, table, request, user, sent=form)
-    if not forgery.is_token_for(form.token, request.app.state.secret_key, user.get_id(), table.dag_id):
+    if not (seen_at := forgery.issued_at(form.token, request.app.state.secret_key, user.get_id(), table.dag_id)):
         # What a forger sent must not come back in a form that is ready to go.
         return refuse(403, "The form is out of date, or not your own. Fill it in again.", sent=None)
-    act, who = take_back if form.back else decide, user.get_name() or user.get_id()
+    act, who = take_back if form.back else partial(decide, seen_at=seen_at), user.get_name() or user.get_id()
     try:
         made = act(found.folder.ledgers, table.name, form.action, form.subject, who=who, why=form.why)
     except InputError as error:

@@ -3,6 +3,7 @@
 from html import escape
 from typing import Any
 
+from airflow.models.taskinstance import TaskInstance
 from airflow.models.xcom import XComModel
 from airflow.providers.common.compat.sdk import XCom
 from airflow.sdk import ObjectStoragePath
@@ -22,6 +23,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _MOST_LISTED = 200
+_HAS_RUN = ("success", "failed", "running", "up_for_retry")
 
 router = APIRouter(dependencies=[Depends(require_reader)])
 
@@ -34,6 +36,8 @@ def report(dag_id: str, run_id: str, task_id: str, map_index: str) -> Response:
     from ebops_airflow.tasks import folder_of
 
     in_run = select(XComModel).filter_by(key=REPORT_XCOM, dag_id=dag_id, run_id=run_id)
+    # Airflow drops a cleared task's XComs only when it runs again, so one that is skipped has an earlier try's.
+    in_run = in_run.where(XComModel.task.has(TaskInstance.state.in_(_HAS_RUN)))
     own = in_run.filter_by(task_id=task_id, map_index=int(map_index) if map_index.isdecimal() else -1)
     with create_session() as session:
         if (stored := session.scalars(own).first()) is None:
