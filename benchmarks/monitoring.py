@@ -34,8 +34,10 @@ FROM (SELECT id, 1 + id * 7919 % 104729 % 200 AS product, 1 + id * 6271 % 99991 
 
 def watched(warehouse, folder, table, day):
     ledgers, start = Ledgers.of(UPath(folder), "dag"), FIRST_DAY + day * DAY
-    watch = Watch(warehouse, table, Span(start, start + DAY), ledgers, ledgers.claim(table, "w"), Task("run", "check"))
-    watch.enter(seen := watch.check({}))
+    watch = Watch(
+        warehouse, table, Span(start, start + DAY), {}, ledgers, ledgers.claim(table, "w"), Task("run", "check")
+    )
+    watch.enter(seen := watch.check())
     return seen.cell
 
 

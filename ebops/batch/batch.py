@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ebops.batch import input_tables
-from ebops.batch.drawn import Drawn
+from ebops.batch.background import Background
 from ebops.batch.groups import Group, positions_by_key
 from ebops.batch.random_ids import are_random
 from ebops.batch.row_order import RowOrder
@@ -53,7 +53,7 @@ class Batch:
     library: Library = field(default_factory=Library)  # that the table came in, and the results go back in
     row_orders: Mapping[str, RowOrder] = field(default_factory=dict)  # of "table", and of any "labels"
     is_named_by_cells: bool = False  # the table has no ids, so `ids` quote a few cells of each row
-    drawn: Drawn = field(default_factory=Drawn)
+    background: Background = field(default_factory=Background)
     _kinds: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -220,7 +220,7 @@ class Batch:
         )
         names = [name for name in names if name in wanted]
         parts = options.id_column, self.reference, self.saved_rules, options.ignore_rules, options.seed
-        return Rulebook(self.table, names, *parts, weighs_volume=not self.drawn.is_sampled)
+        return Rulebook(self.table, names, *parts, weighs_volume=not self.background.is_sampled)
 
     @cached_property
     def features(self) -> Floats:

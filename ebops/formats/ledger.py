@@ -17,6 +17,7 @@ class Sign(Struct, frozen=True, omit_defaults=True):
     fault: str  # a fault's name, or "empty", "undated", "doubt", "error" or "gone"
     columns: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()  # the broken ones, where retiring them would let the batch pass
+    detail: str = ""  # a fault's pattern, or an error's cause
 
 
 class Task(Struct, frozen=True, array_like=True):
@@ -34,7 +35,7 @@ class Cell(Struct, frozen=True, omit_defaults=True, kw_only=True):
     reader: str  # the task that read the batch. Two that check one partition have a cell each
     verdict: Verdict
     rows: int = 0
-    undated: int | None = None  # rows of the whole table that have no time, and so lie in no partition
+    undated: tuple[int, int] | None = None  # the table's rows with no time: at the check before, and at this one
     message: str = ""
     signs: tuple[Sign, ...] = ()  # of what still needs a person
     shares: dict[str, float] = {}  # of the rows, by fault
@@ -67,6 +68,7 @@ class Layout(Struct, frozen=True):
     id_column: tuple[str, ...]
     time_column: str | None
     reasons: tuple[str, str]  # for each of the two
+    is_by_day: bool = False  # the time column has no clock
 
 
 class Ledger(Struct, frozen=True, kw_only=True):

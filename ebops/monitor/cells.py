@@ -58,25 +58,30 @@ def standing_of(cell: Cell, ledger: Ledger) -> Standing:
     return next(one for one in entered if one.cell is cell)
 
 
-def incident_of(standing: Standing) -> dict[str, Any] | None:
-    """For a notifier, and ready for JSON."""
+def incident_of(standing: Standing, before: Ledger) -> dict[str, Any] | None:
+    """For a notifier, and ready for JSON. It is not new either if another run has found it in this very partition."""
     if standing.incident is None:
         return None
-    place = standing.incident.cells.index(standing.cell)
-    return {"is_new": not place, "since": standing.incident.since, "partitions": place + 1}
+    cell, place = standing.cell, standing.incident.cells.index(standing.cell)
+    told = (one for one in before.cells if (one.label, one.reader) == (cell.label, cell.reader))
+    was_told = any(one.task.run_id != cell.task.run_id and are_among(cell.signs, one.signs) for one in told)
+    return {"is_new": not place and not was_told, "since": standing.incident.since, "partitions": place + 1}
 
 
 def context_of(standing: Standing, ledger: Ledger) -> list[str]:
     """What earlier partitions and decisions say of this one's fault."""
     if standing.decision:
         return [f"This is expected: {in_words(standing.decision)}"]
-    if (incident := incident_of(standing)) and not incident["is_new"]:
+    if (incident := incident_of(standing, ledger)) and incident["partitions"] > 1:
         return [f"This goes on since {incident['since']}: {incident['partitions']} partitions so far."]
     before = [one for one in standings(ledger) if one.cell.start < standing.cell.start][-1:]
     return [
         f"The same was accepted for {one.cell.label} alone. If it is here to stay, start the history afresh from there."
         for one in before
-        if incident and one.status == "accepted" and are_among(standing.cell.signs, one.cell.signs)
+        if incident
+        and one.decision
+        and one.decision.action == "accept"
+        and are_among(standing.cell.signs, one.cell.signs)
     ]
 
 
@@ -102,4 +107,4 @@ def _sign(fault: str, finding: Mapping[str, Any]) -> Sign:
     """A fault that an order proves stays, whatever rules are retired."""
     is_of_rules = not registry.named(fault).repair or finding.get("pattern") is None
     rules = tuple(dict.fromkeys(rule["name"] for rule in finding.get("rules", ()))) if is_of_rules else ()
-    return Sign(fault, tuple(finding.get("columns", ())), rules[:_MOST_RULES])
+    return Sign(fault, tuple(finding.get("columns", ())), rules[:_MOST_RULES], finding.get("pattern") or "")

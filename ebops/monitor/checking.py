@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from ebops.batch.background import Background
 from ebops.batch.batch import Batch
-from ebops.batch.drawn import Drawn
 from ebops.batch.input_tables import MOST_UNNAMED_COLUMNS
 from ebops.batch.run import Run
 from ebops.faults.verdicts import Checked
@@ -15,11 +15,13 @@ from ebops.pipeline.running import perform
 from ebops.storage.frames import to_frame
 
 
-def checked(rows: pa.Table, options: Options, reference: pa.Table | None = None, drawn: Drawn | None = None) -> Run:
+def checked(
+    rows: pa.Table, options: Options, reference: pa.Table | None = None, background: Background | None = None
+) -> Run:
     frames = to_frame(rows), None, None if reference is None else to_frame(reference)
     batch = Batch.of("check", options, *frames, unordered=("table", "reference"))
-    batch = replace(batch, drawn=drawn or Drawn())
-    return perform(Run(batch, warnings=batch.drawn.warnings), Checked.name)
+    batch = replace(batch, background=background or Background())
+    return perform(Run(batch, warnings=batch.background.warnings), Checked.name)
 
 
 def has_key(rows: pa.Table, columns: Sequence[str]) -> bool:

@@ -10,7 +10,7 @@ from ebops.monitor.spans import WEEK, Span
 from ebops.monitor.standings import fresh_start
 from ebops.wording import counted
 
-_WEEKS, _PARTITIONS, _STATES = 4, 28, 7
+_PARTITIONS, _STATES = 28, 7
 _MOST_UNDATED, _FEWEST_UNDATED = 0.1, 5  # the share at which a column that was never empty is a finding too
 _MOST_ERRATIC = 0.15  # of the partitions differ from their like, in whether they have rows
 
@@ -20,7 +20,7 @@ def why_rows_were_due(sampler: Sampler, span: Span, ledger: Ledger) -> str:
 
     Those are the same hours of earlier weeks. In a table's first week they are other weekdays, or the weekend's.
     """
-    recent, twins = list(map(span.back, range(1, _PARTITIONS + 1))), span.weeks_before(_WEEKS)
+    recent, twins = list(map(span.back, range(1, _PARTITIONS + 1))), span.weeks_before()
     pairs = [(one, one.earlier_by(WEEK) if twins else one.back(1)) for one in recent]
     filled = _filled(sampler, [*twins, *(one for pair in pairs for one in pair)], span, ledger)
     changes = [filled[a.label] != filled[b.label] for a, b in pairs if a.label in filled and b.label in filled]
@@ -68,12 +68,17 @@ def _filled(sampler: Sampler, spans: list[Span], span: Span, ledger: Ledger) -> 
 
 
 def with_undated_rows(cell: Cell, undated: int, column: str, ledger: Ledger) -> Cell:
-    """Rows with no time lie in no partition, so no check would see them. Many new ones are a fault."""
-    before = [one.undated for one in ledger.cells if one.start < cell.start and one.undated is not None]
-    if not before or (new := undated - before[-1]) <= _MOST_UNDATED * (cell.rows + new) or new < _FEWEST_UNDATED:
-        return replace(cell, undated=undated)
-    line = f"{counted(new)} came with no {column} since the run before. They lie in no partition."
+    """Rows with no time lie in no partition, so no check would see them. Many since the last check are a fault.
+
+    It stays with the partition whose check first met them, until they are gone.
+    """
+    sign, counted_before = Sign("undated", (column,)), [one for one in ledger.cells if one.undated]
+    last = max(counted_before, key=lambda one: one.checked_at, default=None)
+    blamed = [one.undated[0] for one in counted_before if one.undated and one.label == cell.label and sign in one.signs]
+    before = blamed[0] if blamed else last.undated[1] if last and last.undated else undated
+    cell, new = replace(cell, undated=(before, undated)), undated - before
+    if new < _FEWEST_UNDATED or new <= _MOST_UNDATED * (cell.rows + new):
+        return cell
+    line = f"{counted(new)} came with no {column} since the check before. They lie in no partition."
     message = f"{cell.message}\n{line}" if cell.signs else line
-    return replace(
-        cell, undated=undated, verdict="faulty", message=message, signs=(*cell.signs, Sign("undated", (column,)))
-    )
+    return replace(cell, verdict="faulty", message=message, signs=(*cell.signs, sign))

@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from ebops.batch.drawn import Drawn
+from ebops.batch.background import Background
 from ebops.batch.run import Run
 from ebops.faults.search import FEWEST_ROWS
 from ebops.monitor.checking import checked, column_sets, has_key
-from ebops.monitor.parts import stacked
 from ebops.monitor.references import Reference
 from ebops.monitor.sampling import Sample
+from ebops.monitor.stacking import stacked
 from ebops.options import Options
 from ebops.pipeline.running import summarise
 from ebops.wording import counted, listed
@@ -27,17 +27,16 @@ class Judged:
     notes: Sequence[str]
     had_reference: bool
 
+    @property
+    def is_faulty(self) -> bool:
+        return self.summaries[0]["outcome"] == "faulty"
+
 
 def judged(sample: Sample, reference: Reference, options: Options, time_column: str | None) -> Judged:
     """A small partition is first tried alone, since other rows would thin its fault. It passes only when pooled."""
     warnings = reference.warnings_on(sample.total)
     alone = _judged(sample.rows, reference, options, time_column, warnings)
-    if (
-        not time_column
-        or sample.total >= FEWEST_ROWS
-        or not reference.parts
-        or alone.summaries[0]["outcome"] == "faulty"
-    ):
+    if not time_column or sample.total >= FEWEST_ROWS or not reference.parts or alone.is_faulty:
         return replace(alone, notes=[*alone.notes, *sample.blind_spots])
     rows, reference, labels = _pooled(sample.rows, reference, [time_column, *options.id_column])
     pooled = _judged(rows, reference, options, time_column, warnings)
@@ -46,6 +45,18 @@ def judged(sample: Sample, reference: Reference, options: Options, time_column: 
         f"{counted(len(rows) - sample.total)} of {listed(labels)}."
     )
     return replace(pooled, notes=[*pooled.notes, note])
+
+
+def judged_with_appended(whole: Judged, appended: Sample | None, reference: Reference, options: Options) -> Judged:
+    """A sampled table's new rows get a check of their own, which counts if it alone finds a fault."""
+    if (
+        appended is None
+        or whole.is_faulty
+        or not (own := _judged(appended.rows, reference, options, None, ())).is_faulty
+    ):
+        return whole
+    note = f"This report is of the {counted(appended.total)} that were added since the last good state."
+    return replace(own, notes=[*own.notes, note, *appended.blind_spots])
 
 
 def _judged(
@@ -60,7 +71,7 @@ def _judged(
     trusted, runs, notes = reference.rows, [], reference.notes
     for columns in (sets := column_sets(rows.column_names, options, time_column)):
         known = None if trusted is None else trusted.select(_columns_like(trusted, columns, rows.column_names))
-        runs.append(checked(rows.select(columns), options, known, Drawn(True, tuple(warnings), reference.doubt)))
+        runs.append(checked(rows.select(columns), options, known, Background(True, tuple(warnings), reference.doubt)))
     ranked = sorted(((run, summarise(run)) for run in runs), key=lambda one: _GRAVEST_FIRST.index(one[1]["outcome"]))
     if len(sets) > 1:
         notes.append(

@@ -1,6 +1,7 @@
 """The samples of earlier partitions, kept so that the warehouse gives each only once."""
 
 import hashlib
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -37,11 +38,12 @@ class KeptSamples:
     def forget(self, start: datetime, partition: Partition) -> None:
         self._remove(self._path(start, partition))
 
-    def prune(self, oldest_in_use: datetime) -> None:
-        names = [name for name in files_under(self.folder) if name.endswith(".parquet") and "/" not in name]
+    def prune(self, oldest_in_use: datetime, spared: Collection[datetime]) -> None:
+        names = [name for name in files_under(self.folder) if name.endswith(".parquet")]
         older = sorted({stamp for name in names if (stamp := name.partition("-")[0]) < _stamp(oldest_in_use)})
+        stale = set(older[:-_SPARE]) - set(map(_stamp, spared))
         for name in names:
-            if name.partition("-")[0] in older[:-_SPARE]:
+            if name.partition("-")[0] in stale:
                 self._remove(self.folder / name)
 
     def _path(self, start: datetime, partition: Partition) -> AnyPath:

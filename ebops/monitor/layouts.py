@@ -3,18 +3,20 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import pandas as pd
 import pyarrow as pa
 from msgspec import UNSET
 
+from ebops.errors import InputError
 from ebops.formats.ledger import Layout
 from ebops.monitor.settings import Settings
 from ebops.monitor.spans import DAY, Span
 from ebops.storage.warehouses.session import Session
 from ebops.storage.warehouses.sources import Rows
 from ebops.storage.warehouses.sql import Bound, Sql, counts_of
-from ebops.storage.warehouses.types import family
+from ebops.storage.warehouses.types import family, has_zone
 from ebops.wording import listed
 
 # What a column's name says of its times, from the likeliest to be those of arrival to the least.
@@ -37,8 +39,9 @@ _ROWS_TO_PROVE_A_KEY = 1000
 def span_on(session: Session, rows: Rows, column: str, period: Span) -> Span:
     """The run's period as a column of this type can hold it."""
     sql_type = rows.columns[column]
-    has_clock = family(sql_type) in ("date", "timestamp") and not session.is_date(sql_type)
-    return replace(period if has_clock else period.in_days(), column=column)
+    # A time with no zone may be in UTC or local. West of Greenwich, a day by its own clock is whole on either reading.
+    is_western = (period.end.utcoffset() or timedelta()) < timedelta() and not has_zone(sql_type)
+    return replace(period if _has_clock(session, sql_type) and not is_western else period.in_days(), column=column)
 
 
 def layout_of(
@@ -51,13 +54,17 @@ def layout_of(
     total = rows.count(rows.within({}))[0] if UNSET in (given.time_column, given.id_column) else 1
     if given.time_column is not UNSET:
         time_column, why_time, is_final = given.time_column, _GIVEN, True
+        if time_column is not None:
+            _require_times(session, rows, time_column)
     else:
         time_column, why_time, is_final = _time_column(session, rows, period, total) if total else (None, _EMPTY, False)
     if given.id_column is not UNSET:
-        return Layout(given.id_column, time_column, (_GIVEN, why_time)), is_final
-    span = span_on(session, rows, time_column, period) if time_column else None
-    key, why_key = _key(session, table, rows, span) if total else ((), _EMPTY)
-    return Layout(key, time_column, (why_key, why_time)), is_final and total > 0
+        key, why_key = given.id_column, _GIVEN
+    else:
+        span = span_on(session, rows, time_column, period) if time_column else None
+        key, why_key = _key(session, table, rows, span) if total else ((), _EMPTY)
+    is_by_day = time_column is not None and not _has_clock(session, rows.columns[time_column])
+    return Layout(key, time_column, (why_key, why_time), is_by_day), is_final and total > 0
 
 
 def layout_in_words(layout: Layout) -> list[str]:
@@ -65,6 +72,10 @@ def layout_in_words(layout: Layout) -> list[str]:
     time = f"Rows arrive by {layout.time_column}"
     time = time if layout.time_column else "The whole table is compared with its earlier states"
     return [f"{choice}: {reason}." for choice, reason in zip((key, time), layout.reasons, strict=True)]
+
+
+def _has_clock(session: Session, sql_type: str) -> bool:
+    return family(sql_type) in ("date", "timestamp") and not session.is_date(sql_type)
 
 
 def _still_fits(kept: Layout, given: Settings, rows: Rows) -> bool:
@@ -101,8 +112,7 @@ def _time_column(session: Session, rows: Rows, period: Span, total: int) -> tupl
 
 def _counts(session: Session, rows: Rows, span: Span) -> tuple[int, int, int, int, bool]:
     """The rows with a time, in the future, of late, and since this partition began; whether they fill several."""
-    column, is_text = rows.columns.quoted[span.column], family(rows.columns[span.column]) == "text"
-    filled: Sql = [f"{column} LIKE ", Bound("____-__-__%")] if is_text else [f"{column} IS NOT NULL"]
+    column, filled = rows.columns.quoted[span.column], _is_a_time(session, rows, span.column)
     bounds = [f"{pd.Timestamp.now('UTC') + 2 * DAY:%Y-%m-%d}"]
     bounds += [one.partition[span.column]["start"] for one in (span.back(_RECENT), span)]
     conditions = [filled, *(rows.within({span.column: {"start": bound}}) for bound in bounds)]
@@ -110,6 +120,20 @@ def _counts(session: Session, rows: Rows, span: Span) -> tuple[int, int, int, in
     *numbers, first, last = session.read(["SELECT ", *counts_of(conditions), ends, *rows.clauses(filled)]).columns
     have, ahead, recent, since = (int(one[0].as_py()) for one in numbers)
     return have, ahead, recent, since, _lie_apart(first, last, span.length)
+
+
+def _is_a_time(session: Session, rows: Rows, name: str) -> Sql:
+    column, is_typed = rows.columns.quoted[name], session.enforces_types and family(rows.columns[name]) != "text"
+    return [f"{column} IS NOT NULL"] if is_typed else [f"{column} LIKE ", Bound("____-__-__%")]
+
+
+def _require_times(session: Session, rows: Rows, name: str) -> None:
+    """Any other values would leave every partition empty."""
+    if family(rows.columns[name]) in ("date", "timestamp", "text") or not session.enforces_types:
+        _, filled = rows.count(rows.within({}), [name])
+        if rows.count(_is_a_time(session, rows, name))[0] >= (1 - _MOST_STRAYS) * filled:
+            return
+    raise InputError(f"The time_column {name!r} must hold dates, timestamps, or text such as 2026-01-31.")
 
 
 def _lie_apart(first: pa.ChunkedArray, last: pa.ChunkedArray, length: pd.Timedelta) -> bool:

@@ -62,8 +62,9 @@ class Ledgers:
             write_bytes(msgspec.json.encode(ledger), self._path(table))
         return ledger
 
-    def samples_of(self, table: str) -> AnyPath:
-        return self.folder / "samples" / _file_name(table)
+    def samples_of(self, table: str, reader: str) -> AnyPath:
+        """Two tasks may read other columns of one table, so each has its own."""
+        return self.folder / "samples" / _file_name(table) / safe_name(reader)
 
     def _path(self, table: str) -> AnyPath:
         return self.folder / "tables" / f"{_file_name(table)}.json"
@@ -74,6 +75,11 @@ def with_cells(ledger: Ledger, cells: Iterable[Cell], most: int | None = MOST_CE
     latest = {(cell.label, cell.reader): cell for cell in (*ledger.cells, *cells)}
     in_order = sorted(latest.values(), key=lambda cell: (cell.start, cell.label))
     return replace(ledger, cells=tuple(in_order[-most:] if most else in_order))
+
+
+def read_by(ledger: Ledger, reader: str) -> Ledger:
+    """As one task sees it. What another passed may have been other columns, but any task's fault counts."""
+    return replace(ledger, cells=tuple(cell for cell in ledger.cells if cell.reader == reader or cell.signs))
 
 
 def _file_name(table: str) -> str:

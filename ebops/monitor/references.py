@@ -1,7 +1,8 @@
 """From the parts that were drawn to the reference that a batch is judged by."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 import pyarrow as pa
@@ -10,7 +11,8 @@ from ebops.errors import InputError
 from ebops.faults.verdicts import Checked
 from ebops.monitor.checking import checked, column_sets
 from ebops.monitor.kept_samples import KeptSamples
-from ebops.monitor.parts import Part, stacked
+from ebops.monitor.parts import Part
+from ebops.monitor.stacking import stacked
 from ebops.monitor.vetting import vetted
 from ebops.options import Options
 from ebops.rulebook.volume import Volume
@@ -50,14 +52,14 @@ class Reference:
             used = f"The reference is {len(labels):,} partitions from {labels[-1]} to {labels[0]}."
         return [used, *(f"{part.label} is left out of the reference: {why}." for part, why in self.left_out.items())]
 
-    def keep_in(self, kept: KeptSamples) -> None:
+    def keep_in(self, kept: KeptSamples, spared: Collection[datetime] = ()) -> None:
         """Save the samples that were read for it, and drop those that are long out of use."""
-        dated = [(part, part.start) for part in self.parts if part.start]
+        dated = [(part, part.start) for part in self.parts if part.start and not part.is_extra]
         for part, start in dated:
             if part.is_to_be_kept:
                 kept.write(start, part.partition, part.sample)
         if dated:
-            kept.prune(min(start for _, start in dated))
+            kept.prune(min(start for _, start in dated), spared)
 
     def warnings_on(self, rows: int) -> list[str]:
         """Of a change in the number of rows, by the warehouse's counts."""

@@ -64,7 +64,7 @@ class Sampler:
         order = [options.order_by, None if is_serial else time_column, *(ids or sortable[:_MOST_TIE_BREAKERS])]
         named = [name for name in dict.fromkeys(order) if name]
         source.columns.require(named, "the table")
-        return cls(session, source, columns, named or list(columns)[:1], size)
+        return cls(session, source, columns, named, size)
 
     def counts(self, partitions: Sequence[Partition], around: Partition) -> list[int]:
         """The rows of each partition, in one pass. The database can prune by the one `around` them all."""
@@ -76,9 +76,10 @@ class Sampler:
         if (total := self.source.count(within)[0]) <= self.size:
             return Sample(rows := self.session.select(self.columns, self.source.clauses(within)), len(rows))
         length, step = self._stretches(total)
+        order = self.source.columns.listed(self.order) or "(SELECT NULL)"
         numbered: Sql = [
             f"SELECT {self.columns.listed(self.columns)}, ",
-            f"ROW_NUMBER() OVER (ORDER BY {self.source.columns.listed(self.order)}) - 1 AS ebops_place",
+            f"ROW_NUMBER() OVER (ORDER BY {order}) - 1 AS ebops_place",
             *self.source.clauses(within),
         ]
         spaced = f"MOD(ebops_place, {step}) < {length}"

@@ -32,6 +32,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         options = Options.of(**{name: given[name] for name in Options.__struct_fields__ if name in given})
         own = {name: given[name] for name in cls.__struct_fields__[1:] if name in given}
         own |= {"id_column": options.id_column} if "id_column" in own else {}
+        own |= {"ignore_columns": [own["ignore_columns"]]} if isinstance(own.get("ignore_columns"), str) else {}
         try:
             return msgspec.convert(own | {"options": msgspec.to_builtins(options)}, cls, strict=False)
         except msgspec.ValidationError as error:

@@ -12,6 +12,7 @@ from ebops.storage.warehouses.partitions import ZONE, Partition
 from ebops.storage.warehouses.types import moment_of
 
 HOUR, DAY, WEEK = pd.Timedelta(hours=1), pd.Timedelta(days=1), pd.Timedelta(weeks=1)
+_REPEATS = 4
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,14 @@ class Span:
         )
         return replace(self, start=start, end=end)
 
-    def weeks_before(self, weeks: int) -> list[Self]:
+    def weeks_before(self) -> list[Self]:
         """The same hours of earlier weeks. A span of a week or more has none."""
-        return [self.earlier_by(WEEK * count) for count in range(1, weeks + 1) if self.length < WEEK]
+        return [self.earlier_by(WEEK * count) for count in range(1, _REPEATS + 1) if self.length < WEEK]
+
+    def habits(self) -> list[list[Self]]:
+        """Its like in earlier weeks and, for a part of a day, on earlier days. In each list the latest is first."""
+        daily = [self.earlier_by(DAY * count) for count in range(1, _REPEATS + 1) if self.length < DAY]
+        return [spans for spans in (self.weeks_before(), daily) if spans]
 
     def overlaps(self, other: "Span") -> bool:
         return self.begins < _in_utc(other.end) and other.begins < _in_utc(self.end)

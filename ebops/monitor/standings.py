@@ -3,7 +3,7 @@
 Nothing here is stored, so a decision that is taken back leaves no trace in a verdict.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -72,10 +72,14 @@ def with_retired_rules(options: Options, ledger: Ledger) -> Options:
     return options.but(ignore_rules=tuple(dict.fromkeys([*options.ignore_rules, *retired])))
 
 
-def decisions_behind(ledger: Ledger, start: datetime) -> tuple[str, ...]:
-    """The ids of those that a check of the partition that begins at `start` goes by."""
-    restart = fresh_start(ledger, start)
-    return tuple(one.id for one in in_force(ledger) if one.action == "retire" or one is restart)
+def decisions_behind(ledger: Ledger, start: datetime, *, is_whole_table: bool = False) -> tuple[str, ...]:
+    """The ids of those that a check of the partition that begins at `start` goes by.
+
+    In a whole table, the rows that were accepted earlier are still there.
+    """
+    restart, active = fresh_start(ledger, start), in_force(ledger)
+    stay = [one for one in active if is_whole_table and one.action == "accept" and one.start and one.start < start]
+    return tuple(one.id for one in active if one.action == "retire" or one is restart or one in stay)
 
 
 def fresh_start(ledger: Ledger, start: datetime) -> Decision | None:
@@ -84,14 +88,27 @@ def fresh_start(ledger: Ledger, start: datetime) -> Decision | None:
     return max(restarts, key=lambda one: one.start or start, default=None)
 
 
-def are_among(signs: Iterable[Sign], known: Iterable[Sign]) -> bool:
-    """Whether each is a known fault. One fault may go by two names on two days, so its columns decide."""
-    marks = {mark for sign in known for mark in _marks(sign)}
-    return all(not marks.isdisjoint(_marks(sign)) for sign in signs)
+def are_among(signs: Iterable[Sign], known: Collection[Sign]) -> bool:
+    """Whether each goes on from a known fault. One fault may go by two names on two days, so its columns count."""
+    return all(any(_goes_on(sign, other) for other in known) for sign in signs)
 
 
-def _marks(sign: Sign) -> list[tuple[bool, str]]:
-    return [(True, column) for column in sign.columns] or [(False, sign.fault)]
+def _goes_on(sign: Sign, known: Sign) -> bool:
+    if not sign.columns or not known.columns:
+        return (sign.fault, sign.columns) == (known.fault, known.columns)
+    is_same_way = not sign.rules or not known.rules or not _laws(sign).isdisjoint(_laws(known))
+    return is_same_way and not set(sign.columns).isdisjoint(known.columns)
+
+
+def _is_covered(sign: Sign, accepted: Sign) -> bool:
+    """Stricter than going on, since it lets a batch pass: no other column, and no other kind of rule."""
+    is_alike = (sign.fault, sign.detail) == (accepted.fault, accepted.detail)
+    return is_alike and set(sign.columns) <= set(accepted.columns) and _laws(sign) <= _laws(accepted)
+
+
+def _laws(sign: Sign) -> set[str]:
+    """Such as "form" or "fullness". Which rules of a law are broken varies with the reference."""
+    return {rule.partition("(")[0] for rule in sign.rules}
 
 
 def _accepting(cell: Cell, active: Sequence[Decision]) -> Decision | None:
@@ -99,7 +116,7 @@ def _accepting(cell: Cell, active: Sequence[Decision]) -> Decision | None:
     retired = {one.subject: one for one in active if one.action == "retire" and cell.checked_at < one.made.when}
     used = []
     for sign in cell.signs:
-        by = [one for one in active if _reaches(one, cell) and are_among([sign], one.signs)]
+        by = [one for one in active if _reaches(one, cell) and any(_is_covered(sign, known) for known in one.signs)]
         if not by and not (sign.rules and all(rule in retired for rule in sign.rules)):
             return None
         used += by or [retired[rule] for rule in sign.rules]

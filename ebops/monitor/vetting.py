@@ -5,7 +5,7 @@ since rules learnt from all of them would make room for the very fault that is s
 voters is left out. Where that leaves none, the batch votes too. If that settles nothing, nobody can tell who is right.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from ebops.batch.input_tables import MOST_UNNAMED_COLUMNS
 from ebops.columns.reader import Reader
-from ebops.monitor.parts import Part, stacked
+from ebops.monitor.parts import Part
+from ebops.monitor.stacking import stacked
 from ebops.numerics.threads import serial_blas
 from ebops.options import Options
 from ebops.rulebook.book import Rulebook
@@ -67,7 +68,7 @@ def vetted(parts: Sequence[Part], batch: pa.Table, options: Options) -> Vetted:
         outvoted = _outvoted(voters, voters)
         if len(outvoted) == len(voters) or (len(parts) == 1 and not parts[0].holds_several):
             outvoted = _outvoted(voters, [*voters, today])
-        for voter in _weekly(voters, today) if outvoted else ():
+        for voter in _habitual(voters, today) if outvoted else ():
             outvoted.pop(voter, None)
     reasons = {
         part: f"it breaks the others' rules in {listed(names)}"
@@ -98,11 +99,12 @@ def _outvoted(tried: Sequence[_Voter], voters: Sequence[_Voter]) -> dict[_Voter,
     return outvoted
 
 
-def _weekly(voters: Sequence[_Voter], today: _Voter) -> list[_Voter]:
-    """A day that is like the batch in both of the last two weeks differs from the others by nature."""
-    twins = [voter for voter in voters if all(part.is_same_weekday for part in voter.parts)]
-    is_habit = len(twins) > 1 and not any(one.objection_to(today) or today.objection_to(one) for one in twins)
-    return twins * is_habit
+def _habitual(voters: Sequence[_Voter], today: _Voter) -> Iterator[_Voter]:
+    """Partitions that are like the batch at the same time of two weeks, or of two days, differ by nature."""
+    for habit in {habit for voter in voters for part in voter.parts for habit in part.habits}:
+        twins = [voter for voter in voters if all(habit in part.habits for part in voter.parts)]
+        if len(twins) > 1 and not any(one.objection_to(today) or today.objection_to(one) for one in twins):
+            yield from twins
 
 
 def _grouped(parts: Sequence[Part]) -> list[list[Part]]:

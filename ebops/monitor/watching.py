@@ -11,11 +11,11 @@ from ebops.errors import EbopsError, InputError
 from ebops.formats.ledger import Cell, Layout, Ledger, Sign, Task
 from ebops.monitor.cells import Place, as_history, cell_of
 from ebops.monitor.emptiness import why_a_table_was_due, why_rows_were_due, with_undated_rows
-from ebops.monitor.judging import judged
+from ebops.monitor.judging import judged, judged_with_appended
 from ebops.monitor.kept_samples import KeptSamples
 from ebops.monitor.layouts import layout_in_words, layout_of, span_on
-from ebops.monitor.ledgers import Ledgers, with_cells
-from ebops.monitor.parts import Drawer, Part, earlier_states
+from ebops.monitor.ledgers import Ledgers, read_by, with_cells
+from ebops.monitor.parts import Drawer, Part
 from ebops.monitor.past import Past
 from ebops.monitor.references import Reference
 from ebops.monitor.sampling import Sample, Sampler
@@ -23,6 +23,7 @@ from ebops.monitor.schemas import GONE, matches
 from ebops.monitor.settings import FEWEST_SAMPLED, Settings
 from ebops.monitor.spans import Span
 from ebops.monitor.standings import decisions_behind, with_retired_rules
+from ebops.monitor.states import appended_rows, earlier_states, states_before_decisions
 from ebops.options import Options
 from ebops.report.page import render_report
 from ebops.storage.warehouses.session import Session, Warehouse
@@ -51,17 +52,18 @@ class Watch:
     warehouse: Warehouse
     table: str
     period: Span
+    given: Mapping[str, Any]  # the user's settings
     ledgers: Ledgers
     ledger: Ledger  # as it was before this run
     task: Task
 
-    def check(self, given: Mapping[str, Any]) -> Watched:
-        """Under the `given` settings. The warehouse is let go before anything is computed."""
-        settings = Settings.of(given)
+    def check(self) -> Watched:
+        """The warehouse is let go before anything is computed."""
+        settings = Settings.of(self.given)
         period, source = self.period.back(settings.lag), Source(self.table, spelled=settings.columns)
         with self.warehouse.transaction() as session:
             if session.column_types(self.table) is None:
-                return self._untested(GONE, "The table is not there, or may no longer be read.")
+                return self._untested(GONE, "The table is not there, may no longer be read, or has a dot in its name.")
             session.spare_memory()
             table = source.open(session)
             layout, is_final = layout_of(session, self.table, table, period, settings, self.ledger.layout)
@@ -72,9 +74,11 @@ class Watch:
             sampler = self._sampler(session, rows, options, layout, settings)
             sample = sampler.read(rows.within(place.partition))
             drawn = self._drawn(sampler, span, place, settings.reference_runs) if sample.total else []
+            is_thin = not span and drawn and not sample.is_whole
+            appended = appended_rows(sampler, layout.id_column, drawn[0]) if is_thin else None
             empty = None if sample.total else self._empty(sampler, span, place)
             undated = table.count(table.within({span.column: None}))[0] if span else 0
-        watched = empty or self._judged(place, sample, drawn, options, layout)
+        watched = empty or self._judged(place, sample, appended, drawn, options, layout)
         cell = with_undated_rows(watched.cell, undated, span.column, self.ledger) if span else watched.cell
         notes = watched.notes or layout_in_words(layout)
         return replace(watched, cell=cell, layout=layout if is_final else None, notes=notes)
@@ -83,7 +87,7 @@ class Watch:
         """A table that can't be checked must not look as if all were well. A driver's own text stays in the log."""
         is_own = isinstance(error, EbopsError)
         cause = str(error).partition("\n")[0] if is_own else f"The task's log has the {type(error).__name__}."
-        return self._untested("error", f"The check could not run.\n{cause[:_MOST_CHARACTERS]}")
+        return self._untested("error", "The check could not run.", cause[:_MOST_CHARACTERS])
 
     def enter(self, watched: Watched) -> Ledger:
         def change(ledger: Ledger) -> Ledger:
@@ -91,8 +95,19 @@ class Watch:
 
         return self.ledgers.update(self.ledger.table, change)
 
-    def _untested(self, sign: str, message: str) -> Watched:
-        return Watched(self._place(self.period).cell("untested", message, signs=(Sign(sign),), has_report=False))
+    def _untested(self, fault: str, message: str, cause: str = "") -> Watched:
+        """It takes the place that the check's verdict would have had. A fault that was found there before stays."""
+        lag, layout = str(self.given.get("lag", 0)), self.ledger.layout
+        period = self.period.back(int(lag) if lag.isdecimal() else 0)
+        place = self._place(period.in_days() if layout and layout.is_by_day else period)
+        sign, lines = Sign(fault, detail=cause), [message, *filter(None, [cause])]
+        cell = place.cell("untested", "\n".join(lines), signs=(sign,), has_report=False)
+        for old in self.ledger.cells:
+            if (old.label, old.reader, old.verdict) == (cell.label, cell.reader, "faulty"):
+                signs = (*(one for one in old.signs if one.fault != fault), sign)
+                message = "\n".join(dict.fromkeys([*old.message.splitlines(), *lines]))
+                cell = msgspec.structs.replace(old, signs=signs, message=message, task=cell.task, has_report=False)
+        return Watched(cell)
 
     def _place(self, span: Span) -> Place:
         return Place(span.label, span.begins, span.partition if span.column else {}, self.task.task_id, self.task)
@@ -108,10 +123,11 @@ class Watch:
         return Sampler.of(session, rows, columns, options, layout.time_column, size)
 
     def _drawn(self, sampler: Sampler, span: Span | None, place: Place, runs: int) -> list[Part]:
+        own = read_by(self.ledger, place.reader)
         if span is None:
-            parts = earlier_states(self.ledger, place.start, self._kept, runs)
+            parts = earlier_states(own, place.start, self._kept, runs)
         else:
-            past = Past.in_ledger(self.ledger, place.partition, place.start)
+            past = Past.in_ledger(own, place.partition, place.start)
             parts = Drawer(sampler, span, past, self._kept).draw(runs)
         unread = set(sampler.source.columns) - set(sampler.columns)
         return [part.without(unread) for part in parts]
@@ -122,12 +138,16 @@ class Watch:
         message = f"There are no rows. {due or 'None were due, to go by earlier partitions.'}"
         return Watched(place.cell("empty", message, signs=(Sign("empty"),) * bool(due), has_report=False))
 
-    def _judged(self, place: Place, sample: Sample, drawn: list[Part], options: Options, layout: Layout) -> Watched:
+    def _judged(
+        self, place: Place, sample: Sample, appended: Sample | None, drawn: list[Part], options: Options, layout: Layout
+    ) -> Watched:
         reference = Reference.of(drawn, sample.rows, options)
-        seen = judged(sample, reference, options, layout.time_column)
-        reference.keep_in(self._kept)
+        seen = judged_with_appended(
+            judged(sample, reference, options, layout.time_column), appended, reference, options
+        )
+        reference.keep_in(self._kept, states_before_decisions(self.ledger))
         self._kept.write(place.start, place.partition, sample)
-        under = decisions_behind(self.ledger, place.start)
+        under = decisions_behind(self.ledger, place.start, is_whole_table=not place.partition)
         first, *others = (cell_of(place, one, had_reference=seen.had_reference, under=under) for one in seen.summaries)
         further = [line for one in others if one.signs for line in one.message.splitlines()[1:]]
         cell = msgspec.structs.replace(
@@ -143,4 +163,4 @@ class Watch:
 
     @property
     def _kept(self) -> KeptSamples:
-        return KeptSamples(self.ledgers.samples_of(self.ledger.table))
+        return KeptSamples(self.ledgers.samples_of(self.ledger.table, self.task.task_id))

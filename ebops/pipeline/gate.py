@@ -38,7 +38,7 @@ class Examination:
             verdicts[fault] = verdict_of(seen) if isinstance(seen, Evidence) else plain_verdict("untested", str(seen))
         for fault, parts in self._found.items():
             suspects[fault] = np.unique(np.concatenate([part.rows for part in parts]))
-        if (doubt := self.batch.drawn.doubt) and not suspects:
+        if (doubt := self.batch.background.doubt) and not suspects:
             verdicts |= dict.fromkeys(with_status(verdicts, "passed")[-1:], plain_verdict("untested", doubt))
         return Checked(verdicts=verdicts, suspects=suspects)
 
@@ -125,7 +125,7 @@ def _tested(fault: Fault, batch: Batch, earlier: Mapping[str, Examined]) -> Exam
 
 def needs_repair(run: Run) -> bool:
     checked = run.find(Checked)
-    return checked is None or bool(checked.with_status("found"))
+    return checked is None or (bool(checked.with_status("found")) and not run.source.background.is_accepted)
 
 
 def repairable(goal: Goal) -> list[Fault]:

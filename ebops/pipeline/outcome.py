@@ -17,7 +17,8 @@ MOST_IN_DOUBT = 0.05  # of the rows of a usable output
 def outcome(run: Run) -> str:
     """A repair is "partial" if a fault or a doubt is left. A check alone that finds a fault is "faulty"."""
     first, second = Checked.of(run), Rechecked.of(run)
-    if not run.edits and not run.find(Rechecked) and first.with_status("found"):
+    is_unrepaired = not run.edits or not needs_repair(run)
+    if is_unrepaired and not run.find(Rechecked) and first.with_status("found"):
         return "faulty"
     if not needs_repair(run):
         return "untestable" if first.with_status("untested") else "clean"

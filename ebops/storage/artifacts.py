@@ -12,8 +12,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ebops.batch.background import Background
 from ebops.batch.batch import Batch
-from ebops.batch.drawn import Drawn
 from ebops.batch.row_order import RowOrder
 from ebops.batch.run import Output, Run, Stored
 from ebops.errors import StorageError
@@ -32,7 +32,7 @@ TABLES = ("table", "labels", "reference")
 _INPUTS = (*TABLES, *(f"{name}.cells" for name in TABLES))
 _RULES = "rules.json"  # a saved model's, which later tasks must judge by too
 _UNORDERED = b"ebops.unordered"  # in the metadata of a table that a warehouse gave
-_DRAWN = b"ebops.drawn"  # and of one whose reference was drawn from history
+_BACKGROUND = b"ebops.background"  # and of one that has a history
 _UNWRITTEN = ""  # in place of a digest, while a folder is being written
 
 
@@ -70,8 +70,10 @@ class Progress:
             origin.goal, origin.options, **frames, unordered=unordered, row_orders=origin.row_orders, has_index=False
         )
         origin = msgspec.structs.replace(origin, row_orders=dict(batch.row_orders))
-        drawn = msgspec.json.decode((inputs["table"].schema.metadata or {}).get(_DRAWN, b"{}"), type=Drawn)
-        return cls(Run(replace(batch, drawn=drawn), warnings=(*notes, *drawn.warnings)), origin, inputs)
+        background = msgspec.json.decode(
+            (inputs["table"].schema.metadata or {}).get(_BACKGROUND, b"{}"), type=Background
+        )
+        return cls(Run(replace(batch, background=background), warnings=(*notes, *background.warnings)), origin, inputs)
 
     @classmethod
     def load(cls, folder: AnyPath, **changed: Any) -> "Progress":
@@ -102,6 +104,11 @@ class Progress:
         return replace(
             progress, run=run, folders=chain, stored=run.outputs, changed_options=last.changed_options | changed
         )
+
+    def accepted(self) -> "Progress":
+        """With the note that its faults are expected, for the tasks that continue from this one."""
+        background = msgspec.structs.replace(self.run.source.background, is_accepted=True)
+        return replace(self, inputs={**self.inputs, "table": with_background(self.inputs["table"], background)})
 
     def save(self, folder: AnyPath, report: str | None = None) -> None:
         """Store what is new."""
@@ -167,8 +174,8 @@ def remove_older(root: AnyPath, limit: datetime) -> int:
     return removed
 
 
-def noted_as_drawn(table: pa.Table, drawn: Drawn) -> pa.Table:
-    return table.replace_schema_metadata((table.schema.metadata or {}) | {_DRAWN: msgspec.json.encode(drawn)})
+def with_background(table: pa.Table, background: Background) -> pa.Table:
+    return table.replace_schema_metadata((table.schema.metadata or {}) | {_BACKGROUND: msgspec.json.encode(background)})
 
 
 def _noted_as_unordered(table: pa.Table) -> pa.Table:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ebops.monitor.standings import with_retired_rules
 from ebops.options import Goal, Options
-from ebops.storage.artifacts import Origin, Progress, noted_as_drawn
+from ebops.storage.artifacts import Origin, Progress, with_background
 from ebops.storage.history.outputs import FRAME, source_name
 from ebops_airflow.arguments import rendered_partition
 from ebops_airflow.inputs import BatchInputs, name_of, read_input
@@ -36,7 +36,7 @@ def read_batch(
     origin = Origin(goal, with_retired_rules(options, entry.ledger), conn_id, name, partition, inputs.files)
     tables["table"] = entry.noted_on(tables["table"])
     if inputs.reference_runs is not None:
-        reference, drawn = reference_from_history(inputs, origin, entry, tables["table"], log)
-        tables["table"] = noted_as_drawn(tables["table"], drawn)
+        reference, background = reference_from_history(inputs, origin, entry, tables["table"], log)
+        tables["table"] = with_background(tables["table"], background)
         tables |= {} if reference is None else {"reference": reference}
     return Progress.start(origin, tables, inputs.in_a_warehouse)

@@ -32,6 +32,7 @@ class BatchInputs:
     reference_partition: Mapping[str, Any] | None
     reading: Mapping[str, Any] | None
     reference_runs: int | str | None
+    may_move_values: bool  # so only partitions that passed may serve as the reference
     # These three say where earlier runs left their verdicts, for `reference_runs`.
     output_table: str | None
     artifact_path: str

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from ebops.batch.drawn import Drawn
+from ebops.batch.background import Background
 from ebops.errors import InputError
 from ebops.monitor.kept_samples import KeptSamples
 from ebops.monitor.parts import Drawer, Part
@@ -17,7 +17,6 @@ from ebops.options import is_file
 from ebops.storage.artifacts import Origin
 from ebops.storage.files.runs import read_runs
 from ebops.storage.history.references import recorded_runs, recorded_verdicts
-from ebops.storage.paths import safe_name
 from ebops_airflow import tasks
 from ebops_airflow.arguments import rendered_option
 from ebops_airflow.file_outputs import history_folder
@@ -29,13 +28,15 @@ _MOST_ROWS = 1_000_000  # of all partitions together
 
 def reference_from_history(
     inputs: BatchInputs, origin: Origin, entry: Entry, batch: pa.Table, log: Any
-) -> tuple[pa.Table | None, Drawn]:
+) -> tuple[pa.Table | None, Background]:
     """The rows, unless no earlier partition will do."""
     runs = rendered_option("reference_runs", inputs.reference_runs)
     _require_a_history(inputs, origin, runs)
     span = Span.of(origin.partition)
     # Small partitions are read as they are now. A large one is not worth reading again.
-    kept = KeptSamples(entry.ledgers.samples_of(entry.ledger.table) / safe_name(origin.source_table), takes_whole=False)
+    kept = KeptSamples(
+        entry.ledgers.samples_of(entry.ledger.table, f"{inputs.task[1]} {origin.source_table}"), takes_whole=False
+    )
     if span:
         kept.forget(span.begins, origin.partition)
     options, in_files = origin.options, read_runs(history_folder(inputs.artifact_path, origin, inputs.task))
@@ -51,13 +52,19 @@ def reference_from_history(
         lines = pd.concat([recorded_runs(session, origin.source_table, name_of(inputs.output_table)), in_files])
         past = Past.of(entry.ledger, origin.partition, entry.place.start, *recorded_verdicts(lines, origin.partition))
         sampler = Sampler.of(session, rows, rows.columns, options, span.column if span else None, _MOST_ROWS // runs)
-        drawn = Drawer(sampler, span, past, kept, needed).draw(runs) if len(batch) else list[Part]()
+        drawn = (
+            Drawer(sampler, span, past, kept, needed, not inputs.may_move_values).draw(runs)
+            if len(batch)
+            else list[Part]()
+        )
     reference = Reference.of(drawn, batch, options)
     reference.keep_in(kept)
     for note in reference.notes:
         log.info("%s", note)
     is_sampled = not all(part.sample.is_whole for part in reference.parts)
-    return reference.rows, Drawn(is_sampled, tuple(reference.warnings_on(len(batch))) * is_sampled, reference.doubt)
+    warnings = tuple(reference.warnings_on(len(batch))) * is_sampled
+    is_unvouched = not all(part.has_passed for part in reference.parts)
+    return reference.rows, Background(is_sampled, warnings, reference.doubt, is_unvouched)
 
 
 def _require_a_history(inputs: BatchInputs, origin: Origin, runs: Any) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from croniter import croniter
 
 from ebops.monitor.spans import DAY, HOUR, Span
-from ebops_airflow.schedule_zones import zone_of
+from ebops_airflow.schedule_zones import attribute_of, inner_timetables, zone_of
 
 _NEARLY_A_DAY = DAY - HOUR  # as when the clock is put forward
 
@@ -16,7 +16,8 @@ _NEARLY_A_DAY = DAY - HOUR  # as when the clock is put forward
 def period_of(context: Mapping[str, Any]) -> Span:
     """Its data interval, or else the time between the last two ticks of its schedule, or else the day before.
 
-    It is cut to whole days in the schedule's zone, or to whole hours. So a run at 06:00 looks at yesterday.
+    Between two ticks at one time of day it is cut to whole days in the schedule's zone, and else to whole hours.
+    So a run at 06:00 looks at yesterday.
     """
     run, zone = context["dag_run"], zone_of(context["dag"])
     start, end = (getattr(run, f"data_interval_{edge}", None) for edge in ("start", "end"))
@@ -25,23 +26,24 @@ def period_of(context: Mapping[str, Any]) -> Span:
             context["dag"].timetable, pd.Timestamp(run.logical_date or run.run_after).tz_convert(zone)
         )
     start, end = (pd.Timestamp(edge).tz_convert(zone) for edge in (start, end))
-    if end - start >= _NEARLY_A_DAY:
+    if end - start >= _NEARLY_A_DAY and start.time() == end.time():
         start, end = (_midnight(edge) for edge in (start, end))
-        is_in_utc = not start.utcoffset() and not end.utcoffset() and zone == "UTC"
-        return Span(*(edge.tz_localize(None) if is_in_utc else edge for edge in (start, end)))
+        return Span(*(edge.tz_localize(None) if zone == "UTC" else edge for edge in (start, end)))
     start, end = (edge.tz_convert(None).floor(HOUR) for edge in (start, end))
     return Span(min(start, end - HOUR), end)
 
 
 def _last_ticks(timetable: Any, now: pd.Timestamp) -> tuple[datetime, datetime]:
-    """A timetable's rule is public in the SDK's classes and private in the core's."""
-    rules = (getattr(timetable, name, None) for name in ("expression", "_expression", "delta", "_delta"))
-    rule = next(filter(None, rules), None)
-    if not isinstance(rule, str):
-        return now - (rule or pd.DateOffset(days=1)), now
-    ticks = croniter(rule, (now + timedelta(seconds=1)).to_pydatetime(warn=False))
-    end = ticks.get_prev(datetime)
-    return ticks.get_prev(datetime), end
+    if not (rules := _cron_rules(timetable)):
+        return now - (attribute_of(timetable, "delta") or pd.DateOffset(days=1)), now
+    clocks = [croniter(rule, (now + timedelta(seconds=1)).to_pydatetime(warn=False)) for rule in rules]
+    *_, start, end = sorted({clock.get_prev(datetime) for clock in clocks for _ in range(2)})
+    return start, end
+
+
+def _cron_rules(timetable: Any) -> list[str]:
+    own = attribute_of(timetable, "expression")
+    return [own] if own else [rule for inner in inner_timetables(timetable) for rule in _cron_rules(inner)]
 
 
 def _midnight(moment: pd.Timestamp) -> pd.Timestamp:

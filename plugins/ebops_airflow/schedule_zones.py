@@ -36,7 +36,17 @@ def without_idle_zones(partition: Partition, columns: pa.Schema) -> dict[str, An
 
 
 def zone_of(dag: Any) -> str:
-    """A cron timetable has a zone of its own, which is public in the SDK's classes and private in the core's."""
-    zones = (getattr(dag.timetable, name, None) for name in ("timezone", "_timezone"))
+    """A cron timetable has a zone of its own."""
+    zones = (attribute_of(one, "timezone") for one in (dag.timetable, *inner_timetables(dag.timetable)))
     zone = next(filter(None, zones), dag.timezone)
     return str(getattr(zone, "name", zone))
+
+
+def inner_timetables(timetable: Any) -> list[Any]:
+    """Of one that joins several crons, or a time with assets."""
+    return attribute_of(timetable, "timetables") or list(filter(None, [attribute_of(timetable, "timetable")]))
+
+
+def attribute_of(timetable: Any, name: str) -> Any:
+    """It is public in the SDK's classes, and private in the core's."""
+    return getattr(timetable, name, None) or getattr(timetable, f"_{name}", None)

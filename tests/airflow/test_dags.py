@@ -50,7 +50,7 @@ def test_the_demo_prints_one_screen_for_each_act(out):
     )
     assert (restored > 0.98 * damaged, kept) == (True, sound)
     assert "a filter that dropped the 114 rows where dep_time is empty" in second
-    for words in ("Damage injected", "May: clean", "481 of 481 left alone", "6 were skipped"):
+    for words in ("Damage injected", "May: clean", "481 of 481 left alone", "7 were skipped"):
         assert words in screen
     assert re.search(r"1[89] of 19 restored.* 0 wrongly changed", screen)
     assert "Of 622 rows" in (out / "report.html").read_text()

@@ -1,9 +1,9 @@
 """The overview on a real API server, which is mounted under a path and has rights by DAG."""
 
 import re
-from datetime import UTC, datetime, timedelta
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from html import escape
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer

@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from airflow.providers.common.compat.sdk import AirflowFailException
+from airflow.sdk import DAG
 
-from ebops_airflow import CheckBatchOperator, RepairOperator, past_runs
+from ebops_airflow import CheckBatchOperator, RepairOperator, WritePseudoLabelsOperator, past_runs, repair_group
 from tests.support import shop
 from tests.support.monitors import Monitor, days, label
 from tests.support.tables import faulty_batch, sides
@@ -104,3 +105,36 @@ def test_a_large_partition_is_sampled_once_and_its_size_is_no_warning(check, duc
     page = next((tmp_path / "artifacts").rglob("report.html"))
     assert pd.read_parquet(page.with_name("reference.parquet"))["weight"].notna().all()
     assert "number of rows has changed" not in page.read_text()
+
+
+def swapped(rows):
+    return rows.assign(low=rows["high"], high=rows["low"])
+
+
+def test_partitions_that_nobody_passed_move_no_value(run, duck, tmp_path):
+    duck.load("orders", days(3, d0=swapped, d1=swapped))
+    source = {"table": "orders", "id_column": "id", "partition": {"day": label(2)}, "reference_runs": 7}
+    assert run(RepairOperator, **source)["summary"]["outcome"] == "clean"
+    with DAG("gated") as dag:
+        repair_group(conn_id="warehouse", output_table="out", artifact_path=str(tmp_path), **source)
+    assert dag.get_task("repair.check").may_move_values
+    alone = run(CheckBatchOperator, on_fault="warn", **source)
+    with pytest.raises(AirflowFailException, match="must not move values"):
+        run(RepairOperator, upstream=alone)
+
+
+def test_an_accepted_batch_is_published_as_it_is(run, duck, tmp_path, monkeypatch):
+    followed, monitor = [], Monitor(tmp_path / "artifacts")
+    monkeypatch.setattr(CheckBatchOperator, "skip_all_except", lambda self, ti, names: followed.append(names))
+    branch = {"on_fault": "branch", "follow_if_fault": "repair", "follow_if_clean": "write"}
+    source = {"id_column": "id", "partition": {"id": {"start": 0}}, **SWAPS}
+    run(CheckBatchOperator, **branch, **source)
+    monitor.decide("accept", "id from 0", "given")
+    gate = run(CheckBatchOperator, **branch, **source)
+    written = run(WritePseudoLabelsOperator, upstream=[gate, None], output_table="out")
+    assert (followed, written["summary"]["outcome"], monitor.shown("given")) == (
+        ["repair", "write"],
+        "faulty",
+        ["accepted"],
+    )
+    assert duck.read("out")["low"].tolist() == duck.read("given")["low"].tolist()

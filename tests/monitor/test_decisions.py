@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from airflow.providers.common.compat.sdk import AirflowFailException
 
+from ebops.monitor import kept_samples
 from ebops_airflow import MarkExpectedOperator, when_new
 from ebops_airflow.incidents import IncidentError
 from tests.support import shop
@@ -95,3 +96,38 @@ def test_decisions_made_at_once_are_all_kept(changed, monitor):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda wish: monitor.decide(*wish), wishes))
     assert {(one.action, one.subject) for one in monitor.ledgers.read("orders").decisions} == set(wishes)
+
+
+def test_a_decision_covers_no_other_fault_of_the_same_column(monitor, duck):
+    duck.load("orders", days(5, d3=shop.in_cents, d4=shop.emptied))
+    assert [monitor.check(day).incident["is_new"] for day in (3, 4)] == [True, True]
+    monitor.decide("restart", label(3))
+    assert monitor.shown() == ["accepted", "faulty"]
+    monitor.check(2, id_column="typo")
+    monitor.decide("accept", label(2))
+    assert [monitor.check(2, id_column=name).is_red for name in ("typo", "other")] == [False, True]
+
+
+def test_an_error_on_a_rerun_hides_no_fault_and_lands_on_its_own_partition(monitor, duck):
+    duck.load("orders", days(4, d3=shop.in_cents))
+    monitor.check(4, lag=1)
+    assert [monitor.check(day, lag=1, id_column="typo").subject[-10:] for day in (3, 4)] == [label(2), label(3)]
+    assert monitor.shown() == ["untested", "faulty"]
+
+
+def test_taking_back_a_whole_tables_acceptance_makes_it_red_again_long_after(monitor, duck, monkeypatch):
+    monkeypatch.setattr(kept_samples, "_SPARE", 1)
+    duck.load("stock", days(1).drop(columns="day"))
+    monitor.statuses([0, 1], "stock")
+    duck.run("UPDATE stock SET weight = round(100 * weight)")
+    monitor.check(2, "stock")
+    monitor.decide("accept", label(2), "stock")
+    assert monitor.statuses([3, 4, 5], "stock") == ["sound"] * 3
+    monitor.take_back("accept", label(2), "stock")
+    assert (monitor.shown("stock")[2:], monitor.check(6, "stock").status) == (["faulty", *["untested"] * 3], "faulty")
+
+
+def test_a_partition_that_each_hour_checks_again_is_new_only_once(monitor, duck):
+    duck.load("orders", days(3, d2=shop.in_cents))
+    duck.run("ALTER TABLE orders ALTER day TYPE DATE")
+    assert [monitor.check(3 + hour / 24, hours=1).incident["is_new"] for hour in (3, 6)] == [True, False]

@@ -12,6 +12,7 @@ from ebops.monitor.kept_samples import KeptSamples
 from ebops.monitor.past import Past
 from ebops.monitor.sampling import Sampler
 from ebops.monitor.spans import Span
+from ebops.monitor.stacking import stacked
 from ebops.options import Options
 from ebops.storage.history.outputs import RunKey
 from ebops.storage.history.publishing import record_check
@@ -40,7 +41,7 @@ def drawn(partition, runs=3, needed=()):
         past = Past.of(Ledger(table="readings"), partition, datetime.now(UTC), *recorded_verdicts(lines, partition))
         sampler = Sampler.of(session, rows, rows.columns, Options(), None, 1000)
         found = parts.Drawer(sampler, Span.of(partition), past, KeptSamples(UPath("memory://none")), needed).draw(runs)
-    return parts.stacked([part.sample.rows for part in found]).to_pandas() if found else None
+    return stacked([part.sample.rows for part in found]).to_pandas() if found else None
 
 
 def days(*arguments, **options):

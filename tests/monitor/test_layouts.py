@@ -83,7 +83,11 @@ def test_a_key_that_repeats_is_a_finding_and_no_crash(monitor, duck):
 
 @pytest.mark.parametrize(
     ("settings", "cause"),
-    [({"time_colum": "day"}, "Did you mean 'time_column'"), ({"id_column": "key"}, "no column 'key'")],
+    [
+        ({"time_colum": "day"}, "Did you mean 'time_column'"),
+        ({"id_column": "key"}, "no column 'key'"),
+        *(({"time_column": name}, "must hold dates") for name in ("price", "product")),
+    ],
 )
 def test_a_check_that_cannot_run_is_red_and_says_why(monitor, duck, settings, cause):
     duck.load("orders", ORDERS)
@@ -150,6 +154,7 @@ def test_rows_that_come_with_no_time_are_a_fault_once(monitor, duck):
     duck.run("UPDATE orders SET day = NULL WHERE id BETWEEN 30000 AND 30007")
     bad, after = monitor.check(2), monitor.check(3)
     assert (bad.is_red, "8 rows came with no day" in bad.message, after.is_red) == (True, True, False)
+    assert [monitor.check(day).is_red for day in (1, 2)] == [False, True]
 
 
 def test_a_table_whose_rows_arrive_late_is_checked_that_much_later(monitor, duck):

@@ -7,8 +7,11 @@ import pandas as pd
 import pendulum
 import pytest
 from airflow.sdk import DAG
+from airflow.timetables.trigger import MultipleCronTriggerTimetable
 
+from ebops.monitor.layouts import span_on
 from ebops.monitor.spans import Span
+from ebops.storage.warehouses.sources import Source
 from ebops_airflow.periods import period_of
 
 
@@ -31,6 +34,12 @@ def period(schedule, at, zone="UTC", interval=(None, None)):
         ("0 6 * * 1-5", "2026-03-09T06:00Z", "2026-03-06 to 2026-03-09"),
         ("@monthly", "2026-03-01T00:00Z", "2026-02"),
         (timedelta(days=7), "2026-03-10T09:00Z", "2026-03-03 to 2026-03-10"),
+        (
+            MultipleCronTriggerTimetable("0 0 * * 1", "0 0 * * 4", timezone="UTC"),
+            "2026-03-09T00:00Z",
+            "2026-03-05 to 2026-03-09",
+        ),
+        ("0 9-17 * * 1-5", "2026-03-09T09:00Z", "2026-03-06 17:00 to 2026-03-09 09:00"),
         ("15 * * * *", "2026-03-10T06:15Z", "2026-03-10 05:00"),
     ],
 )
@@ -50,3 +59,12 @@ def test_months_step_back_by_the_calendar_and_other_columns_stay():
     march = Span.of({"site": "a", "at": {"start": "2026-03-01", "end": "2026-04-01"}})
     assert march.back(1).partition == {"site": "a", "at": {"start": "2026-02-01", "end": "2026-03-01"}}
     assert Span.of({"batch": 7}) is None
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+def test_a_day_that_is_stored_as_a_midnight_with_no_zone_lies_in_its_own_partition(duck, zone):
+    duck.run("CREATE TABLE days AS SELECT TIMESTAMP '2026-03-04' AS day")
+    midnight = pd.Timestamp("2026-03-05", tz=zone).isoformat()
+    with duck.transaction() as session:
+        span = span_on(session, rows := Source("days").open(session), "day", period("@daily", midnight, zone))
+        assert (span.label, rows.count(rows.within(span.partition))) == ("2026-03-04", [1])

@@ -1,6 +1,7 @@
 """What a partition is compared with."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from ebops.monitor.past import Past
@@ -97,3 +98,36 @@ def test_of_a_table_that_grows_only_the_new_rows_are_judged_also_if_old_ones_hav
     assert monitor.check(1, "stock", sample_size=sample_size).status == "sound"
     duck.load("stock", rows[4060:4100].assign(weight=np.nan))
     assert "40 of 40 rows have it empty" in monitor.check(2, "stock", sample_size=sample_size).message
+
+
+def test_a_weekly_habit_outlasts_a_week_in_which_that_day_was_faulty(monitor, duck):
+    duck.load("orders", days(22, rows=60, d0=shop.emptied, d7=shop.emptied, d14=shop.in_cents, d21=shop.emptied))
+    monitor.check(7, ignore_rules=["fullness(weight)"])
+    assert monitor.statuses([13, 14, 21]) == ["sound", "faulty", "sound"]
+
+
+def test_an_hour_that_differs_every_night_is_no_fault(monitor, duck):
+    hours = [*range(2, 50, 24), *range(46, 51)]
+    rows = [(shop.emptied if hour % 24 == 2 else pd.DataFrame)(shop.orders([hour], 70)) for hour in hours]
+    duck.load(
+        "orders",
+        pd.concat(one.assign(day=FIRST_DAY + pd.Timedelta(hours=hour)) for hour, one in zip(hours, rows, strict=True)),
+    )
+    assert monitor.check(50 / 24, hours=1).status == "sound"
+
+
+def test_two_monitors_of_one_table_keep_their_own_references(monitor, duck):
+    duck.load("orders", days(3, d2=shop.in_cents))
+    for day in (0, 1):
+        monitor.check(day)
+        monitor.check(day, task_id="narrow", ignore_columns="weight")
+    assert monitor.check(2).status == "faulty"
+
+
+def test_the_new_rows_of_a_sampled_table_are_judged_also_if_old_ones_are_purged(monitor, duck):
+    rows = shop.orders([0], 9300).drop(columns="day")
+    duck.load("stock", rows[:9000])
+    monitor.check(0, "stock", sample_size=2000)
+    duck.run("DELETE FROM stock WHERE id < 10300")
+    duck.load("stock", shop.in_cents(rows[9000:9060]))
+    assert "60 of 60 rows break that" in monitor.check(1, "stock", sample_size=2000).message

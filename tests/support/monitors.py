@@ -31,12 +31,12 @@ class Monitor:
         self.folder = str(folder)
         self.ledgers = Ledgers.of(ObjectStoragePath(self.folder), "dag")
 
-    def check(self, day, table="orders", **settings):
+    def check(self, day, table="orders", *, hours=24, task_id="check", **settings):
         """What the task returns, also if it fails, with its `report` and whether it `is_red`."""
         start, xcoms, is_red = FIRST_DAY + timedelta(days=day), {}, False
-        run = SimpleNamespace(data_interval_start=start, data_interval_end=start + timedelta(days=1))
+        run = SimpleNamespace(data_interval_start=start, data_interval_end=start + timedelta(hours=hours))
         task = MonitorTableOperator(
-            task_id="check", conn_id="warehouse", table=table, artifact_path=self.folder, settings=settings
+            task_id=task_id, conn_id="warehouse", table=table, artifact_path=self.folder, settings=settings
         )
         try:
             execute(task, run_id=f"day{day}", xcoms=xcoms, dag_run=run, dag=DAG("dag"))

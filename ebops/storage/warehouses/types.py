@@ -34,6 +34,10 @@ def family(sql_type: str) -> Family:
     return next((name for name, pattern in _FAMILIES.items() if re.match(pattern, plain)), "other")
 
 
+def has_zone(sql_type: str) -> bool:
+    return re.search(r"WITH (LOCAL )?TIME ZONE|_L?TZ", sql_type.upper()) is not None
+
+
 def moment_of(value: Any) -> pd.Timestamp | None:
     """A time or its ISO text in UTC, without a zone. None for anything else."""
     with suppress(ValueError):
@@ -49,8 +53,7 @@ def typed(value: Any, sql_type: str) -> Any:
     if kind in ("date", "timestamp") and moment is not None:
         if kind == "date" and moment.time() == time():
             return moment.date()
-        zoned = re.search(r"WITH (LOCAL )?TIME ZONE|_L?TZ", sql_type.upper())
-        return moment.to_pydatetime(warn=False).replace(tzinfo=UTC if zoned else None)
+        return moment.to_pydatetime(warn=False).replace(tzinfo=UTC if has_zone(sql_type) else None)
     try:
         if kind == "exact":
             number = Decimal(int(value) if isinstance(value, bool) else str(value))

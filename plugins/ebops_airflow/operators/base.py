@@ -155,6 +155,11 @@ class BatchOperator(EbopsOperator):
     def reports(self) -> bool:
         return self.output_table is not None
 
+    @property
+    def may_move_values(self) -> bool:
+        """In this task or a later one."""
+        return True
+
     def work(self, context: Context) -> Any:
         return self.store(self.advance(self.begin(context)), context)
 
@@ -192,6 +197,7 @@ class BatchOperator(EbopsOperator):
             reference_partition=self.reference_partition,
             reading=self.reading,
             reference_runs=self.reference_runs,
+            may_move_values=self.may_move_values,
             output_table=self.output_table,
             artifact_path=self.artifact_path,
             task=(self.dag_id, self.task_id),
@@ -270,15 +276,19 @@ class BatchOperator(EbopsOperator):
                 f"A task with upstream takes over its batch and options, so {name} belongs on the first task."
             )
         progress = Progress.load(folder, **changed)
+        if progress.run.source.background.is_unvouched:
+            raise InputError(
+                "The first task drew on partitions that no task has passed, which may raise an alarm but must not move "
+                "values. Put it upstream of this task in one DAG, and it leaves them out."
+            )
         self.conn_id = self.conn_id or progress.origin.conn_id
         return replace(progress, run=honoured(progress.run, changed))
 
     def _upstream_path(self) -> str:
         """Of a gate's output and a repair's, the gate's if it let the batch through."""
         first, *rest = self.upstream if isinstance(self.upstream, list | tuple) else [self.upstream]
-        chosen = (
-            rest[-1] if rest and isinstance(first, Mapping) and first["summary"].get("outcome") == "faulty" else first
-        )
+        is_faulty = isinstance(first, Mapping) and first["summary"].get("outcome") == "faulty"
+        chosen = rest[-1] if rest and is_faulty and first.get("needs_repair", True) else first
         if not isinstance(chosen, Mapping) or "path" not in chosen:
             raise InputError("upstream must be the output of an ebops task that ran.")
         return str(chosen["path"])

@@ -59,6 +59,13 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
     def reports(self) -> bool:
         return True
 
+    @property
+    def may_move_values(self) -> bool:
+        """Only if a later task continues from another's batch, which may be this one's."""
+        later = self.get_flat_relatives(upstream=False)
+        given = (getattr(task, "partial_kwargs", None) or vars(task) for task in later)
+        return any(arguments.get("upstream") is not None for arguments in given)
+
     def on_empty(self, origin: "Origin") -> None:
         """It gets its verdict first."""
 
@@ -82,10 +89,13 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         is_accepted = standing is not None and standing.status == "accepted"
         fails = objects and not is_accepted and (self.on_fault == "fail" or (is_second and self.on_fault == "branch"))
         fails |= not summary["rows"] and (bool(self.output_table) or (self.on_fault != "warn" and not is_accepted))
-        output = self.store(progress, context, record=self.record, withhold=fails)
+        output = self.store(
+            progress.accepted() if is_accepted else progress, context, record=self.record, withhold=fails
+        )
         context_lines = context_of(standing, entry.ledger) if entry and standing else []
         output["message"] = _message(summary, progress.origin, context_lines, report_url(ti))
-        output["incident"] = standing and incident_of(standing)
+        output["incident"] = incident_of(standing, entry.ledger) if entry and standing else None
+        output["needs_repair"] = summary["outcome"] == "faulty" and not is_accepted
         # Failing and branching both leave by an exception, which would lose the returned value.
         ti.xcom_push("return_value", output)
         if fails:
@@ -93,7 +103,7 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         if objects or Withheld.name in summary:
             self.log.warning(output["message"])
         if self.on_fault == "branch" and not is_second:
-            self.skip_all_except(ti, self.follow_if_fault if summary["outcome"] == "faulty" else self.follow_if_clean)
+            self.skip_all_except(ti, self.follow_if_fault if output["needs_repair"] else self.follow_if_clean)
         return output
 
     def advance(self, progress: "Progress") -> "Progress":

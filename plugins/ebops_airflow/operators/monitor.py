@@ -100,7 +100,7 @@ class MonitorTableOperator(EbopsOperator):
         ti, watch = context["ti"], self._watch(context)
         cause = None
         try:
-            watched = watch.check(self._settings())
+            watched = watch.check()
         except Exception as error:  # if Airflow tries again, that try's cell takes this one's place
             watched, cause = watch.failure(error), None if isinstance(error, EbopsError) else error
         except BaseException as error:  # such as a timeout
@@ -108,7 +108,7 @@ class MonitorTableOperator(EbopsOperator):
             raise
         self._save(watched, ti)
         ledger = watch.enter(watched)
-        output = _told(watched.cell, ledger, ti)
+        output = _told(watched.cell, ledger, watch.ledger, ti)
         output["summary"] = brief(watched.summary, RULES_IN_XCOM)
         ti.xcom_push("return_value", output)  # since an exception would lose it
         if output["incident"]:
@@ -129,7 +129,9 @@ class MonitorTableOperator(EbopsOperator):
         if not self.is_announced:
             ti.xcom_push(LEDGERS_XCOM, str(ledgers.folder))
         ledger = ledgers.claim(self.table, self.conn_id)
-        return Watch(warehouse_for(self.conn_id), self.table, period_of(context), ledgers, ledger, task_of(ti))
+        return Watch(
+            warehouse_for(self.conn_id), self.table, period_of(context), self._settings(), ledgers, ledger, task_of(ti)
+        )
 
     def _settings(self) -> dict[str, Any]:
         from ebops.monitor.schemas import matches
@@ -157,7 +159,7 @@ class MonitorTableOperator(EbopsOperator):
                 self.log.info("%s: %s", heading, line)
 
 
-def _told(cell: "Cell", ledger: "Ledger", ti: Any) -> dict[str, Any]:
+def _told(cell: "Cell", ledger: "Ledger", before: "Ledger", ti: Any) -> dict[str, Any]:
     """Where the fault is, what it is, whether it is new, and where to read on."""
     from ebops.monitor.cells import context_of, incident_of, standing_of
 
@@ -169,5 +171,5 @@ def _told(cell: "Cell", ledger: "Ledger", ti: Any) -> dict[str, Any]:
         "subject": subject,
         "status": standing.status,
         "message": "\n".join(lines),
-        "incident": incident_of(standing),
+        "incident": incident_of(standing, before),
     }
