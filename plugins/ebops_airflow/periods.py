@@ -21,7 +21,8 @@ def period_of(context: Mapping[str, Any]) -> Span:
     """
     run, zone = context["dag_run"], zone_of(context["dag"])
     start, end = (getattr(run, f"data_interval_{edge}", None) for edge in ("start", "end"))
-    if start is None or start == end:
+    # The command line gives a run the present's interval, whatever logical date is asked for.
+    if start is None or start == end or (run.logical_date and run.logical_date < start):
         start, end = _last_ticks(
             context["dag"].timetable, pd.Timestamp(run.logical_date or run.run_after).tz_convert(zone)
         )

@@ -15,10 +15,10 @@ from ebops.storage.warehouses.sources import Source
 from ebops_airflow.periods import period_of
 
 
-def period(schedule, at, zone="UTC", interval=(None, None)):
+def period(schedule, at, zone="UTC", interval=(None, None), asked=None):
     start, end = (edge and datetime.fromisoformat(edge) for edge in interval)
     run = SimpleNamespace(
-        data_interval_start=start, data_interval_end=end, logical_date=None, run_after=datetime.fromisoformat(at)
+        data_interval_start=start, data_interval_end=end, logical_date=asked, run_after=datetime.fromisoformat(at)
     )
     dag = DAG("dag", schedule=schedule, start_date=pendulum.datetime(2020, 1, 1, tz=zone))
     return period_of({"dag": dag, "dag_run": run})
@@ -45,6 +45,11 @@ def period(schedule, at, zone="UTC", interval=(None, None)):
 )
 def test_a_run_takes_what_has_become_whole_since_the_one_before(schedule, at, label):
     assert period(schedule, at).label == label
+
+
+def test_an_earlier_logical_date_goes_before_the_presents_interval():
+    today, asked = ("2026-03-09T00:00Z", "2026-03-10T00:00Z"), datetime.fromisoformat("2026-02-05T00:00Z")
+    assert period("@daily", "2026-03-10T15:00Z", interval=today, asked=asked).label == "2026-02-04"
 
 
 def test_days_are_those_of_the_schedules_zone_also_when_the_clock_is_put_forward():

@@ -34,7 +34,9 @@ class Monitor:
     def check(self, day, table="orders", *, hours=24, task_id="check", **settings):
         """What the task returns, also if it fails, with its `report` and whether it `is_red`."""
         start, xcoms, is_red = FIRST_DAY + timedelta(days=day), {}, False
-        run = SimpleNamespace(data_interval_start=start, data_interval_end=start + timedelta(hours=hours))
+        run = SimpleNamespace(
+            logical_date=start, data_interval_start=start, data_interval_end=start + timedelta(hours=hours)
+        )
         task = MonitorTableOperator(
             task_id=task_id, conn_id="warehouse", table=table, artifact_path=self.folder, settings=settings
         )
