@@ -81,4 +81,5 @@ def with_undated_rows(cell: Cell, undated: int, column: str, ledger: Ledger) -> 
         return cell
     line = f"{counted(new)} came with no {column} since the check before. They lie in no partition."
     message = f"{cell.message}\n{line}" if cell.signs else line
-    return replace(cell, verdict="faulty", message=message, signs=(*cell.signs, sign))
+    has_report = cell.has_report and bool(cell.signs)  # or it would lead to one that finds nothing
+    return replace(cell, verdict="faulty", message=message, signs=(*cell.signs, sign), has_report=has_report)
