@@ -26,8 +26,8 @@ def test_no_two_writers_are_inside_at_once(tmp_path):
 
 
 def test_a_killed_writer_holds_up_neither_its_retry_nor_other_files_and_others_only_for_a_time(tmp_path, monkeypatch):
-    def take(name, writer):
-        with turn(UPath(tmp_path), name, writer):
+    def take(name, writer, **options):
+        with turn(UPath(tmp_path), name, writer, **options):
             return len(list(tmp_path.iterdir()))
 
     code = "import os, sys, upath; from ebops.storage.turns import turn\n"
@@ -37,7 +37,5 @@ def test_a_killed_writer_holds_up_neither_its_retry_nor_other_files_and_others_o
     with pytest.raises(TimeoutError, match=f"If it was killed, delete {next(tmp_path.iterdir())}"):
         take("out.csv", "second")
     assert take("other.csv", "second") == 2
-    with monkeypatch.context() as later:
-        later.setattr(turns, "_LAPSE_SECONDS", 0)
-        assert take("out.csv", "second") == 2
+    assert take("out.csv", "second", lapse=0) == 2
     assert take("out.csv", "killed") == 1
