@@ -111,7 +111,7 @@ def test_s3_holds_the_source_the_suite_the_artifacts_and_the_output(run, bucket)
     assert all(map(str.startswith, written.splitlines(), saved(TRUTH).splitlines()))
     assert execute(provider.CleanArtifactsOperator(task_id="clean", keep=timedelta(0), **place)) == 2
     left = {item["Key"].rsplit("/", 2)[0] for item in bucket.list_objects(Bucket="data", Prefix="ebops/")["Contents"]}
-    assert left == {"ebops/ebops_runs"}
+    assert left == {"ebops/ebops_runs", "ebops/ebops_monitor/dag"}
 
 
 @pytest.mark.slow
