@@ -69,6 +69,7 @@ class Layout(Struct, frozen=True):
     time_column: str | None
     reasons: tuple[str, str]  # for each of the two
     is_by_day: bool = False  # the time column has no clock
+    is_final: bool = True  # not while the table is empty, holds one partition, or has had no rows for long
 
 
 class Ledger(Struct, frozen=True, kw_only=True):

@@ -44,13 +44,11 @@ def span_on(session: Session, rows: Rows, column: str, period: Span) -> Span:
     return replace(period if _has_clock(session, sql_type) and not is_western else period.in_days(), column=column)
 
 
-def layout_of(
-    session: Session, table: str, rows: Rows, period: Span, given: Settings, kept: Layout | None
-) -> tuple[Layout, bool]:
-    """The `kept` one while it fits, and whether it is worth keeping: a table of one partition or none says little."""
+def layout_of(session: Session, table: str, rows: Rows, period: Span, given: Settings, kept: Layout | None) -> Layout:
+    """The `kept` one, as long as it fits."""
     rows.columns.require(given.columns, repr(table))
-    if kept and _still_fits(kept, given, rows):
-        return kept, True
+    if kept and kept.is_final and _still_fits(kept, given, rows):
+        return kept
     total = rows.count(rows.within({}))[0] if UNSET in (given.time_column, given.id_column) else 1
     if given.time_column is not UNSET:
         time_column, why_time, is_final = given.time_column, _GIVEN, True
@@ -64,7 +62,7 @@ def layout_of(
         span = span_on(session, rows, time_column, period) if time_column else None
         key, why_key = _key(session, table, rows, span) if total else ((), _EMPTY)
     is_by_day = time_column is not None and not _has_clock(session, rows.columns[time_column])
-    return Layout(key, time_column, (why_key, why_time), is_by_day), is_final and total > 0
+    return Layout(key, time_column, (why_key, why_time), is_by_day, is_final and total > 0)
 
 
 def layout_in_words(layout: Layout) -> list[str]:
@@ -87,7 +85,7 @@ def _still_fits(kept: Layout, given: Settings, rows: Rows) -> bool:
 def _time_column(session: Session, rows: Rows, period: Span, total: int) -> tuple[str | None, str, bool]:
     """It is filled in nearly every row, never lies ahead, and has values of late and from more than one partition."""
     names = sorted(filter(lambda name: _may_hold_times(name, rows.columns[name]), rows.columns), key=_rank)
-    fitting, refused, is_young = list[tuple[int, int, str]](), [], False
+    fitting, refused, may_come = list[tuple[int, int, str]](), [], False
     for name in names[:_MOST_CANDIDATES]:
         filled, ahead, recent, since, is_spread = _counts(session, rows, span_on(session, rows, name, period))
         if filled < (1 - _MOST_STRAYS) * total:
@@ -96,9 +94,10 @@ def _time_column(session: Session, rows: Rows, period: Span, total: int) -> tupl
             refused.append(f"{name} lies in the future")
         elif recent < min(_FEWEST_RECENT_ROWS, total / 2):
             refused.append(f"{name} has {recent or 'no'} recent row{'s' * (recent != 1)}")
+            may_come |= not recent
         elif not is_spread:
             refused.append(f"{name} holds only one partition")
-            is_young = True
+            may_come = True
         else:
             # Of two that are named alike, such as `ordered` and `shipped`, a row is there from the earlier one on.
             fitting.append((_rank(name), since, name))
@@ -107,7 +106,7 @@ def _time_column(session: Session, rows: Rows, period: Span, total: int) -> tupl
         rivals = [name for *_, name in fitting if name != best]
         ahead_of = f", and fits better than {listed(rivals)}" if rivals else ""
         return best, f"it is filled and has recent times{ahead_of}", True
-    return None, listed(refused) if refused else "no column holds times of arrival", not is_young
+    return None, listed(refused) if refused else "no column holds times of arrival", not may_come
 
 
 def _counts(session: Session, rows: Rows, span: Span) -> tuple[int, int, int, int, bool]:

@@ -66,7 +66,7 @@ class Watch:
                 return self._untested(GONE, "The table is not there, may no longer be read, or has a dot in its name.")
             session.spare_memory()
             table = source.open(session)
-            layout, is_final = layout_of(session, self.table, table, period, settings, self.ledger.layout)
+            layout = layout_of(session, self.table, table, period, settings, self.ledger.layout)
             span = span_on(session, table, layout.time_column, period) if layout.time_column else None
             place = self._place(span or period)
             options = with_retired_rules(settings.options.but(id_column=layout.id_column), self.ledger)
@@ -81,7 +81,7 @@ class Watch:
         watched = empty or self._judged(place, sample, appended, drawn, options, layout)
         cell = with_undated_rows(watched.cell, undated, span.column, self.ledger) if span else watched.cell
         notes = watched.notes or layout_in_words(layout)
-        return replace(watched, cell=cell, layout=layout if is_final else None, notes=notes)
+        return replace(watched, cell=cell, layout=layout, notes=notes)
 
     def failure(self, error: BaseException) -> Watched:
         """A table that can't be checked must not look as if all were well. A driver's own text stays in the log."""

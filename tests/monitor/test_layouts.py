@@ -15,7 +15,7 @@ ORDERS = shop.orders(range(3), 40)[["id", "day", "product", "size", "price"]]
 def layout(monitor, table="orders", day=2, **settings):
     assert not monitor.check(day, table, reference_runs=1, **settings).is_red
     found = monitor.ledgers.read(table).layout
-    return found and (found.id_column, found.time_column)
+    return (found.id_column, found.time_column)
 
 
 def listed(monitor, **arguments):
@@ -61,8 +61,9 @@ def test_a_declared_key_comes_first_and_a_column_that_is_distinct_by_chance_is_n
 
 def test_choices_are_kept_until_the_user_or_the_table_changes_them(monitor, duck):
     duck.load("orders", ORDERS[:0])
-    assert layout(monitor) is None
+    assert layout(monitor) == ((), None)
     duck.load("orders", ORDERS)
+    assert layout(monitor, day=60) == (("id",), None)
     assert layout(monitor) == (("id",), "day")
     duck.run("ALTER TABLE orders ADD loaded_at TIMESTAMP", "UPDATE orders SET loaded_at = day")
     assert layout(monitor) == (("id",), "day")
