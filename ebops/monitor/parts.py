@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 
 from ebops.monitor.kept_samples import KeptSamples
 from ebops.monitor.past import Past
@@ -77,6 +78,10 @@ class Drawer:
         for span in filter(self._is_open, known or (spans[:2] if self.takes_unchecked else ())):
             self._add(passed.get(span.label, span.partition), has_passed=bool(known))
 
+    @cached_property
+    def _habit_labels(self) -> list[list[str]]:
+        return [[one.label for one in spans] for spans in self.span.habits()] if self.span else []
+
     def _has_enough(self, runs: int) -> bool:
         rows = sum(part.sample.total for part in self._parts)
         return len(self._parts) >= runs and (rows >= ENOUGH_ROWS or len(self._parts) >= _MOST_PARTS)
@@ -105,9 +110,9 @@ class Drawer:
         sample = kept or self.sampler.read(self._within(partition, others))
         filled = without_empty_columns(sample.rows).column_names
         if len(sample.rows) and set(self.needed) <= set(filled):
-            habits = [[one.label for one in spans] for spans in self.span.habits()] if self.span else []
+            label = short_name(partition)
             part = Part(
-                short_name(partition),
+                label,
                 span.begins if span else None,
                 partition,
                 sample,
@@ -115,7 +120,7 @@ class Drawer:
                 has_passed=has_passed,
                 is_unchecked=not has_passed and kept is None,
                 is_to_be_kept=span is not None and kept is None and not others,
-                habits=tuple(place for place, labels in enumerate(habits) if short_name(partition) in labels),
+                habits=tuple(place for place, labels in enumerate(self._habit_labels) if label in labels),
                 holds_several=self._is_wider(partition, span),
             )
             self._parts.append(part)

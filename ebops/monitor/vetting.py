@@ -14,7 +14,7 @@ import pyarrow as pa
 from ebops.batch.input_tables import MOST_UNNAMED_COLUMNS
 from ebops.columns.reader import Reader
 from ebops.monitor.parts import Part
-from ebops.monitor.stacking import stacked
+from ebops.monitor.stacking import stacked, without_empty_columns
 from ebops.numerics.threads import serial_blas
 from ebops.options import Options
 from ebops.rulebook.book import Rulebook
@@ -59,7 +59,8 @@ class _Voter:
 def vetted(parts: Sequence[Part], batch: pa.Table, options: Options) -> Vetted:
     if all(part.is_trusted for part in parts):
         return Vetted(list(parts), {})
-    columns = [name for name in batch.column_names if any(_has_values(part.sample.rows, name) for part in parts)]
+    filled = {name for part in parts for name in without_empty_columns(part.sample.rows).column_names}
+    columns = [name for name in batch.column_names if name in filled]
     voters = [
         _Voter(stacked([part.sample.rows for part in group], columns), options, group) for group in _grouped(parts)
     ]
@@ -120,7 +121,3 @@ def _grouped(parts: Sequence[Part]) -> list[list[Part]]:
 
 def _rows_in(parts: Sequence[Part]) -> int:
     return sum(len(part.sample.rows) for part in parts)
-
-
-def _has_values(rows: pa.Table, name: str) -> bool:
-    return name in rows.column_names and rows[name].null_count < len(rows)

@@ -24,7 +24,7 @@ from ebops.options import Goal, Options
 from ebops.pipeline.running import stored_kinds
 from ebops.rulebook.search import StoredRule
 from ebops.storage.files.packing import notes_of
-from ebops.storage.frames import parquet_bytes, to_frame
+from ebops.storage.frames import parquet_bytes, to_frame, with_notes
 from ebops.storage.paths import AnyPath, exists, files_under, is_local, read_bytes, write_bytes
 
 MANIFEST = "manifest.json"
@@ -62,7 +62,10 @@ class Progress:
     @classmethod
     def start(cls, origin: Origin, inputs: Mapping[str, pa.Table], unordered: Collection[str] = ()) -> "Progress":
         """`unordered` names the inputs that a warehouse gave. They keep a note of that, for later tasks."""
-        inputs = {name: _noted_as_unordered(table) if name in unordered else table for name, table in inputs.items()}
+        inputs = {
+            name: with_notes(table, {_UNORDERED: b"true"}) if name in unordered else table
+            for name, table in inputs.items()
+        }
         unordered = [name for name, table in inputs.items() if _UNORDERED in (table.schema.metadata or {})]
         frames = {name: to_frame(table) for name, table in inputs.items() if name in TABLES}
         notes = [note for name, cells in inputs.items() if name not in TABLES for note in notes_of(cells).warnings]
@@ -175,11 +178,7 @@ def remove_older(root: AnyPath, limit: datetime) -> int:
 
 
 def with_background(table: pa.Table, background: Background) -> pa.Table:
-    return table.replace_schema_metadata((table.schema.metadata or {}) | {_BACKGROUND: msgspec.json.encode(background)})
-
-
-def _noted_as_unordered(table: pa.Table) -> pa.Table:
-    return table.replace_schema_metadata((table.schema.metadata or {}) | {_UNORDERED: b"true"})
+    return with_notes(table, {_BACKGROUND: msgspec.json.encode(background)})
 
 
 def _remove(folder: AnyPath, names: Iterable[str]) -> None:

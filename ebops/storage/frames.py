@@ -1,7 +1,7 @@
 """Between Arrow, which storage speaks, and pandas, which the stages do. No value changes type on the way."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import pandas as pd
@@ -22,6 +22,11 @@ def to_arrow(frame: pd.DataFrame, like: Sequence[pa.Field] = ()) -> pa.Table:
     return pa.Table.from_arrays(
         table.columns, schema=pa.schema([field.with_metadata(known.get(field.name) or {}) for field in table.schema])
     )
+
+
+def with_notes(table: pa.Table, notes: Mapping[bytes, bytes | str]) -> pa.Table:
+    """Added to its metadata, which Parquet keeps."""
+    return table.replace_schema_metadata({**(table.schema.metadata or {}), **notes})
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:

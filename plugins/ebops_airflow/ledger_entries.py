@@ -15,6 +15,7 @@ from ebops.monitor.ledgers import Ledgers, with_cells
 from ebops.monitor.spans import Span
 from ebops.monitor.standings import Standing, decisions_behind
 from ebops.storage.artifacts import Progress
+from ebops.storage.frames import with_notes
 from ebops.storage.history.outputs import is_table
 from ebops.storage.warehouses.partition_names import short_name
 from ebops.storage.warehouses.partitions import Partition
@@ -56,7 +57,7 @@ class Entry:
 
     def noted_on(self, rows: pa.Table) -> pa.Table:
         note = msgspec.json.encode([self.ledger.table, self.place.label, self.place.start, self.place.reader])
-        return rows.replace_schema_metadata((rows.schema.metadata or {}) | {_READ_BY: note})
+        return with_notes(rows, {_READ_BY: note})
 
     def standing(self, summary: Mapping[str, Any]) -> Standing:
         return standing_of(self._cell(summary, had_reference=False), self.ledger)

@@ -11,6 +11,7 @@ from airflow.providers.common.compat.sdk import redact
 from ebops.formats.history import Provenance
 from ebops.options import is_file
 from ebops.storage.artifacts import Progress
+from ebops.storage.frames import with_notes
 from ebops.storage.history.outputs import RunKey, checked_columns
 from ebops.storage.warehouses.dependencies import noted_tables
 from ebops.storage.warehouses.partitions import partition_key
@@ -25,7 +26,7 @@ def noting_parameters(rows: pa.Table, parameters: Mapping[str, Any] | None) -> p
     text = partition_key(parameters)
     masked = json.dumps(redact(json.loads(text)), ensure_ascii=False)
     note = {_PARAMETERS: masked, _DIGEST: hashlib.sha256(text.encode()).hexdigest()}
-    return rows.replace_schema_metadata((rows.schema.metadata or {}) | note)
+    return with_notes(rows, note)
 
 
 def task_name(ti: Any) -> str:
