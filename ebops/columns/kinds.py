@@ -10,6 +10,7 @@ import pandas as pd
 from ebops.columns.levels import find_levels
 from ebops.columns.names import is_own
 from ebops.columns.reader import ALWAYS_CLASSES, BOOLEANS, LARGEST_VALUE, Kind, Reader
+from ebops.columns.words import Words
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import map_columns
 
@@ -42,6 +43,11 @@ class Column:
     def as_numbers(self, encoded: Floats) -> Floats:
         """For a fit to numbers, which a later batch may hold as classes."""
         return encoded if self.is_numeric else self._level_numbers[np.nan_to_num(encoded, nan=-1).astype(np.intp)]
+
+    @cached_property
+    def words(self) -> Words:
+        """The words of each level."""
+        return Words.of(self.levels)
 
     @cached_property
     def _level_numbers(self) -> Floats:

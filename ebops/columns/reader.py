@@ -10,6 +10,7 @@ from pandas.api import types
 from ebops.columns.cells import take, without_categories
 from ebops.columns.names import is_marked, marker_of
 from ebops.columns.times import DATE, holds_times, instants_of, is_duration, seconds_of, spells_times
+from ebops.columns.words import Words
 from ebops.numerics.arrays import Bools, Floats, Ints
 
 Kind = Literal["number", "count", "time", "category", "text"]
@@ -68,6 +69,11 @@ class Reader:
         if self.distinct.inferred_type == "string":
             return self.distinct.astype(str)
         return pd.Index([str(value) for value in self.distinct], dtype=str)
+
+    @cached_property
+    def words(self) -> Words:
+        """The words of each code."""
+        return Words.of(self.texts)
 
     @cached_property
     def numbers(self) -> Floats:

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 
 from ebops.errors import StorageError
-from ebops.formats import version_1, version_6
+from ebops.formats import version_1, version_7
 
-FORMAT_VERSION = 6  # of models, artifacts and rules
+FORMAT_VERSION = 7  # of models, artifacts and rules
 
 
 class _Document(msgspec.Struct):
@@ -46,7 +46,7 @@ def decode(kind: str, document: bytes, content_type: Any, *, source: object) -> 
 
 def as_live(kind: str, content: msgspec.Raw, live_type: Any) -> Any:
     """Stored content in today's classes. It passes through the frozen structs, so that its meaning can't drift."""
-    frozen = version_6.read(kind, content)
+    frozen = version_7.read(kind, content)
     return msgspec.json.decode(msgspec.json.encode(frozen), type=live_type, dec_hook=_decode_array)
 
 

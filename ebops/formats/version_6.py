@@ -1,8 +1,4 @@
-"""What version 6 stores, frozen. Without its new fields it is version 5. Never edit these structs.
-
-A stored document is read into these, and only then into the live classes. So the live classes may change: give the new
-version structs of its own, and translate `read`'s values into them.
-"""
+"""What version 6 stores, frozen. Without its new fields it is version 5. Never edit these structs."""
 
 from typing import Any, Literal
 
@@ -23,8 +19,3 @@ class Origin(version_5.Origin):
 
 
 DOCUMENTS: dict[str, Any] = version_5.DOCUMENTS | {"origin": Origin | None}
-
-
-def read(kind: str, content: bytes | msgspec.Raw) -> Any:
-    """A model, an origin, rules or a stage's fit, with the defaults of version 6 for whatever it leaves out."""
-    return msgspec.json.decode(content, type=DOCUMENTS.get(kind, Any))

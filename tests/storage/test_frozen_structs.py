@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from msgspec import inspect
 
-from ebops.formats import envelope, version_1, version_5, version_6
+from ebops.formats import envelope, version_1, version_5, version_7
 from ebops.options import Options
 from ebops.results import _StoredModel
 from ebops.rulebook.search import StoredRule
@@ -34,7 +34,7 @@ def layout(kind):
 
 @pytest.mark.parametrize(("kind", "live"), [("model", _StoredModel), ("origin", Origin | None), ("rule", StoredRule)])
 def test_the_live_classes_store_the_newest_frozen_layout(kind, live):
-    assert layout(inspect.type_info(live)) == layout(inspect.type_info(version_6.DOCUMENTS[kind]))
+    assert layout(inspect.type_info(live)) == layout(inspect.type_info(version_7.DOCUMENTS[kind]))
 
 
 def test_a_live_class_with_another_field_has_another_layout():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ebops.columns.kinds import Column
 from ebops.columns.levels import find_levels
+from ebops.columns.words import folded
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.threads import kernel, map_threads
@@ -124,9 +125,7 @@ def _folded(values: Floats, kind: Column, other: Column) -> pa.Array:
     else:
         spelt = kind.levels.take(values.astype(np.intp))
     texts = pa.table({"": spelt})[0].cast(pa.large_string()).combine_chunks()
-    if not pc.all(pc.string_is_ascii(texts)).as_py():
-        texts = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFKD"), "[\u0300-\u036f]", "")
-    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(pc.utf8_lower(texts)), r"\s\s+", " ")
+    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(folded(texts)), r"\s\s+", " ")
     return pc.if_else(pc.equal(texts, ""), None, texts)
 
 
