@@ -9,6 +9,7 @@ import pandas as pd
 
 from ebops.columns.levels import find_levels
 from ebops.columns.names import is_own
+from ebops.columns.prose import Bags, is_prose
 from ebops.columns.reader import ALWAYS_CLASSES, BOOLEANS, LARGEST_VALUE, Kind, Reader
 from ebops.columns.words import Words
 from ebops.numerics.arrays import Floats, Ints
@@ -48,6 +49,11 @@ class Column:
     def words(self) -> Words:
         """The words of each level."""
         return Words.of(self.levels)
+
+    @cached_property
+    def prose(self) -> Bags | None:
+        """The same as bags, if the levels are titles or descriptions."""
+        return Bags.of_words(self.words) if self.kind == "text" and is_prose(self.levels) else None
 
     @cached_property
     def _level_numbers(self) -> Floats:

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from ebops.discovery.graph import best_cut, information, innovations_of, sharp_information, windows
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.candidates import Order
+from ebops.orders.lookups import Nature
 from ebops.orders.series import SAMPLED_ROWS, Series, spread_rows
 
 LEAST_GAIN = 10.0  # log odds, for a lead to be worth a test
@@ -53,12 +54,12 @@ class Columns:
     """A table's values (n, d) in row order. Its first column is each row's position, which never moves."""
 
     values: Floats
-    classes: Sequence[bool]
+    natures: Sequence[Nature]
     movable: Bools
 
     @property
     def width(self) -> int:
-        return len(self.classes)
+        return len(self.natures)
 
     @cached_property
     def sample(self) -> Ints:
@@ -67,11 +68,11 @@ class Columns:
     @cached_property
     def innovations(self) -> Series:
         """Of the sample."""
-        return innovations_of(self.values[self.sample], self.classes)
+        return innovations_of(self.values[self.sample], self.natures)
 
     @cached_property
     def levels(self) -> Series:
-        return Series.of(self.values, self.classes)
+        return Series.of(self.values, self.natures)
 
     @cached_property
     def in_place(self) -> Floats:
@@ -87,7 +88,7 @@ class Columns:
     def head(self) -> Series:
         """The innovations of the first rows."""
         is_short = len(self.values) <= SAMPLED_ROWS
-        return self.innovations if is_short else innovations_of(self.values[:SAMPLED_ROWS], self.classes)
+        return self.innovations if is_short else innovations_of(self.values[:SAMPLED_ROWS], self.natures)
 
     @cached_property
     def in_parts(self) -> Floats:
@@ -108,13 +109,13 @@ class Columns:
 
     def rough_gain(self, rows: Ints) -> Floats:
         """As `gain`, for an order of all rows, and without the lookups."""
-        ours, places = innovations_of(self.values[rows[self.sample]], self.classes), np.arange(len(self.sample))
+        ours, places = innovations_of(self.values[rows[self.sample]], self.natures), np.arange(len(self.sample))
         return information(ours, places, self.innovations, places, self.width) - self.in_place
 
     def gain(self, rows: Ints, labels: Ints) -> Floats:
         """What each pair (a, b) gains if b's cells on `labels` belong with a's on `rows`. `labels` must be in order."""
         chosen = windows(len(labels))
-        ours, theirs = (innovations_of(self.values[at[chosen]], self.classes) for at in (rows, labels))
+        ours, theirs = (innovations_of(self.values[at[chosen]], self.natures) for at in (rows, labels))
         places = np.arange(len(chosen))
         moved, standing = (sharp_information(side, places, theirs, places, self.width) for side in (ours, theirs))
         return moved - standing
@@ -151,7 +152,7 @@ def with_empty_ends(columns: Columns, stops: Ints) -> Iterator[Lead]:
 
 def _ends_in_place(columns: Columns, block: Bools, stop: int) -> bool:
     """Whether the block goes with the rest in the last rows that it fills. A long table is then spared the test."""
-    series, places = innovations_of(columns.values[stop - _LAST_ROWS : stop], columns.classes), np.arange(_LAST_ROWS)
+    series, places = innovations_of(columns.values[stop - _LAST_ROWS : stop], columns.natures), np.arange(_LAST_ROWS)
     across = [information(series, part, series, part, columns.width)[~block][:, block] for part in np.split(places, 4)]
     return bool(across[-1].sum() > max(LEAST_GAIN, np.mean(across, axis=0).sum() / 2))
 

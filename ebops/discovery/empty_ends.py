@@ -53,12 +53,12 @@ def _is_vouched_for(columns: Columns, block: Bools, length: int) -> bool:
     """
     filled = len(columns.values) - length
     later = np.arange(filled // 2, filled)[-SAMPLED_ROWS:]
-    steps, places = innovations_of(columns.values[later], columns.classes), np.arange(len(later))
+    steps, places = innovations_of(columns.values[later], columns.natures), np.arange(len(later))
     if (information(steps, places, steps, places, columns.width)[~block][:, block] > _TIED).any():
         return True
-    own = levels_of(columns.values[later], columns.classes)
+    own = levels_of(columns.values[later], columns.natures)
     standing, shifted = (
         information(rows, places, own, places, columns.width)[~block][:, block].max(initial=0)
-        for rows in (own, levels_of(columns.values[later + length], columns.classes))
+        for rows in (own, levels_of(columns.values[later + length], columns.natures))
     )
     return bool(standing > max(_CLOSE * len(later), _CLEAR_LEAD * shifted))

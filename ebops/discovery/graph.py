@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ebops.numerics.arrays import Bools, Floats, Ints
-from ebops.orders.lookups import lookup_odds
+from ebops.orders.lookups import Nature, lookup_odds
 from ebops.orders.series import SAMPLED_ROWS, Series
 
 _MOST_FEATURES = 400
@@ -23,13 +23,13 @@ def windows(count: int) -> Ints:
     return (np.linspace(0, count - size, _WINDOWS).astype(np.intp)[:, None] + np.arange(size)).ravel()
 
 
-def levels_of(values: Floats, classes: Sequence[bool]) -> Series:
+def levels_of(values: Floats, natures: Sequence[Nature]) -> Series:
     """With few rows, only pairs of columns are ever fitted, so each can have more features than a joint fit allows."""
-    return Series.of(values, classes, _MOST_FEATURES, rows_per_feature=8 / max(1, len(classes) / 2))
+    return Series.of(values, natures, _MOST_FEATURES, rows_per_feature=8 / max(1, len(natures) / 2))
 
 
-def innovations_of(values: Floats, classes: Sequence[bool]) -> Series:
-    return levels_of(values, classes).innovations(values)
+def innovations_of(values: Floats, natures: Sequence[Nature]) -> Series:
+    return levels_of(values, natures).innovations(values)
 
 
 def information(one: Series, rows: Ints, other: Series, partners: Ints, width: int, *, own: bool = False) -> Floats:

@@ -15,6 +15,7 @@ from ebops.discovery.graph import information, innovations_of, levels_of, window
 from ebops.discovery.seams import traces_of
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.orders.cross_correlation import NEAR
+from ebops.orders.lookups import are_classes
 
 _EVIDENT, _NO_TRACE = 4.0, 2.5  # log odds
 
@@ -40,7 +41,7 @@ def sides_of(columns: Columns, lead: Lead, block: Bools, rows: Ints, labels: Int
         moved += np.maximum(smoother, 0)
         # A column that merely follows the key is smooth as it stands too, so it takes runs or a strict order.
         stayed = stayed | ((smoother < -_EVIDENT) & _is_ordered(sample))
-    series, places = innovations_of(sample, columns.classes), np.arange(len(sample))
+    series, places = innovations_of(sample, columns.natures), np.arange(len(sample))
     together = information(series, places, series, places, columns.width) > _EVIDENT
     count, cluster = connected_components(together & (block == block[:, None]), directed=False)
     decided = np.isin(cluster, cluster[np.where(block, moved > _EVIDENT, stayed)])
@@ -70,7 +71,7 @@ def with_traces(columns: Columns, lead: Lead, rows: Ints, labels: Ints, blame: S
     tied = (columns.in_parts.min(axis=0) > _EVIDENT) & ~lead.block & ~lead.block[:, None]
     cluster = connected_components(tied, directed=False)[1]
     partners = np.isin(cluster, cluster[gains]) & ~lead.block & columns.movable
-    traces = traces_of(columns.values, np.array(columns.classes), lead.block, partners, rows, labels)
+    traces = traces_of(columns.values, are_classes(columns.natures), lead.block, partners, rows, labels)
     bonus, is_blamed = traces.of_columns * columns.movable, (sum(blame) if blame else traces.of_block) > _EVIDENT
     allowed = lead.allowed & ~partners & ((bonus > -_NO_TRACE) | lead.block)
     return replace(lead, is_blamed=is_blamed, allowed=allowed, bonus=bonus) if is_blamed else lead
@@ -103,7 +104,7 @@ def _key_may_have_moved(lead: Lead, restored: Floats, partners: Bools) -> bool:
 
 def _likeness_of_neighbours(columns: Columns, order: Ints) -> Floats:
     """For each column, the log odds that each of its cells in this order depends on the one before."""
-    series = levels_of(columns.values[order[windows(len(order))]], columns.classes)
+    series = levels_of(columns.values[order[windows(len(order))]], columns.natures)
     places = np.arange(1, len(series))
     return information(series, places, series, places - 1, columns.width, own=True).diagonal()
 

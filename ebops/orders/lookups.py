@@ -18,10 +18,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ebops.columns.prose import Bags
 from ebops.numerics.arrays import Bools, Floats, Ints, sample_rows
 from ebops.numerics.threads import kernel
 
 Codes = NDArray[np.int32]
+Nature = bool | Bags  # of a column: whether it holds classes, or the texts whose places it holds if they are prose
 
 _PROBED_ROWS = 4000
 _FEW_CLASSES, _BINS = 12, 16  # features cover up to so many classes
@@ -46,7 +48,11 @@ class Cells:
     """A table's values (n, d), whose views are worked out only if some column has many values that return."""
 
     values: Floats
-    classes: Sequence[bool]
+    natures: Sequence[Nature]
+
+    @cached_property
+    def prose(self) -> dict[int, Bags]:
+        return {index: nature for index, nature in enumerate(self.natures) if isinstance(nature, Bags)}
 
     @cached_property
     def is_fine(self) -> Bools:
@@ -57,7 +63,7 @@ class Cells:
         """Those of the fine columns first."""
         distinct, fine = self._counts[0], np.flatnonzero(self.is_fine)
         few = np.flatnonzero((distinct > 1) & (distinct <= _FEW_CLASSES))
-        binned = np.flatnonzero((distinct > 2 * _BINS) & ~np.asarray(self.classes, bool))
+        binned = np.flatnonzero((distinct > 2 * _BINS) & ~are_classes(self.natures))
         exact = [pd.factorize(self.values[:, index], use_na_sentinel=False)[0] for index in (*fine, *few)]
         codes = np.array([*exact, *map(self._bins, binned.tolist())], np.int32).reshape(-1, len(self.values))
         runs = np.cumsum(np.diff(codes, axis=1, prepend=codes[:, :1]) != 0, axis=1, dtype=np.int32)
@@ -111,6 +117,10 @@ class Lookups:
             views = ours.codes[x], ours.runs[x], theirs.codes[y], theirs.runs[y]
             total *= 1 + weight * (_ratios(*views, self.rows, self.labels, rows, partners) - 1)
         return np.log(total)
+
+
+def are_classes(natures: Sequence[Nature]) -> Bools:
+    return np.array([nature is True for nature in natures], bool)
 
 
 def lookup_odds(one: Cells, rows: Ints, other: Cells, partners: Ints) -> Floats:

@@ -1,8 +1,8 @@
 """How well a label fits a row: cross-fitted ridge canonical correlation (Vinod 1976), calibrated on near misses.
 
 With canonical variates a and b of correlation ρ, a pair scores Σ log t(b − ρa; 1 − ρ²) − log t(b; 1) over the
-directions, where t is Student's density with that squared scale. Lookups add what the exact values say. The relation is
-crude, but evidence for an order adds up over all the rows that follow it.
+directions, where t is Student's density with that squared scale. Lookups add what the exact values say, and texts
+the words that they share. The relation is crude, but evidence for an order adds up over all its rows.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import kernel, map_blocks
 from ebops.orders.lookups import Lookups
 from ebops.orders.series import Matrix, Series, spread_rows
+from ebops.orders.shared_words import SharedWords
 
 _FOLDS = 5
 _ROWS_IN_A_FOLD = 8  # neighbours share a fold, since they may be near copies
@@ -37,7 +38,7 @@ class Directions:
     for_rows: Matrix  # (folds, p, k)
     for_labels: Matrix  # (folds, q, k)
     correlation: Floats  # (k,), held out
-    lookups: Lookups | None
+    by_cells: tuple[Lookups | SharedWords, ...]
 
     @classmethod
     def fit(cls, features: Series, labels: Series, rows: Ints, partners: Ints) -> "Directions":
@@ -53,8 +54,9 @@ class Directions:
         correlation = (left * (parts @ right)).sum(axis=(0, 1)).astype(float) / len(rows)
         kept = correlation * np.sqrt(len(rows)) > _LEAST_Z
         left, right = features.basis @ left[..., kept], labels.basis @ right[..., kept]
-        lookups = Lookups.fit(features.cells, labels.cells, rows, partners) if features.cells and labels.cells else None
-        return cls(left, right, np.minimum(correlation[kept], _HIGHEST_CORRELATION), lookups)
+        ours, theirs = features.cells, labels.cells
+        fits = (kind.fit(ours, theirs, rows, partners) for kind in (Lookups, SharedWords) if ours and theirs)
+        return cls(left, right, np.minimum(correlation[kept], _HIGHEST_CORRELATION), tuple(filter(None, fits)))
 
     def scores(self, features: Series, labels: Series, rows: Ints, partners: Ints) -> Floats:
         """The scores (n, s) of each of n rows with its s `partners`. NaN where either is empty or out of range."""
@@ -64,8 +66,9 @@ class Directions:
         place = np.arange(len(rows))[:, None] if place is None else place.reshape(partners.shape)
         a, b = features.take(rows) @ self.for_rows, labels.take(needed) @ self.for_labels
         scores = student_scores(a, b, _fold_of(rows, len(features)), place, self.correlation)
-        if self.lookups and features.cells and labels.cells:
-            scores += self.lookups.scores(features.cells, labels.cells, rows, np.where(known, partners, 0))
+        if features.cells and labels.cells:
+            for fit in self.by_cells:
+                scores += fit.scores(features.cells, labels.cells, rows, np.where(known, partners, 0))
         return np.where(known, scores, np.nan)
 
 
@@ -90,7 +93,7 @@ class Scorer:
         usable = usable[spread_rows(len(usable))]
         rows, partners = rows[usable], partners[usable]
         directions = Directions.fit(features, labels, rows, partners)
-        if not len(directions.correlation) and not directions.lookups:
+        if not len(directions.correlation) and not directions.by_cells:
             return None
         raw = directions.scores(features, labels, rows, partners[:, None] + np.array([0, *_NEAR_MISSES]))
         if np.isnan(raw[:, 1:]).all():

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from ebops.columns.prose import Bags
 from ebops.numerics.arrays import Bools, Floats, Ints, has_any, sample_rows
 from ebops.numerics.threads import kernel
-from ebops.orders.lookups import Cells
+from ebops.orders.lookups import Cells, Nature, are_classes
 
 Matrix = NDArray[np.float32]
 
@@ -33,6 +34,7 @@ _RUN_CHANGES = 0.8  # a column has runs if it changes less often than this share
 _LEAST_EXPLAINED, _BEYOND_CHANCE = 0.01, 12  # for a filter: a share of the variance, and n times that share
 _LEAST_SCALE = 0.05  # smaller innovations, as a share of the feature's spread, are mostly the rounding to codes
 _BOUND = 5.0  # in standard deviations, so that no rare class outweighs many rows
+_TOPIC_SCORES = np.append(0, np.arange(1, _CODES) - _CODES // 2)  # by code. An empty text is a typical one
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,25 +48,33 @@ class Series:
     memory: Matrix  # (p, 2): a and b
     present: Bools  # the rows with a cell that isn't empty
     cells: Cells | None  # the exact values, unless the features are steps
+    topics: range  # the columns of `codes` that hold what texts are about
 
     @classmethod
     def of(
-        cls, values: Floats, classes: Sequence[bool], most: int = _MOST_FEATURES, rows_per_feature: float = 8
+        cls, values: Floats, natures: Sequence[Nature], most: int = _MOST_FEATURES, rows_per_feature: float = 8
     ) -> "Series":
-        """Each column's features are uncorrelated, with variance 1. `classes` marks the columns that have no order."""
-        sample = spread_rows(len(values))
+        """Each column's features are uncorrelated, with variance 1. Prose has its topics besides."""
+        sample, cells = spread_rows(len(values)), Cells(values, natures)
         codes, tables = np.empty(values.shape, np.uint8), []
-        for index, is_class in enumerate(classes):
+        for index, is_class in enumerate(are_classes(natures).tolist()):
             codes[:, index] = _class_codes(values[:, index]) if is_class else _rank_codes(values[:, index], sample)
             tables.append(_features(np.bincount(codes[sample, index], minlength=_CODES) / len(sample), is_class))
+        places, columns = [np.arange(len(table)) for table in tables], list(range(len(tables)))
+        for index, texts in cells.prose.items():
+            codes = np.hstack([codes, topics := _topic_codes(texts, values[:, index])])
+            for rank, topic in enumerate(topics[sample].T):
+                tables.append(_orthonormal([_TOPIC_SCORES], np.bincount(topic, minlength=_CODES) / len(sample)))
+                places.append(np.full(len(tables[-1]), 1 + rank // 2))
+                columns.append(index)
         # Every column keeps its first feature. Further ones are taken in turn, while there is room.
-        place = np.concatenate([np.arange(len(table)) for table in tables])
+        place = np.concatenate(places)
         room = max(min(most, int(len(values) / rows_per_feature)), (place == 0).sum())
         kept = np.argsort(place, kind="stable")[:room]
         owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])[kept]
         table = np.vstack(tables)[kept].astype(np.float32)
-        memory = np.zeros((len(kept), 2), np.float32)
-        return cls(codes, table, owner, owner, memory, has_any(values), Cells(values, classes))
+        memory, column = np.zeros((len(kept), 2), np.float32), np.array(columns, np.intp)[owner]
+        return cls(codes, table, owner, column, memory, has_any(values), cells, range(len(natures), len(columns)))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -73,13 +83,22 @@ class Series:
     def width(self) -> int:
         return len(self.owner)
 
+    @property
+    def is_topic(self) -> Bools:
+        """For each feature."""
+        return (self.owner >= self.topics.start) & (self.owner < self.topics.stop)
+
+    def cell_codes(self, rows: Ints | slice) -> NDArray[np.uint8]:
+        """Without the topics, which would repeat whatever their text does."""
+        return np.delete(self.codes[rows], self.topics, axis=1) if self.topics else self.codes[rows]
+
     def take(self, rows: Ints) -> Matrix:
         """The features (len(rows), p), which are 0 for a row that is empty or out of range."""
         return _gather(self.codes, self.table, self.owner, self.memory, self.present, rows)
 
     def changes(self, rows: Ints, earlier: Ints) -> Matrix:
         """For each column, whether these rows begin a run after those, in standard deviations."""
-        starts = (self.codes[rows] != self.codes[earlier]).astype(np.float32)
+        starts = (self.cell_codes(rows) != self.cell_codes(earlier)).astype(np.float32)
         starts -= starts.mean(axis=0)
         return np.clip(starts / (starts.std(axis=0) + np.float32(1e-6)), -_BOUND, _BOUND)
 
@@ -102,7 +121,8 @@ class Series:
         """On each `later` row, how it differs from its `earlier` one. All other rows are empty."""
         before, present = np.zeros(len(self), np.intp), np.zeros(len(self), bool)
         before[later], present[later] = earlier, self.present[earlier] & self.present[later]
-        return _Steps(self.codes, self.table, self.owner, self.column, self.memory, present, None, self, before)
+        features = self.codes, self.table, self.owner, self.column, self.memory
+        return _Steps(*features, present, None, self.topics, self, before)
 
     def innovations(self, values: Floats) -> "Series":
         """What is new in each row. A column with runs also tells where they begin, and a sorted one only that."""
@@ -115,7 +135,7 @@ class Series:
         by_chance -= np.isnan(now).mean(axis=0) ** 2
         with_runs = np.flatnonzero((changes > 0) & (changes < _RUN_CHANGES * by_chance))
         is_sorted = ~(now < before).any(axis=0) | ~(now > before).any(axis=0)
-        series = self.select(~is_sorted[self.column])
+        series = self.select(~is_sorted[self.column] | self.is_topic)
         if len(with_runs):
             series = series._with_run_starts(values, with_runs, changes[with_runs])
         return series._prewhitened(rows)
@@ -130,7 +150,9 @@ class Series:
         owner = np.concatenate([self.owner, self.codes.shape[1] + np.arange(len(columns))])
         memory = np.zeros((len(owner), 2), np.float32)
         codes, column = np.hstack([self.codes, starts]), np.concatenate([self.column, columns])
-        return Series(codes, np.vstack([self.table, table]), owner, column, memory, self.present, self.cells)
+        return Series(
+            codes, np.vstack([self.table, table]), owner, column, memory, self.present, self.cells, self.topics
+        )
 
     def _prewhitened(self, rows: Ints) -> "Series":
         rows = rows[(rows > _MEMORY) & self.present[rows]]
@@ -196,6 +218,16 @@ def _features(shares: Floats, is_class: bool) -> Floats:
         known = np.where(code > 0, shares, 0) / max(shares[1:].sum(), 1e-12)
         rank = np.where(code > 0, np.clip(np.cumsum(known) - known / 2, 1e-4, 1 - 1e-4), 0.5)
         raw = [ndtri(rank), code == 0, *((rank - 0.5) ** power for power in range(2, _DEGREE + 1))]
+    return _orthonormal(raw, shares)
+
+
+def _topic_codes(texts: Bags, places: Floats) -> NDArray[np.uint8]:
+    codes: NDArray[np.uint8] = texts.topics[np.nan_to_num(places).astype(np.intp)].view(np.uint8) + _CODES // 2
+    codes[np.isnan(places)] = 0
+    return codes
+
+
+def _orthonormal(raw: Sequence[np.ndarray], shares: Floats) -> Floats:
     found = np.ones((1, _CODES))
     for feature in raw:
         rest = feature - (found * shares) @ feature @ found

@@ -64,7 +64,8 @@ def sightings(features: Series, labels: Series, wanted: Bools) -> list[Sighting]
 
 def _depth(series: Series) -> Ints:
     """For each feature, how many more telling ones its column has."""
-    return np.asarray(np.tril(series.owner == series.owner[:, None], -1).sum(axis=1))
+    owner = np.where(series.is_topic, series.column, series.owner)
+    return np.asarray(np.tril(owner == owner[:, None], -1).sum(axis=1))
 
 
 def _affordable(asked: Bools, depth: Ints, most: int) -> Bools:

@@ -164,7 +164,7 @@ def periods_of(series: Series) -> tuple[int, ...]:
     values = series.take(np.arange(min(len(series), SAMPLED_ROWS)))
     size = fft.next_fast_len(2 * len(values), real=True)
     likeness = fft.irfft(np.square(np.abs(fft.rfft(values.T, size))).sum(axis=0), size)
-    lag, codes = 2 + int(likeness[2 : max(3, len(values) // 2 + 1)].argmax()), series.codes[:SAMPLED_ROWS]
+    lag, codes = 2 + int(likeness[2 : max(3, len(values) // 2 + 1)].argmax()), series.cell_codes(slice(SAMPLED_ROWS))
     return (lag,) if ((codes[lag:] == codes[:-lag]).mean(axis=0) > 0.5).any() else ()
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ebops.discovery.blocks import Columns
 from ebops.discovery.empty_ends import unexplained_tails
-from ebops.faults.shuffled.lineups import Lineup, classes_of
+from ebops.faults.shuffled.lineups import Lineup, natures_of
 from ebops.numerics.arrays import Ints
 from ebops.orders.series import spread_rows
 from ebops.wording import listed
@@ -35,6 +35,6 @@ def doubt_of_labels(lineup: Lineup) -> str:
     now, before = labels.take(rows), labels.take(rows - 1)
     if not ((now * before).sum(axis=0) > _DRIFTING * np.square(now).sum(axis=0)).any():
         return ""
-    classes = [*classes_of(batch.feature_kinds), *classes_of(batch.label_kinds)]
-    columns = Columns(np.hstack([lineup.feature_values, lineup.label_values]), classes, np.ones(len(classes), bool))
+    natures = [*natures_of(batch.feature_kinds), *natures_of(batch.label_kinds)]
+    columns = Columns(np.hstack([lineup.feature_values, lineup.label_values]), natures, np.ones(len(natures), bool))
     return doubt_of_tails(batch.label_columns, unexplained_tails(columns)[len(batch.feature_kinds) :])

@@ -15,7 +15,7 @@ from ebops.discovery.sides import others_may_have_lost_them, sides_of, with_trac
 from ebops.faults.search import FEWEST_ROWS, UNBLAMED, Discovery, Names
 from ebops.faults.shuffled.causes.sorts import REVERSED, Sorts
 from ebops.faults.shuffled.hearing import Sought
-from ebops.faults.shuffled.lineups import Lineup, classes_of, lineups_of
+from ebops.faults.shuffled.lineups import Lineup, lineups_of, natures_of
 from ebops.faults.shuffled.orders import Orders, find_orders
 from ebops.numerics.arrays import Bools, Floats, Ints
 
@@ -64,8 +64,8 @@ def _stops(lineup: Lineup) -> Ints:
 
 
 def _columns_of(lineup: Lineup) -> Columns:
-    classes = [False, *classes_of(lineup.batch.feature_kinds)]
-    return Columns(_positioned(lineup.feature_values), classes, np.arange(len(classes)) > 0)
+    natures = [False, *natures_of(lineup.batch.feature_kinds)]
+    return Columns(_positioned(lineup.feature_values), natures, np.arange(len(natures)) > 0)
 
 
 def _positioned(values: Floats) -> Floats:

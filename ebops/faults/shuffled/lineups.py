@@ -17,6 +17,7 @@ from ebops.numerics.arrays import Floats, Ints, has_any
 from ebops.numerics.threads import map_columns
 from ebops.orders.alignment import segment_of
 from ebops.orders.candidates import Order, backwards, grouping_by, orders_by, text_order
+from ebops.orders.lookups import Nature
 from ebops.orders.offsets import Segment
 from ebops.orders.series import Series
 
@@ -87,12 +88,12 @@ class Lineup:
         """The features with each row's position, and the innovations of the features alone."""
         values = np.column_stack([self.feature_values, np.arange(len(self.rows))])
         values[~has_any(self.feature_values)] = np.nan
-        levels = Series.of(values, [*classes_of(self.batch.feature_kinds), False])
+        levels = Series.of(values, [*natures_of(self.batch.feature_kinds), False])
         return levels, levels.select(levels.column < values.shape[1] - 1).innovations(self.feature_values)
 
     @cached_property
     def label_series(self) -> tuple[Series, Series]:
-        levels = Series.of(self.label_values, classes_of(self.batch.label_kinds))
+        levels = Series.of(self.label_values, natures_of(self.batch.label_kinds))
         return levels, levels.innovations(self.label_values)
 
     @cached_property
@@ -168,6 +169,6 @@ def lineups_of(batch: Batch) -> list[Lineup]:
     return [lineup for lineup in lineups if len(lineup.rows)]
 
 
-def classes_of(kinds: Sequence[Column]) -> list[bool]:
-    """Free text has too many values to count as classes, but its alphabetical order can still tell something."""
-    return [kind.kind == "category" for kind in kinds]
+def natures_of(kinds: Sequence[Column]) -> list[Nature]:
+    """Free text has too many values to count as classes, but its words and its alphabetical order tell something."""
+    return [kind.kind == "category" if kind.prose is None else kind.prose for kind in kinds]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ebops.faults.shuffled.lineups import Lineup, classes_of
+from ebops.faults.shuffled.lineups import Lineup, natures_of
 from ebops.numerics.arrays import Floats, Ints
 from ebops.orders.fit import Fit, Scores
 from ebops.orders.series import Series, spread_rows
@@ -18,7 +18,7 @@ def fit_of(lineup: Lineup, rows: Ints, labels: Ints) -> Fit:
         return Fit.of(lambda at, beside: trusted(rows[at], labels[beside]), len(rows))
     values = lineup.feature_values[rows], lineup.label_values[labels]
     kinds, sample = (lineup.batch.feature_kinds, lineup.batch.label_kinds), spread_rows(len(rows))
-    ours, theirs = (Series.of(one, classes_of(kind)).innovations(one) for one, kind in zip(values, kinds, strict=True))
+    ours, theirs = (Series.of(one, natures_of(kind)).innovations(one) for one, kind in zip(values, kinds, strict=True))
     return Fit.of(fitted_scores(ours, theirs, sample, sample), len(rows))
 
 
@@ -49,6 +49,6 @@ def reference_scores(lineup: Lineup) -> Scores | None:
     sample = spread_rows(len(trusted.rows))
     features = np.vstack([lineup.feature_values, trusted.feature_values[sample]])
     labels = np.vstack([lineup.label_values, trusted.label_values[sample]])
-    series = Series.of(features, classes_of(batch.feature_kinds)), Series.of(labels, classes_of(batch.label_kinds))
+    series = Series.of(features, natures_of(batch.feature_kinds)), Series.of(labels, natures_of(batch.label_kinds))
     rows = np.arange(len(lineup.rows), len(features))
     return fitted_scores(*series, rows, rows)
