@@ -11,15 +11,18 @@ import pandas as pd
 from scipy.special import kl_div
 
 from ebops.columns.reader import EMPTY, NUMBER, WORD
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.rulebook.book import Rulebook
 from ebops.rulebook.kinds.arithmetic import Arithmetic
 from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.order import Order
+from ebops.rulebook.kinds.wording import Wording
 from ebops.rulebook.retrial import mending_pairs
+from ebops.rulebook.rule import BREAKS, HOLDS
 from ebops.swaps.permutations import MOST_COLUMNS, SHORTEST_SLIDE
 from ebops.swaps.rows import Cells
 from ebops.swaps.rules import learn_orderings
+from ebops.swaps.vocabulary import homes_of
 
 Pair = tuple[int, int]
 
@@ -30,6 +33,7 @@ _LEAST_SURPRISE = 5.0  # in nats
 _CLOSE = 0.3  # 1 − exp(−mutual information) of two columns that measure one thing, such as a low and a high
 _LEAST_SLIDE_GAIN = 5.0  # in nats
 _MOST_STARTS = 3
+_FEWEST_MENDED, _LEAST_MENDED = 5, 0.25  # rows, and their share of the odd ones
 _CLEAR_TURN = 0.5  # the product of a difference's mean signs, here and in the reference
 _LEAST_CHANGE = 0.3  # in Hellinger's distance, for a column to be unlike its reference
 
@@ -42,13 +46,15 @@ class Histograms:
     counts: Floats  # (classes, c)
 
     @classmethod
-    def of(cls, cells: Cells) -> Self:
+    def of(cls, cells: Cells, taught: Bools | None = None) -> Self:
+        """The `taught` rows show which words each column of prose has."""
         numbers, width = cells.numbers, cells.values.shape[1]
         present = np.sort(numbers[~np.isnan(numbers)])
         edges = np.unique(present[:: max(1, len(present) // (_BINS_PER_COLUMN * width))])
         keys = 2.0 * np.searchsorted(edges, numbers) + (numbers == np.round(numbers))
         words = cells.values[cells.forms >= WORD]
-        keys[cells.forms >= WORD] = np.where(pd.Series(words).duplicated(keep=False), -words, 0)
+        homes = homes_of(cells, taught)[cells.forms >= WORD]
+        keys[cells.forms >= WORD] = np.where(pd.Series(words).duplicated(keep=False) & (homes == 0), -words, homes)
         keys[cells.forms < NUMBER] = 0
         classes = pd.factorize(pd.factorize(keys.ravel())[0] * (1 + int(cells.forms.max())) + cells.forms.ravel())[0]
         return cls._counted(classes.reshape(keys.shape), classes.max() + 1)
@@ -122,6 +128,21 @@ def mended_pairs(book: Rulebook, columns: Sequence[str]) -> list[Pair]:
     return [pair for pair, _ in most.most_common()]
 
 
+def worded_pairs(book: Rulebook, columns: Sequence[str]) -> list[Pair]:
+    """Pairs of numbers that one text tells, where many rows that it tells wrong in both would be right exchanged."""
+    places, table, found = {name: index for index, name in enumerate(columns)}, book.table, []
+    told = [rule for rule in book.ties if isinstance(rule, Wording) and rule.bins > 0 and rule.columns[0] in places]
+    for rules in combinations(told, 2):
+        (one, prose), (other, same) = (rule.columns for rule in rules)
+        if prose == same and one != other:
+            odd = table.take(np.flatnonzero(np.all([rule.marks(table) == BREAKS for rule in rules], axis=0)))
+            turned = odd.with_fields({one: odd[other], other: odd[one]})
+            mended = int(np.all([rule.marks(turned) == HOLDS for rule in rules], axis=0).sum())
+            if mended >= max(_FEWEST_MENDED, _LEAST_MENDED * len(odd)):
+                found.append((mended, (min(places[one], places[other]), max(places[one], places[other]))))
+    return [pair for _, pair in sorted(found, reverse=True)]
+
+
 def disordered_pairs(cells: Cells, tied: Sequence[Pair]) -> list[Pair]:
     """Those of the `tied` pairs which keep an order in all but some rows, by how many those are."""
     numbers, found = cells.numbers, []
@@ -133,7 +154,8 @@ def disordered_pairs(cells: Cells, tied: Sequence[Pair]) -> list[Pair]:
 
 def exchanged_pairs(both: Cells, rows: int, tied: Sequence[Pair]) -> list[Pair]:
     """Pairs in which each column of the first `rows` is like the other column of the rest, which are the reference."""
-    batch, trusted = (np.sqrt(part.counts / len(part.classes)) for part in Histograms.of(both).split(rows))
+    histograms = Histograms.of(both, np.arange(len(both.values)) >= rows)
+    batch, trusted = (np.sqrt(part.counts / len(part.classes)) for part in histograms.split(rows))
     distances = np.sqrt(np.maximum(1 - batch.T @ trusted, 0))
     crossed, straight = np.maximum(distances, distances.T), np.minimum.outer(np.diag(distances), np.diag(distances))
     is_clear = np.triu((straight > _LEAST_CHANGE) & (crossed < straight / 2))

@@ -15,6 +15,7 @@ from ebops.discovery.swap_screens import (
     mended_pairs,
     slides,
     tied_pairs,
+    worded_pairs,
 )
 from ebops.numerics.arrays import Floats, sample_rows
 from ebops.rulebook.book import Rulebook
@@ -48,12 +49,13 @@ def find_swapped(book: Rulebook, columns: Sequence[str], rate: float, rng: np.ra
     reference = frame[:0] if reference is None else reference.take(sample_rows(len(reference), size, rng))
     needed, seed = np.log((len(columns) * (len(columns) - 1) / 2 + 1) / rate), int(rng.integers(2**31))
     confirmed, table = [], book.whole if len(frame) == len(book.frame) else Table.whole(frame, book.names)
-    for options in _nominees(book, frame, reference, columns):
+    worded = [{"swap_columns": [columns[index] for index in pair]} for pair in worded_pairs(book, columns)[:_NOMINEES]]
+    for options in [*(one for one in _nominees(book, frame, reference, columns) if one not in worded), *worded]:
         testimony = Testimony.of(book, options["swap_columns"], table)
         if len(options["swap_columns"]) == 2 and testimony.clears_a_pair(table):
             continue
         # Without context the test is quick, and clears most nominees. With it, a subgroup is seen for what it is.
-        if _log_bayes(frame, reference, options, [], testimony, seed) > needed / 2:
+        if options in worded or _log_bayes(frame, reference, options, [], testimony, seed) > needed / 2:
             others = [name for name in columns if name not in options["swap_columns"] and name in reference.columns]
             context = useful_context(frame[:_FEWEST_SAMPLED], options["swap_columns"], sorted(others))
             if (log_bayes := _log_bayes(frame, reference, options, context, testimony, seed)) > needed:

@@ -13,10 +13,10 @@ from ebops.faults.base import Examined
 from ebops.faults.search import Discovery, fixed_columns
 from ebops.numerics.arrays import Ints
 from ebops.rulebook.blame import Breach
-from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.rule import BREAKS, Marks, Rule, tally
 from ebops.rulebook.showing import rules_that_show
+from ebops.rulebook.tendency import Tendency
 from ebops.wording import listed, shortened, spelt
 
 FOR_A_STANDARD = 0.8  # of the false alarm rate for rules
@@ -45,11 +45,11 @@ def evidence_from(
     marks = [book.marks(rule) for rule in rules]
     broken = tuple(_broken(batch, rule, marked) for rule, marked in zip(rules, marks, strict=True))
     # Other rules have exceptions by nature, or outvote a group's sound rows.
-    is_sure = [rule is rules[0] or not (rule.exceptions or isinstance(rule, Lookup | Dependence)) for rule in rules]
+    is_sure = [rule is rules[0] or not (rule.exceptions or isinstance(rule, Lookup | Tendency)) for rule in rules]
     rows, first = np.flatnonzero(np.any(np.array(marks)[is_sure] == BREAKS, axis=0)), broken[0]
     is_standard = any(rule.name == first.name for rule in book.standard)
     words = f"{first.text} {book.where}. In this batch" if is_standard else f"{first.text} as a rule, but"
-    if isinstance(rules[0], Dependence):
+    if isinstance(rules[0], Tendency) and lost:
         words += f" {lost:.0%} of that tie is lost"
     else:
         words += f" {first.exceptions:,} of {first.rows:,} rows {rules[0].failing}"

@@ -13,7 +13,7 @@ _MOST_SETS = 6
 
 def is_tendency(kind: str) -> bool:
     """Such a rule has many exceptions in a sound table too: the rows whose values seldom go together."""
-    return kind == "dependence"
+    return kind in ("dependence", "wording")
 
 
 def breaking(rule: Mapping[str, Any]) -> str:

@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ebops.numerics.arrays import Floats, Ints
-from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.key import Key
 from ebops.rulebook.miscomputed import miscomputed, with_new_values
 from ebops.rulebook.respellings import is_misspelt
 from ebops.rulebook.rule import BREAKS, HOLDS, Rule, Trial
 from ebops.rulebook.table import Table
+from ebops.rulebook.tendency import Tendency
 
 _COLUMN_COST, _GAP_COST = 1.0, 1.0  # in votes: few columns slip together, and those tend to be neighbours
 _SUBJECT = 0.1  # with nothing else to go by, the column that a rule is about is at fault
@@ -99,7 +99,7 @@ def votes_of(losses: Sequence[tuple[float, float]], share: float) -> Floats:
 
 def _with_faint_ties_pooled(trials: Sequence[Trial]) -> list[Trial]:
     """One faint tie may go by nature. But those of a column that has lost them all, and several, count together."""
-    faint = [trial for trial in trials if isinstance(trial.rule, Dependence) and trial.rule.is_faint]
+    faint = [trial for trial in trials if isinstance(trial.rule, Tendency) and trial.rule.is_faint]
     evidence, ties = dict.fromkeys(faint, 0.0), defaultdict[str, list[Trial]](list)
     for trial in trials:
         for name in trial.tied:
@@ -114,7 +114,7 @@ def _with_faint_ties_pooled(trials: Sequence[Trial]) -> list[Trial]:
 def _telling(trial: Trial) -> tuple[bool, bool, bool, float]:
     """A column that is wrong on its own accounts for its ties, and a doubled row for its keys."""
     rule = trial.rule
-    return not (isinstance(rule, Key) and rule.is_whole_row), rule.is_tie, isinstance(rule, Dependence), -trial.evidence
+    return not (isinstance(rule, Key) and rule.is_whole_row), rule.is_tie, isinstance(rule, Tendency), -trial.evidence
 
 
 def _blamed(first: Trial, ties: Sequence[Trial], table: Table, fixed: Collection[str]) -> Breach | None:
@@ -128,15 +128,15 @@ def _blamed(first: Trial, ties: Sequence[Trial], table: Table, fixed: Collection
         return Breach(rule.columns[:1], ())
     if pair := _exchanged(first, ties, table, rows):
         return Breach(pair, (), remark=f"They would keep it with {' and '.join(pair)} exchanged.")
-    if isinstance(rule, Dependence) or first.lost > _MOST_ROWS:
+    if isinstance(rule, Tendency) or first.lost > _MOST_ROWS:
         votes = votes_of([(tie.lost, tie.error) for tie in ties], first.lost)
     else:  # a few rows hardly move a tie's total, so the ties are asked about just those
         votes = _votes_on(ties, table, rows)
     cuts = _cuts(first, ties, votes, table.names, fixed)
-    if not isinstance(rule, Dependence) or not rule.is_strong:  # fainter ties can't explain a strong one's loss away
+    if not isinstance(rule, Tendency) or not rule.is_strong:  # fainter ties can't explain a strong one's loss away
         cuts = [cut for cut in cuts if cut.worth > 0]
     if not cuts:
-        return None if isinstance(rule, Dependence) else Breach(miscomputed(rule, table) or rule.columns[:1], ())
+        return None if isinstance(rule, Tendency) else Breach(miscomputed(rule, table) or rule.columns[:1], ())
     best, *rivals = cuts
     is_even = any(best.worth - cut.worth < _CLEAR_LEAD and best.side.isdisjoint(cut.side) for cut in rivals)
     return Breach(tuple(name for name in table.names if name in best.side), (), True, is_even)
@@ -170,7 +170,7 @@ def _exchanged(first: Trial, ties: Sequence[Trial], table: Table, rows: Ints) ->
 
 
 def _is_dependence_of(tie: Trial, *names: str) -> bool:
-    return isinstance(tie.rule, Dependence) and set(tie.tied) == set(names)
+    return isinstance(tie.rule, Tendency) and set(tie.tied) == set(names)
 
 
 def _cuts(

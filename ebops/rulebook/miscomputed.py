@@ -53,7 +53,7 @@ def _found_elsewhere(rule: Rule, side: set[str], table: Table) -> float | None:
     inside = side & set(rule.columns)
     if len(inside) == 1 and isinstance(rule, Lookup):
         return _known_share(rule, table)
-    if len(inside) != 1 or not inside <= set(rule.solvable):
+    if len(inside) != 1 or not rule.is_exact or not inside <= set(rule.solvable):
         return None
     [column], broken = inside, rule.marks(table) == BREAKS
     if not broken.any():

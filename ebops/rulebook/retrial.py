@@ -132,7 +132,7 @@ class _InSeries(Retrial):
 def mending_pairs(rules: Sequence[Rule], table: Table) -> Iterator[tuple[Names, int]]:
     """Pairs of columns whose exchange would mend many of a rule's exceptions, each with the number of those."""
     for rule in rules:
-        if rule.is_exact and rule.is_listed and len(broken := np.flatnonzero(rule.marks(table) == BREAKS)) > 1:
+        if rule.solvable and rule.is_listed and len(broken := np.flatnonzero(rule.marks(table) == BREAKS)) > 1:
             least = max(2, _LEAST_MENDED * len(broken))
             yield from ((pair, count) for pair, count in _mended(rule, table, broken) if count >= least)
 

@@ -18,11 +18,13 @@ from ebops.rulebook.kinds.key import Key
 from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.kinds.order import Order
 from ebops.rulebook.kinds.series import Series
+from ebops.rulebook.kinds.wording import Wording
 from ebops.rulebook.rule import Rule
 from ebops.rulebook.table import Table
+from ebops.rulebook.tendency import Tendency
 
 # A kind may follow from those before it.
-KINDS: tuple[type[Rule], ...] = (Arithmetic, Echo, Key, Lookup, Order, Series, Fullness, Form, Dependence)
+KINDS: tuple[type[Rule], ...] = (Arithmetic, Echo, Key, Lookup, Order, Series, Fullness, Form, Dependence, Wording)
 TIES = tuple(kind for kind in KINDS if kind not in (Key, Form))
 StoredRule: Any = reduce(or_, KINDS)
 FEWEST_ROWS = 20
@@ -41,6 +43,7 @@ _LAWS = [
     "classes",
     "form",
     "dependence",
+    "wording",
 ]
 
 
@@ -106,5 +109,5 @@ def worth_telling(rules: Sequence[Rule]) -> list[Rule]:
 
 def _worth(rule: Rule) -> float:
     """A law with exceptions is more likely a habit of these rows."""
-    share = 0 if isinstance(rule, Dependence) else rule.exceptions / max(rule.rows, 1)
+    share = 0 if isinstance(rule, Tendency) else rule.exceptions / max(rule.rows, 1)
     return rule.strength / (1 + share / _HALVING_SHARE)

@@ -7,11 +7,11 @@ import numpy as np
 from ebops.columns.cells import take
 from ebops.numerics.arrays import Ints
 from ebops.rulebook.book import Rulebook
-from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.key import Key
 from ebops.rulebook.rule import Rule, surprise, tally
 from ebops.rulebook.search import KINDS, learn
 from ebops.rulebook.table import Table
+from ebops.rulebook.tendency import Tendency
 
 _MOST_LEARNT_FROM = 4000
 _LEAST_SURPRISE = 5.0
@@ -30,7 +30,7 @@ def rules_that_show(book: Rulebook, columns: Sequence[str], rows: Ints, moves: t
                 count, exceptions = tally(rule.marks(suspects))
             usual = (rule.exceptions + 1) / (rule.rows + 2)
             if exceptions > 2 * usual * count and (score := surprise(exceptions, count, usual)) > _LEAST_SURPRISE:
-                scores[rule] = isinstance(rule, Dependence), -score
+                scores[rule] = isinstance(rule, Tendency), -score
     return sorted(scores, key=lambda rule: scores[rule])
 
 

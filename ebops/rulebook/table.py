@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ebops.columns.prose import Bags, is_prose
 from ebops.columns.reader import LARGEST_VALUE, Reader
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.rulebook.copies import identities, later_copies, repeated
@@ -57,6 +58,15 @@ class _Cells:
     def vocabulary(self) -> dict[str, float]:
         codes, rows = np.unique(self.reader.codes, return_index=True)
         return {text: key for text, key in zip(self.plain[codes], self.keys[rows].tolist(), strict=True) if text}
+
+    @cached_property
+    def is_prose(self) -> bool:
+        reader = self.reader
+        return not reader.numeric_kind and reader.is_text and is_prose(reader.texts, int((~reader.empty).sum()))
+
+    @cached_property
+    def bags(self) -> Bags:
+        return Bags.of_words(self.reader.words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +163,20 @@ class Field:
     def spellings(self) -> tuple[Ints, pd.Index]:
         """For each cell a position among the texts, or −1."""
         return self._cells.reader.codes[self._rows], self._cells.reader.texts
+
+    @property
+    def is_prose(self) -> bool:
+        return self._cells.is_prose
+
+    @cached_property
+    def words(self) -> Bags:
+        return self._cells.bags.take(self._cells.reader.codes[self._rows])
+
+    @property
+    def every_text(self) -> tuple[Bags, Floats]:
+        """The words and the key of each distinct text, in any row of the column."""
+        codes, rows = np.unique(self._cells.reader.codes, return_index=True)
+        return self._cells.bags, self._cells.keys[rows[codes >= 0]]
 
     def cell(self, row: int) -> object:
         code = self._cells.reader.codes[self._rows[row]]

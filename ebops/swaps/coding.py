@@ -7,9 +7,11 @@ import msgspec
 import numpy as np
 from scipy.special import ndtri
 
+from ebops.columns.prose import Bags
 from ebops.columns.reader import EMPTY, NUMBER, WORD
 from ebops.numerics.arrays import Bools, Floats, Ints, robust_scale
 from ebops.swaps.rows import Cells
+from ebops.swaps.texts import bags_of
 
 FOLDS = 4
 SCALES = range(3)  # plain, logarithmic and ranked
@@ -59,12 +61,14 @@ class Coded:
     keys: Floats  # (4, n, d): ever finer classes of a value, from its form to itself; NaN where a class doesn't apply
     vacant: Bools  # (n, d): empty, or a zero that stands for empty
     fold: Ints  # (n,)
+    words: Bags | None = None  # of each cell, row by row
 
 
 class Coding(msgspec.Struct, frozen=True, eq=False):
     scales: Scales
     zero_is_vacant: bool
     lattices: list[tuple[float, float]]  # (origin, step): counts and rounded readings lie on one, in any unit
+    reads_words: bool = False
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
@@ -74,7 +78,8 @@ class Coding(msgspec.Struct, frozen=True, eq=False):
         for origin, step in filter(None, map(_lattice, numbers.T)):
             if not any(np.isclose(step, other[1], atol=0) and _is_on(np.array(origin), *other) for other in lattices):
                 lattices.append((origin, step))
-        return cls(Scales.of(numbers.ravel()), zero_is_vacant, lattices[:_MOST_LATTICES])
+        has_prose = any(map(cells.is_prose, range(numbers.shape[1])))
+        return cls(Scales.of(numbers.ravel()), zero_is_vacant, lattices[:_MOST_LATTICES], has_prose)
 
     def vacant(self, cells: Cells) -> Bools:
         return (cells.forms <= EMPTY) | (self.zero_is_vacant & (cells.values == 0))
@@ -92,7 +97,8 @@ class Coding(msgspec.Struct, frozen=True, eq=False):
         # The fold depends on a row's values and not on their arrangement or unit. So a row, its copies and its mirror
         # image are all judged by a fit that saw none of them, and that holds for a stored fit too.
         fold = Cells(np.where(is_word, cells.values, place + 1.0), cells.forms).row_hashes() % np.uint64(FOLDS)
-        return Coded(self.scales(numbers), keys, vacant, fold.astype(np.intp))
+        words = bags_of(cells.values.ravel(), cells.texts) if self.reads_words else None
+        return Coded(self.scales(numbers), keys, vacant, fold.astype(np.intp), words)
 
 
 def zero_is_filler(cells: Cells) -> bool:

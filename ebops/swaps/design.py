@@ -17,23 +17,31 @@ _ROWS_PER_TERM = 8
 _MOST_LEVELS = 30
 _FEWEST_ROWS_IN_A_LEVEL = 5
 _MOST_NUMERIC_LEVELS = 12  # so few distinct numbers may be codes
+_CHANCE_WORDS = 0.01  # expected among the terms of a text that says nothing
 _FARTHEST = 30  # in spreads, so that a sentinel in the context can't take over a regression
 
 
 class Term(msgspec.Struct, frozen=True, eq=False):
-    """A context column as a number if it has `scales`, or else whether it holds `level`. None is the empty cell."""
+    """A context column as a number if it has `scales`, or whether it has a `word`, or else whether it holds `level`.
+
+    None is the empty cell.
+    """
 
     column: int
     scales: Scales | None = None
     level: float | None = None
     share: float = 0.5  # of the rows that hold the level
+    word: float | None = None
 
     def __call__(self, context: Cells) -> Floats:
         """Standardised, on each scale or once for all three. An absent column counts as typical."""
         cells = context[:, slice(self.column, self.column + 1)]
         if self.scales is not None:
             return np.clip(np.nan_to_num(self.scales(cells.numbers[:, 0])), -_FARTHEST, _FARTHEST)
-        holds = cells.forms == EMPTY if self.level is None else cells.values == self.level
+        if self.word is not None:
+            holds = context.words(self.column).by(np.array([self.word])).toarray()
+        else:
+            holds = cells.forms == EMPTY if self.level is None else cells.values == self.level
         return ((holds - self.share) * (cells.forms != ABSENT)).T / np.sqrt(self.share * (1 - self.share))
 
 
@@ -44,6 +52,8 @@ class Design(msgspec.Struct, frozen=True, eq=False):
     def of(cls, cells: Cells, context: Cells, columns: list[int]) -> Self:
         """The terms of the context's `columns`: if there are too many, those most correlated with the swap columns."""
         terms = [term for column in columns for term in _terms(context, column)]
+        for column in filter(context.is_prose, columns):
+            terms += _word_terms(cells, context, column)
         most = min(_MOST_TERMS, max(len(cells.values) // _ROWS_PER_TERM, cells.values.shape[1]))
         if len(terms) <= most:
             return cls(terms)
@@ -97,6 +107,24 @@ def _terms(context: Cells, column: int) -> list[Term]:
     ]:
         if _FEWEST_ROWS_IN_A_LEVEL <= count < len(values):
             terms.append(Term(column, level=level, share=float(count / len(values))))
+    return terms
+
+
+def _word_terms(cells: Cells, context: Cells, column: int) -> list[Term]:
+    """The words of a text that predict the swap columns beyond chance, by matching pursuit (Mallat and Zhang, 1993)."""
+    bags, count = context.words(column), len(context.values)
+    words = np.flatnonzero((bags.counts >= _FEWEST_ROWS_IN_A_LEVEL) & (bags.counts < count))
+    held, shares = bags.held[:, words].tocsc(), bags.counts[words] / count
+    classes = pd.Series(cells.values[cells.forms >= WORD]).value_counts().index[:_MOST_NUMERIC_LEVELS]
+    left = np.hstack([_targets(cells), *(_standardised(1.0 * (cells.values == value)) for value in classes)])
+    needed, terms = 2 * np.log((1 + len(words)) * left.shape[1] / _CHANCE_WORDS), list[Term]()
+    while len(words) and len(terms) < _MOST_TERMS:
+        squares = np.square(held.T @ left).max(axis=1) / (shares * (1 - shares))  # z² of each word's correlation
+        if squares[best := squares.round(6).argmax()] <= needed:
+            break
+        terms.append(Term(column, share=float(shares[best]), word=float(bags.keys[words[best]])))
+        direction = _standardised(held[:, [best]].toarray().astype(float))
+        left = _standardised(left - direction @ (direction.T @ left))
     return terms
 
 

@@ -14,6 +14,7 @@ from ebops.swaps.permutations import sum_over_columns
 from ebops.swaps.rows import Rows
 from ebops.swaps.rules import Orderings, count_broken
 from ebops.swaps.student import Student
+from ebops.swaps.vocabulary import Vocabulary
 
 
 class Expert(IntEnum):
@@ -21,7 +22,7 @@ class Expert(IntEnum):
     LOGARITHMIC = 1
     RANKED = 2
     FORMS = 3  # which column has words of this shape, times, or numbers on this lattice
-    VALUES = 4  # and which has this very value, or others near it
+    VALUES = 4  # and which has this very value, others near it, or texts with these words
     LIFT = 5
     RULES = 6  # −1 if any ordering or bound is broken: one wrong cell can break several
 
@@ -39,6 +40,7 @@ class Experts(msgspec.Struct, frozen=True, eq=False):
     values: Frequencies
     lift: ContextLift | None
     orderings: Orderings
+    vocabulary: Vocabulary | None = None
 
     @classmethod
     def fit(cls, given: Inputs, weights: Floats, defining: Bools, orderings: Orderings, last: "Experts | None") -> Self:
@@ -51,7 +53,12 @@ class Experts(msgspec.Struct, frozen=True, eq=False):
         has_lift = design.shape[2] > 1 and np.isnan(coded.scaled[0]).any()
         lift = ContextLift.fit(given.rows.cells, coded, design[RANKED], weights) if has_lift else None
         forms, values = (Frequencies.fit(coded, weights * defining, levels) for levels in (1, None))
-        return cls(students, forms, values, lift, orderings)
+        if coded.words is None:
+            return cls(students, forms, values, lift, orderings)
+        width = coded.vacant.shape[1]
+        row, column = np.divmod(np.arange(coded.vacant.size), width)
+        vocabulary = Vocabulary.fit(coded.words, column, coded.fold[row], (weights * defining)[row], width)
+        return cls(students, forms, values, lift, orderings, vocabulary)
 
     def score(self, expert: Expert, given: Inputs, sources: Ints) -> Floats:
         """For each repair and row, (m, n)."""
@@ -59,6 +66,10 @@ class Experts(msgspec.Struct, frozen=True, eq=False):
         match expert:
             case Expert.FORMS:
                 return sum_over_columns(self.forms(coded), sources)
+            case Expert.VALUES if self.vocabulary and coded.words is not None:
+                count, width = coded.vacant.shape
+                by_words = self.vocabulary(coded.words, np.repeat(coded.fold, width)).reshape(count, width, width)
+                return sum_over_columns(self.values(coded) + by_words, sources)
             case Expert.VALUES:
                 return sum_over_columns(self.values(coded), sources)
             case Expert.LIFT if self.lift:

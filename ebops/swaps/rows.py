@@ -1,14 +1,16 @@
 """Cells of any kind in one representation, so that a value can be tried in any column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from ebops.columns.prose import Bags
 from ebops.columns.reader import EMPTY, NUMBER, WORD, Reader
 from ebops.numerics.arrays import Bools, Floats, Ints
+from ebops.swaps.texts import Texts, bags_of
 
 ABSENT = -1  # the form of a cell whose table lacks the column
 
@@ -19,28 +21,43 @@ Where = Ints | Bools | slice
 class Cells:
     values: Floats  # (n, d): a number, a time in seconds or a word's hash; NaN where there is none
     forms: np.ndarray  # (n, d)
+    texts: tuple[Texts, ...] = ()  # of the columns that these values were read from
+    _words: dict[int, Bags] = field(default_factory=dict, init=False)
 
     @classmethod
     def read(cls, frame: pd.DataFrame, columns: Sequence[str]) -> Self:
         """Text that spells a number or a time is one. A pseudo-label counts as empty."""
         shape = len(frame), len(columns)
         values, forms = np.full(shape, np.nan), np.full(shape, ABSENT, np.int16)
+        texts = []
         for index, name in enumerate(columns):
             if name in frame.columns:
                 cells = Reader.of(frame, name)
                 values[:, index], forms[:, index] = cells.values, cells.forms
-        return cls(values, forms)
+                texts += [Texts(cells)] * bool((cells.forms >= WORD).any())
+        return cls(values, forms, tuple(texts))
 
     @classmethod
     def of_numbers(cls, values: Floats) -> Self:
         return cls(values, np.where(np.isnan(values), EMPTY, NUMBER).astype(np.int16))
 
     def __getitem__(self, where: Where | tuple[Where, Where]) -> "Cells":
-        return Cells(self.values[where], self.forms[where])
+        return Cells(self.values[where], self.forms[where], self.texts)
 
     @property
     def numbers(self) -> Floats:
         return np.where(self.forms < WORD, self.values, np.nan)
+
+    def is_prose(self, column: int) -> bool:
+        """Whether most of the column's cells are titles or descriptions."""
+        values = self.values[:, column]
+        found = [texts.codes_of(values) >= 0 for texts in self.texts if texts.is_prose]
+        return bool(found and 2 * np.any(found, axis=0).sum() > (~np.isnan(values)).sum())
+
+    def words(self, column: int) -> Bags:
+        if column not in self._words:
+            self._words[column] = bags_of(self.values[:, column], self.texts)
+        return self._words[column]
 
     def hashes(self) -> np.ndarray:
         """For each cell, (n, d)."""
@@ -54,10 +71,13 @@ class Cells:
     def arranged(self, sources: Ints) -> "Cells":
         """In each row, column k takes the value of column `sources[:, k]`, or is left empty where that is −1."""
         values, forms = (np.take_along_axis(part, sources, axis=1) for part in (self.values, self.forms))
-        return Cells(np.where(sources < 0, np.nan, values), np.where(sources < 0, EMPTY, forms))
+        return Cells(np.where(sources < 0, np.nan, values), np.where(sources < 0, EMPTY, forms), self.texts)
 
     def joined(self, other: "Cells", axis: int) -> "Cells":
-        return Cells(np.concatenate([self.values, other.values], axis), np.concatenate([self.forms, other.forms], axis))
+        values, forms = (
+            np.concatenate(pair, axis) for pair in ((self.values, other.values), (self.forms, other.forms))
+        )
+        return Cells(values, forms, self.texts + other.texts)
 
 
 @dataclass(frozen=True, eq=False)

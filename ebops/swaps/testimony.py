@@ -22,7 +22,6 @@ from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.mixtures import normalise
 from ebops.rulebook.book import Rulebook
 from ebops.rulebook.kinds.arithmetic import Arithmetic
-from ebops.rulebook.kinds.dependence import Dependence
 from ebops.rulebook.kinds.lookup import Lookup
 from ebops.rulebook.kinds.order import Order
 from ebops.rulebook.kinds.series import Series
@@ -30,6 +29,7 @@ from ebops.rulebook.retrial import Names, Retrial
 from ebops.rulebook.rule import Rule, share_broken
 from ebops.rulebook.search import worth_telling
 from ebops.rulebook.table import Table
+from ebops.rulebook.tendency import Tendency
 from ebops.swaps.margins import IMPOSSIBLE
 from ebops.swaps.shares import class_weights, prior_counts
 
@@ -55,9 +55,14 @@ class Testimony:
     @classmethod
     def of(cls, book: Rulebook, names: Sequence[str], table: Table | None = None) -> Self:
         """On the rows of `table`, or else on all. The rules are a reference's or a model's if there are any."""
-        ties = [rule for rule in book.standard or book.own if rule.is_tie and not isinstance(rule, Dependence)]
-        rules = [rule for rule in worth_telling(ties) if not set(names).isdisjoint(rule.columns)]
         is_trusted = bool(book.standard) and book.reference is not None
+
+        def is_heard(rule: Rule) -> bool:
+            """A tendency is, if a reference has shown that it implies the cells of a swap column."""
+            return not isinstance(rule, Tendency) or (is_trusted and not set(names).isdisjoint(rule.solvable))
+
+        ties = [rule for rule in book.standard or book.own if rule.is_tie and is_heard(rule)]
+        rules = [rule for rule in worth_telling(ties) if not set(names).isdisjoint(rule.columns)]
         table = table or book.whole
         ratios = (_log_ratio(rule, table, names, is_trusted=is_trusted) for rule in rules)
         return cls(names, [(Retrial.of(rule, table), ratio) for rule, ratio in zip(rules, ratios, strict=True)])

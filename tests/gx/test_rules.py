@@ -13,7 +13,7 @@ from ebops_gx import (
     load_suite,
     suite_from_rules,
 )
-from tests.support import shop
+from tests.support import products, shop
 from tests.support.gx_batches import pandas_batch
 from tests.support.tables import pasted
 
@@ -73,6 +73,16 @@ def test_real_days_pass_the_rules_of_those_before_them_until_a_column_slips(batc
     suite = suite_from_rules(ebops.rules(table[: sum(map(len, days[:7]))], id_column="id"))
     assert [failed(batch_of(day), suite) for day in days[7:]] == [set()] * 3
     assert failed(batch_of(pasted(days[7], ["distance"], np.roll(days[7].index, 1))), suite)
+
+
+def test_a_wording_is_an_expectation_too():
+    table = products.first_shop(products.catalogue(900, family=1))[["description", "class"]]
+    suite = suite_from_rules(rule for rule in ebops.rules(table[:600]) if rule.kind == "wording")
+    later = table[600:].reset_index(drop=True)
+    assert failed(pandas_batch(later), suite) == set()
+    assert failed(pandas_batch(pasted(later, ["class"], np.roll(later.index, 1))), suite) == {
+        "wording(class, description)"
+    }
 
 
 def test_rules_of_a_reference_fail_the_table_that_they_were_counted_in():

@@ -91,7 +91,7 @@ def test_a_name_is_the_same_in_any_batch_and_any_row_order():
 
 def test_every_name_can_be_ignored_and_a_misspelt_one_is_warned_of():
     rules = learn(Table.sample(ORDERS, list(ORDERS), 0))
-    assert len({type(rule) for rule in rules}) >= len(KINDS) - 1
+    assert len({type(rule) for rule in rules}) >= len(KINDS) - 2  # it has no series, and no prose
     assert all(could_be_a_name(rule.name, list(ORDERS)) for rule in rules)
     [warning] = ebops.check(ORDERS[:100], ignore_rules=["form(wieght)", "key(*)"]).summary["warnings"]
     assert "form(wieght)" in warning

@@ -1,4 +1,4 @@
-"""With no column names: scattered rows that hold each other's values, by the table's exact rules."""
+"""With no column names: scattered rows that hold each other's values, by rules that imply those values."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +17,8 @@ from ebops.matching.decisions import AMBIGUOUS, LINKED, UNLABELED, decide
 from ebops.matching.equal_labels import merge_equal_labels
 from ebops.matching.posterior import reorder_table
 from ebops.numerics.arrays import Ints
-from ebops.relations.ruled.relation import Ruled, crossing
+from ebops.relations.ruled.likelihood import RuledLikelihood
+from ebops.relations.ruled.relation import crossing
 from ebops.rulebook.book import Rulebook
 from ebops.rulebook.exchanges import Exchange, exchange_in, may_be_mixed_up, without_natural_exceptions
 from ebops.rulebook.loose_sides import LooseSide, loose_side
@@ -38,14 +39,14 @@ _DISTINCT = 0.9  # of the labels that move, for their order to say where other c
 def mixed_up_rows(batch: Batch, alarm: Budget, at_fault: Collection[str]) -> Iterator[Discovery]:
     """The columns that are `at_fault` in another way take no part."""
     book, at_fault = batch.rulebook, set(at_fault)
-    rules = [rule for rule in book.with_exceptions(at_fault) if rule.is_exact]
+    rules = [rule for rule in book.with_exceptions(at_fault) if rule.solvable]
     most = max(_FEWEST_RULES, _MOST_CELLS // len(batch))
     likely = islice((rule for rule in rules if may_be_mixed_up(rule, book.table)), most)
     by_count = {trial.rule: trial.evidence for trial in book.trials}
     exchanges = (_with_count(exchange_in(rule, book.whole), by_count.get(rule, 0)) for rule in likely)
-    for seen in sorted(exchanges, key=lambda seen: -seen.evidence):
+    for seen in sorted(exchanges, key=lambda seen: (not seen.rule.is_exact, -seen.evidence)):
         if seen.evidence <= np.log(len(rules) / alarm.rate):
-            return
+            continue
         if at_fault.isdisjoint(seen.rule.columns) and not is_misspelt(seen.rule, book.table):
             ties, table, rows = book.judging(seen.rows)
             ties = [rule for rule in ties if at_fault.isdisjoint(rule.columns)]
@@ -70,18 +71,19 @@ def _discovery(batch: Batch, seen: Exchange, side: LooseSide, spared: Collection
     within = [rule for rule in book.ties if set(rule.columns) <= {*block, *side.partners}]
     rules = {rule.name: rule for rule in (seen.rule, *crossing(within, block))}.values()
     exchanges = without_natural_exceptions([exchange_in(rule, book.whole) for rule in rules], len(batch))
-    relation = Ruled.of([one.rule for one in exchanges])
     shown = [one.rule for one in exchanges if len(one.rows)]
     opening = f"Rows hold each other's {listed(block)}."
     ending = "They hold the very values that the others lack." + f" {UNBLAMED}" * (not side.is_blamed)
     evidence = evidence_from(batch, block, shown, opening, ending)
-    moves = _moves(batch, block, relation, evidence.rows)
+    moves = _moves(batch, block, [one.rule for one in exchanges], evidence.rows)
     if strays := [part for part, ties in side.companions.items() if not _mends_any(book, block, moves, ties)]:
         columns = tuple(name for name in block if not any(name in part for part in strays))
         companions = {part: ties for part, ties in side.companions.items() if part not in strays}
         side = side._replace(columns=columns, undecided=[*side.undecided, *strays], companions=companions)
         return _discovery(batch, seen, side, spared)
-    if _is_a_shift(book, block, seen) or not _mends_them(book, block, moves, spared):
+    # The natural exceptions of a rule that is not exact would be dealt the values of other rows too.
+    is_pure = seen.rule.is_exact or seen.matched >= (1 - batch.options.max_error_rate) * len(seen.rows)
+    if not is_pure or _is_a_shift(book, block, seen) or not _mends_them(book, block, moves, spared):
         moves = RowMoves(moves.shifted[:0], moves.best_guess)
     labels = book.whole.take(moves.best_guess["label"].to_numpy())
     is_identified = max(labels[name].distinct for name in block) >= _DISTINCT * len(labels)
@@ -97,8 +99,8 @@ def _discovery(batch: Batch, seen: Exchange, side: LooseSide, spared: Collection
     )
 
 
-def _moves(batch: Batch, block: Sequence[str], relation: Ruled, suspects: Ints) -> RowMoves:
-    named = batch.narrowed(feature_columns=_partners(relation.rules, block), label_columns=block)
+def _moves(batch: Batch, block: Sequence[str], rules: Sequence[Rule], suspects: Ints) -> RowMoves:
+    named = batch.narrowed(feature_columns=_partners(rules, block), label_columns=block)
     counts = np.bincount(named.group_numbers[suspects])
     parts: dict[int, list[dict[str, np.ndarray]]] = {LINKED: [], AMBIGUOUS: []}
     for number in np.argsort(-counts, kind="stable")[: min(_MOST_GROUPS, np.count_nonzero(counts > 1))]:
@@ -107,7 +109,7 @@ def _moves(batch: Batch, block: Sequence[str], relation: Ruled, suspects: Ints) 
         rows = np.flatnonzero(sides.usable_rows)
         labels = rows[sides.usable_labels[rows]]
         sides = sides.select(rows, labels)
-        posterior, fits = reorder_table(relation.likelihood(sides), batch.rng(), decoys=False)
+        posterior, fits = reorder_table(RuledLikelihood(rules, sides), batch.rng(), decoys=False)
         posterior, every = merge_equal_labels(posterior, sides.own, sides.labels), np.ones(len(rows), bool)
         links = decide(posterior, sides.own, fits, every, batch.options.max_error_rate, UNLABELED)
         best = links.shortlist[:, 0]

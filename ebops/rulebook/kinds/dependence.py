@@ -13,27 +13,21 @@ import numpy as np
 from ebops.numerics.arrays import Floats, Ints
 from ebops.rulebook.gain import EXACT, View, binned, edges_of, gains, views_of
 from ebops.rulebook.raking import Kept, kept_share
-from ebops.rulebook.rule import Marks, Rule, Trial, marked, nothing, positions_in, tally
+from ebops.rulebook.rule import Marks, Rule, marked, nothing, positions_in, tally
 from ebops.rulebook.table import Table
+from ebops.rulebook.tendency import MOST_ERROR, VAGUENESS, Tendency
 
 _VISITS, _FEWEST_ROWS, _MOST_ROWS = 20_000_000, 600, 3000  # to rows by the whole screen, and by each pair of views
 _PARTNERS = 4  # for each column
 _CHANCE_RULES = 0.01
-_LISTED_NATS = 0.05  # for each row
-_FAINT = 0.25  # in nats and in closeness. Such a tie comes and goes with the mix of rows
 _FEWEST_NATS = 20  # that a part's classes must allow, for its closeness to count
-_MOST_ERROR = 0.3  # of an estimate that is used
-_VAGUENESS = 0.2  # what nature adds to that error
-_WEAKENS_TO = 0.5  # by nature, as a share of the tie in the part of the reference where it is weakest
 
 
-class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
-    """`worst` is the least of the tie that a part of the table kept, by the counts of the other parts."""
+class Dependence(Tendency, frozen=True, eq=False, kw_only=True, tag="dependence"):
+    """Its `closeness` is its gain, over the most that is possible."""
 
     bins: tuple[int, int]
-    closeness: float = 0.0  # its gain, over the most that is possible
-    least_closeness: float = 0.0  # in any part
-    most_closeness: float = 0.0
+    most_closeness: float = 0.0  # in any part
     part_rows: int = 0
     edges: tuple[Floats, ...] = ()  # for each column: those of its bins, or the keys of its classes
     cells: Floats = msgspec.field(default_factory=nothing)  # the pairs of classes, numbered
@@ -64,10 +58,6 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
                 )
 
     @property
-    def name(self) -> str:
-        return f"dependence({', '.join(sorted(self.columns))})"
-
-    @property
     def text(self) -> str:
         return f"{self.columns[0]} goes with {self.columns[1]}"
 
@@ -79,30 +69,6 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         of_x, of_y = (np.bincount(part, self.counts, self._width) for part in self._known)
         counts = np.append(self.counts, 0)[positions_in(self.cells, (x * self._width + y).astype(float))]
         return marked(counts * self.counts.sum() >= of_x[x] * of_y[y], (x >= 0) & (y >= 0))
-
-    @property
-    def tied(self) -> tuple[str, ...]:
-        return self.columns
-
-    @property
-    def is_faint(self) -> bool:
-        return max(2 * self.strength, self.least_closeness) < _FAINT
-
-    @property
-    def is_strong(self) -> bool:
-        """Whether it told a nat of each row, and did so in every part of the table."""
-        return 2 * self.strength * self.worst >= 1
-
-    @property
-    def is_listed(self) -> bool:
-        return 2 * self.strength >= _LISTED_NATS
-
-    def follows_from(self, others: Sequence[Rule]) -> bool:
-        """From any chain of other ties, so that those which are left form a Chow–Liu forest."""
-        ties, reached = [set(rule.columns) for rule in others if rule.is_tie], {self.columns[0]}
-        while new := {name for tie in ties if tie & reached for name in tie} - reached:
-            reached |= new
-        return self.columns[1] in reached
 
     def remembering(self, table: Table) -> Self:
         fields = [table[name] for name in self.columns]
@@ -126,7 +92,7 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
             kept.append(kept_share(*rule._known, rule.counts - own, x[part], y[part]))
             gain, ceiling = self.gain_in(table.take(np.sort(part)[:_MOST_ROWS]))
             closeness += [gain / ceiling] if ceiling > _FEWEST_NATS else []
-        shares = [one.share for one in kept if one.error < _MOST_ERROR]
+        shares = [one.share for one in kept if one.error < MOST_ERROR]
         return rule.but(
             worst=float(min(shares)) if 2 * len(shares) >= len(parts) else 0.0,
             least_closeness=min(closeness) if 2 * len(closeness) >= len(parts) else 0.0,
@@ -134,12 +100,11 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
             part_rows=min(_MOST_ROWS, *map(len, parts)),
         )
 
-    def tried(self, table: Table) -> Trial:
-        marks = self.marks(table)
-        views = list[tuple[float, float]]()  # the share of the tie that is left, and its standard error
+    def remains(self, table: Table) -> Sequence[Kept]:
+        views = list[Kept]()
         if self.worst > 0:
             kept = kept_share(*self._known, self.counts, *self._classes(table))
-            views.append((kept.share / self.worst, kept.error / self.worst))
+            views.append(Kept(kept.share / self.worst, kept.error / self.worst))
         gain, ceiling = self.gain_in(table)
         # A tie that is much weaker in some part may be as much weaker again in this one.
         closeness = (
@@ -147,25 +112,15 @@ class Dependence(Rule, frozen=True, eq=False, kw_only=True, tag="dependence"):
         )
         if (expected := closeness * ceiling * min(1, len(table) / self.part_rows)) > 0:
             # A log ratio whose mean is g has a variance near 2g, and a tie's gain falls at least as fast as the tie.
-            views.append((np.sqrt(gain / expected), np.sqrt(2 / expected)))
-        if not (views := [(share, error) for share, error in views if error < _MOST_ERROR]):
-            return Trial(self, 0, 0, 0.0)
-        least = max(share - 2 * error for share, error in views)
-        share, error = min(views, key=lambda view: (view[0] - _WEAKENS_TO) / view[1])
-        # No shuffle turns a tie round, so a share below 0 adds nothing.
-        evidence = (np.clip(_WEAKENS_TO - share, 0, _WEAKENS_TO) / error) ** 2 / 2 * (least < _WEAKENS_TO)
-        if least >= _WEAKENS_TO:
-            share, error = max(views, key=lambda view: view[0] - 2 * view[1])
-        # A tie of less than a nat may outlast a shift or a sort, by what the rows' order tells of both columns.
-        error = np.hypot(error, _VAGUENESS / np.sqrt(min(2 * self.strength, 1)))
-        return Trial(self, *tally(marks), float(evidence), float(np.clip(1 - share, 0, 1)), error, self.columns)
+            views.append(Kept(np.sqrt(gain / expected), np.sqrt(2 / expected)))
+        return views
 
     def loss_on(self, table: Table, rows: Ints) -> tuple[float, float]:
         if self.worst <= 0:
             return 0.0, np.inf
         x, y = self._classes(table)
         kept = kept_share(*self._known, self.counts, x[rows], y[rows])
-        return float(np.clip(1 - kept.share / self.worst, 0, 1)), float(np.hypot(kept.error / self.worst, _VAGUENESS))
+        return float(np.clip(1 - kept.share / self.worst, 0, 1)), float(np.hypot(kept.error / self.worst, VAGUENESS))
 
     @property
     def _width(self) -> int:

@@ -9,13 +9,14 @@ import pandas as pd
 from ebops.columns.reader import NUMBER, WORD
 from ebops.numerics.arrays import Floats, Ints
 from ebops.swaps.rows import Cells, Where
+from ebops.swaps.vocabulary import homes_of
 
 
 @dataclass(frozen=True, eq=False)
 class Looks:
     """For each cell, (n, d)."""
 
-    forms: Ints  # a word's shape and length, or whether a number is whole
+    forms: Ints  # a text's shape, length and vocabulary, or whether a number is whole
     values: Ints
     numbers: Floats
     ranks: Floats  # among the numbers and times of all the columns, from 0 to 1. NaN for another cell
@@ -23,8 +24,8 @@ class Looks:
     @classmethod
     def of(cls, cells: Cells) -> Self:
         numbers, shape = cells.numbers, cells.values.shape
-        kinds = np.where(cells.forms == NUMBER, numbers != np.round(numbers), 0)
-        forms = pd.factorize((2 * cells.forms.astype(np.intp) + kinds).ravel())[0]
+        kinds = np.where(cells.forms == NUMBER, numbers != np.round(numbers), homes_of(cells))
+        forms = pd.factorize(((2 + shape[1]) * cells.forms.astype(np.intp) + kinds).ravel())[0]
         values = pd.factorize(np.where(cells.forms < WORD, cells.values, -0.5 - cells.values).ravel())[0] + 1
         ranks = pd.Series(numbers.ravel()).rank().to_numpy() / (np.count_nonzero(~np.isnan(numbers)) + 1)
         return cls(forms.reshape(shape), values.reshape(shape), numbers, ranks.reshape(shape))
