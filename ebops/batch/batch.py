@@ -83,8 +83,11 @@ class Batch:
         )
         index = input_tables.require_frame(table, "table").index
         require_columns(table, input_tables.row_columns(options), "table")
+        chose_features = not options.feature_columns and (is_join or bool(options.label_columns))
+        if is_join and options.names_no_columns:
+            options = input_tables.with_join_columns(options, table, labels)
         input_tables.require_searchable(table, options)
-        if chose_features := bool(options.label_columns) and not options.feature_columns:
+        if options.label_columns and not options.feature_columns:
             options = options.but(feature_columns=input_tables.default_features(options, table, is_join=is_join))
         known, orders = row_orders or {}, dict[str, RowOrder]()
         table, ids, arrival, orders["table"] = input_tables.in_row_order(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ebops.batch.content_order import order_by_content
+from ebops.batch.counters import is_counter
 from ebops.batch.random_ids import are_random
 from ebops.batch.row_names import names_by_cells
 from ebops.batch.row_order import RowOrder, choose_order, numbered_in_order
@@ -25,7 +26,7 @@ _SUFFIX = "_label"
 
 def require_work(goal: Goal, options: Options, has_labels: bool) -> None:
     if options.names_no_columns and goal != "fill":
-        if has_labels:
+        if has_labels and goal not in ("link", "repair"):
             raise InputError("A second table needs label_columns.")
         if options.states_noise or options.permutations or options.carry_columns:
             raise InputError("A noise model, method='paper', permutations and carry_columns need named columns.")
@@ -69,6 +70,21 @@ def default_features(options: Options, table: pd.DataFrame, *, is_join: bool) ->
     if len(names) > MOST_COLUMNS:
         raise LimitError(f"ebops takes at most {MOST_COLUMNS} feature columns. Name some in feature_columns.")
     return tuple(names)
+
+
+def with_join_columns(options: Options, table: pd.DataFrame, labels: pd.DataFrame) -> Options:
+    """Two tables with no column named are joined on all that either says of its rows."""
+    sides = []
+    for frame, ids, name in ((table, options.id_column, "table"), (labels, options.label_id_column, "labels")):
+        names = usable_columns(require_frame(frame, name), (*ids, *options.group_by, *(options.context_columns or ())))
+        sides.append(tuple(column for column in names if not is_counter(frame[column])))
+        if not sides[-1]:
+            raise InputError(
+                f"The {name} has no column to join on, besides ids and serial numbers. Name label_columns."
+            )
+    if max(map(len, sides)) > MOST_COLUMNS:
+        raise LimitError(f"ebops joins on at most {MOST_COLUMNS} columns. Name some in label_columns.")
+    return options.but(feature_columns=sides[0], label_columns=sides[1])
 
 
 def in_reference_order(

@@ -19,6 +19,8 @@ _SEPARATOR = r"[^\pL\pN\pM\-./' ]"
 _JOINERS = "-./'"
 _LONGEST_WORD = 32  # characters; the rest of a longer one is dropped
 _BLOCK_CHARACTERS = 4_000_000
+_PROBED_TEXTS = 64
+_FEWEST_WORDS = 3  # of the mean phrase
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,14 @@ class Words:
         places, held = np.nan_to_num(codes, nan=-1).astype(np.intp), self.held
         with_empty = held.data, held.indices, np.append(held.indptr, held.indptr[-1])
         return sparse.csr_array(with_empty, shape=(held.shape[0] + 1, held.shape[1]))[places]
+
+
+def are_phrases(texts: pd.Index) -> bool:
+    """Whether they have several words each, as titles do and names or codes don't."""
+    probe = texts[:: len(texts) // _PROBED_TEXTS + 1]
+    if all(map(str.isascii, plain := probe.tolist())):
+        return sum(len(text.split()) for text in plain) >= _FEWEST_WORDS * max(len(plain), 1)
+    return bool(Words.of(probe).counts.mean() >= _FEWEST_WORDS)
 
 
 def folded(texts: pa.Array) -> pa.Array:

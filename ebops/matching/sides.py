@@ -58,6 +58,12 @@ class Sides:
         features, chosen = self.features.take(rows, axis=0), self.labels.take(labels, axis=0)
         return replace(self, features=features, labels=chosen, own=place[self.own[rows]], **by_row)
 
+    def usable(self) -> "Sides":
+        """Without the rows and labels that are wholly empty."""
+        if self.usable_rows.all() and self.usable_labels.all():
+            return self
+        return self.select(np.flatnonzero(self.usable_rows), np.flatnonzero(self.usable_labels))
+
     def pairs(self, rows: Ints, labels: Ints) -> "Sides":
         """A table whose row k holds `rows[k]` and `labels[k]`."""
         return replace(self.select(rows, labels), own=np.arange(len(rows)))

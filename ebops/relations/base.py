@@ -9,7 +9,7 @@ import numpy as np
 from ebops.matching.likelihood import Likelihood
 from ebops.matching.sides import Sides
 from ebops.matching.twins import RATE_WITH_NO_PAIRS
-from ebops.numerics.arrays import Bools, Floats
+from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.options import Options
 
 # Where a relation was learnt. "nothing" means that none could be shown.
@@ -66,6 +66,12 @@ class Relation(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     def likelihood(self, sides: Sides, columns: Bools | None = None) -> Likelihood:
         """The evidence for pairs of `sides`. `columns` limits it to some of the features."""
         raise NotImplementedError
+
+    def explain(self, sides: Sides, row: int, labels: Ints) -> tuple[list[Floats], dict[str, list[str]]]:
+        """The log ratios that each feature alone gives a row with these labels, and what else there is to show."""
+        alone = sides.select(np.array([row]), np.arange(len(sides.labels)))
+        features = np.eye(sides.features.shape[1], dtype=bool)
+        return [self.likelihood(alone, only).log_ratio(np.zeros_like(labels), labels) for only in features], {}
 
     def predict(self, sides: Sides, level: float) -> Prediction:
         """The labels of the rows of one table, with intervals that hold the truth with probability `level`."""

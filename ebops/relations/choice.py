@@ -14,17 +14,19 @@ from ebops.options import Options
 from ebops.relations.agreement.relation import Agreement
 from ebops.relations.base import Relation, Task
 from ebops.relations.counts import Counts
+from ebops.relations.learned.inverse import Inverse
 from ebops.relations.learned.reading import are_tame
 from ebops.relations.learned.relation import Learned
 from ebops.relations.linear.relation import Linear
 from ebops.relations.paper import fit_as_published
 from ebops.relations.ruled.relation import Ruled
+from ebops.relations.texts.relation import SharedWords
 from ebops.relations.unpaired_choice import choose_without_pairs
 
 Learner = Callable[[Task], Relation | None]
 
 # The simplest first, since it wins a tie.
-KINDS: tuple[type[Relation], ...] = (Counts, Linear, Learned, Agreement, Ruled)
+KINDS: tuple[type[Relation], ...] = (Counts, Linear, Learned, Inverse, Agreement, SharedWords, Ruled)
 StoredRelation: Any = reduce(or_, KINDS)
 _SCORED_PAIRS = 6000
 _RANDOM_PAIRS = 4  # for each of those

@@ -181,8 +181,8 @@ def test_what_cannot_be_tested_never_passes(table):
 def test_what_needs_names_or_is_too_wide_is_refused():
     with pytest.raises(ebops.LimitError, match="at most 200 columns"):
         ebops.check(pd.DataFrame(np.zeros((5, 201))).add_prefix("x"))
-    with pytest.raises(ebops.InputError, match="second table needs label_columns"):
-        ebops.link(loans(), loans())
+    with pytest.raises(ebops.InputError, match="need named columns"):
+        ebops.link(loans(), loans(), method="paper")
 
 
 def test_suggestions_lead_with_the_fault_and_can_be_pasted(tmp_path, capsys):

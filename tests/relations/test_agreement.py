@@ -7,7 +7,7 @@ from ebops.batch.batch import Batch
 from ebops.batch.sides import reference_sides, sides_of
 from ebops.errors import LimitError
 from ebops.formats.envelope import decode, encode
-from ebops.relations.agreement import blocking, relation
+from ebops.relations.agreement import blocking, pairing
 from ebops.relations.agreement.relation import Agreement
 from ebops.relations.base import Task
 from ebops.relations.choice import StoredRelation
@@ -131,7 +131,7 @@ def test_empty_and_constant_columns_change_nothing():
 
 
 def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr(relation, "MOST_ROWS", 50)
+    monkeypatch.setattr(pairing, "MOST_ROWS", 50)
     with pytest.raises(LimitError, match="group_by"):
         join(*exports(people(100)))
 

@@ -25,7 +25,7 @@ def catalogue(count, seed=0, family=3):
     # Half of a family's words are those of its class.
     said = np.hstack([classes[:, None] * 40 + _zipf(40, (families, 6), rng), _zipf(3000, (families, 6), rng)])
     colours, sizes = rng.integers(len(_COLOURS), size=count), rng.integers(4, 40, count)
-    numbers = rng.integers(100, 9900, families)[of] + 5 * pd.Series(of).groupby(of).cumcount()
+    numbers = rng.integers(100, 9900, families)[of] + 5 * pd.Series(rng.random(count)).groupby(of).rank().astype(int)
     level = rng.normal(4.5, 1, _CLASSES)[classes] + rng.normal(0, 0.4, brand_count)[brands]
     return pd.DataFrame(
         {

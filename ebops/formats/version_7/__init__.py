@@ -9,20 +9,29 @@ from typing import Any
 import msgspec
 
 from ebops.formats import version_5, version_6
-from ebops.formats.version_2.relations import Agreement, Counts, Learned, Linear
+from ebops.formats.version_2.relations import Counts, Linear
+from ebops.formats.version_2.swaps import MixtureFit, PaperFit
 from ebops.formats.version_5.relations import Ruled
+from ebops.formats.version_7.joins import Agreement, SharedWords
+from ebops.formats.version_7.learned import Inverse, Learned
+from ebops.formats.version_7.rules import AnyRule
+from ebops.formats.version_7.swaps import ScoreFit
 
 
 class Fits(version_5.Fits):
-    covariance: dict[str, Counts | Linear | Learned | Agreement | Ruled] | None = None
+    unscramble: ScoreFit | PaperFit | MixtureFit | None = None  # type: ignore[assignment]
+    covariance: dict[str, Counts | Linear | Learned | Inverse | Agreement | SharedWords | Ruled] | None = None
 
 
 class Model(version_5.Model):
     fits: Fits
+    rules: tuple[AnyRule, ...] = ()  # type: ignore[assignment]
 
 
 DOCUMENTS: dict[str, Any] = version_6.DOCUMENTS | {
     "model": Model,
+    "rule": AnyRule,
+    "rules": tuple[AnyRule, ...],
     **{field.name: field.type for field in msgspec.structs.fields(Fits)},
 }
 

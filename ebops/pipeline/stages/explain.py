@@ -17,7 +17,7 @@ from ebops.pipeline.stages.matchers import sides_for
 def explain_link(run: Run, row_id: Hashable) -> pd.DataFrame:
     """The row's likeliest labels, each with the log likelihood ratio that every feature gives it alone.
 
-    Under the agreement relation those add up to the pair's whole evidence.
+    Under the agreement relation those add up to the pair's whole evidence. Where words decided, they are listed.
     """
     run = next((one for one in run.rounds if one.find(Linked)), run)
     if (linked := run.find(Linked)) is None:
@@ -32,13 +32,10 @@ def explain_link(run: Run, row_id: Hashable) -> pd.DataFrame:
     group = next(group for group in batch.groups if position in group.rows)
     relations = run.get(Related).fit
     relation, sides = fit_for(relations, group), sides_for(batch, group, relations)
-    if relation is None or not relation.can_link or not len(best):
+    if relation is None or not relation.can_link or not len(best) or np.isnan(batch.features[position]).all():
         return table
-    usable = np.flatnonzero(sides.usable_labels)
-    labels = np.searchsorted(usable, np.searchsorted(pool.of(group), best))
-    alone = sides.select(np.searchsorted(group.rows, [position]), usable)
-    for column, only in zip(
-        batch.options.feature_columns, np.eye(len(batch.options.feature_columns), dtype=bool), strict=True
-    ):
-        table[f"evidence_{column}"] = relation.likelihood(alone, only).log_ratio(np.zeros_like(labels), labels)
-    return table
+    row = int(sides.usable_rows[: np.searchsorted(group.rows, position)].sum())
+    labels = np.searchsorted(np.flatnonzero(sides.usable_labels), np.searchsorted(pool.of(group), best))
+    evidence, more = relation.explain(sides.usable(), row, labels)
+    names = (f"evidence_{column}" for column in batch.options.feature_columns)
+    return table.assign(**dict(zip(names, evidence, strict=True)), **more)

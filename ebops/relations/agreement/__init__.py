@@ -1,1 +1,1 @@
-"""Two records of one thing: columns correspond in order, and agreement weighs more the rarer the value."""
+"""Two records of one thing: each column is compared with its counterpart, and a rare value weighs more."""

@@ -1,7 +1,7 @@
 """A feature column and its label column, coded by one vocabulary."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from ebops.columns.words import folded
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.threads import kernel, map_threads
+
+Pairs = list[tuple[int, int]]  # each of a feature's place and a label column's
 
 # Equality is judged on whole cells, and likeness on this many characters, so that long cells cost no more than short.
 COMPARED_CHARACTERS = 64
@@ -73,9 +75,10 @@ class Field:
     vocabulary: Vocabulary
 
     @classmethod
-    def of(cls, sides: Sides, index: int) -> "Field":
-        cells = sides.features[:, index], sides.labels[:, index]
-        kinds = [kinds[index] if kinds else Column("") for kinds in (sides.feature_kinds, sides.label_kinds)]
+    def of(cls, sides: Sides, feature: int, label: int) -> "Field":
+        cells = sides.features[:, feature], sides.labels[:, label]
+        places = (sides.feature_kinds, feature), (sides.label_kinds, label)
+        kinds = [kinds[place] if kinds else Column("") for kinds, place in places]
         if all(kind.is_numeric for kind in kinds):
             numbers, codes = _coded(np.concatenate(cells))
             kind = kinds[0].kind if kinds[0].kind == kinds[1].kind else "number"
@@ -107,8 +110,8 @@ class Field:
         return replace(self, rows=both, labels=both)
 
 
-def fields_of(sides: Sides) -> list[Field]:
-    return map_threads(partial(Field.of, sides), range(sides.features.shape[1]))
+def fields_of(sides: Sides, pairs: Pairs) -> list[Field]:
+    return map_threads(lambda pair: Field.of(sides, *pair), pairs)
 
 
 def _coded(cells: Floats) -> tuple[Floats, Ints]:

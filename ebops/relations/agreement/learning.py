@@ -108,6 +108,13 @@ def fit_to_links(
     return Fit(comparisons, share * smaller * count / len(rows), gain * smaller)
 
 
+def fit_comparisons(
+    fields: Sequence[Field], rows: Ints, labels: Ints, weights: Floats, rng: np.random.Generator
+) -> Comparisons:
+    """For pairs that something else has found, with these chances of being true."""
+    return _maximise(fields, _spellings(fields, first_guess(fields, rng), rng), rows, labels, weights)
+
+
 def _lenient(comparison: Spelling | Distance) -> Spelling | Distance:
     weights = (1 - _LENIENCE) * comparison.weights + _LENIENCE / len(comparison.weights)
     return msgspec.structs.replace(comparison, weights=weights)

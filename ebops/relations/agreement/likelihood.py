@@ -38,7 +38,7 @@ class AgreementLikelihood:
 
     def log_ratio(self, rows: Ints, labels: Ints) -> Floats:
         def add_up(block: slice) -> Floats:
-            total = np.sum([score(rows[block], labels[block]) for score in self._scorers], axis=0)
+            total = sum((score(rows[block], labels[block]) for score in self._scorers), np.zeros(len(rows[block])))
             return total - self._log_lifts[agreeing(self._fields, rows[block], labels[block])]
 
         return np.concatenate([np.empty(0), *map_blocks(add_up, len(rows), _BLOCK_PAIRS)])

@@ -1,0 +1,35 @@
+"""The words that speak for a pair, and those that speak against it."""
+
+import unicodedata
+
+import numpy as np
+
+from ebops.numerics.arrays import Ints
+from ebops.relations.texts.likeness import WHOLE
+from ebops.relations.texts.records import Records
+
+_SHOWN = 6
+_MOSTLY = 0.5  # a word with a smaller cover is missing from the other record
+
+
+def deciding_words(records: Records, row: int, labels: Ints) -> dict[str, list[str]]:
+    """For each label, the weightiest words that it shares with the row, and those that only one of them has."""
+    told: dict[str, list[str]] = {"shared_words": [], "only_in_row": [], "only_in_label": []}
+    for label in labels + records.row_count:
+        ours, theirs = (records.held[[record]].indices for record in (row, label))
+        here, there = (
+            records.grams[words] @ (records.grams[others].sum(axis=0) > 0)
+            for words, others in ((ours, theirs), (theirs, ours))
+        )
+        shared = np.union1d(ours[here > WHOLE], theirs[there > WHOLE])
+        for listed, words in zip(told.values(), (shared, ours[here < _MOSTLY], theirs[there < _MOSTLY]), strict=True):
+            listed.append(_listed(records, words))
+    return told
+
+
+def _listed(records: Records, words: Ints) -> str:
+    """The rarest first. A word that is part of another is left out."""
+    spelt = records.vocabulary.take(words).to_pylist()
+    ranked = [word for _, _, word in sorted(zip(records.holders[words], ~records.is_code[words], spelt, strict=True))]
+    whole = (word for word in ranked if not any(word in other and word != other for other in spelt))
+    return unicodedata.normalize("NFC", " ".join([*whole][:_SHOWN]))
