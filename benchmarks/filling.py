@@ -1,11 +1,17 @@
-"""Filling a mixed table, beside one LightGBM fit and prediction: python -m benchmarks.filling [CASE]..."""
+"""Filling a mixed table beside LightGBM, and from titles beside a logistic regression.
+
+python -m benchmarks.filling [CASE]...
+"""
 
 import lightgbm
 import numpy as np
 import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 
 import ebops
 from benchmarks.measuring import main, peak_gigabytes, timed
+from tests.support.products import catalogue, first_shop
 
 
 def orders(rows):
@@ -39,6 +45,26 @@ def fill(rows):
     return f"{seconds:.1f} s, {memory:.1f} GB, RMSE {ours:.3f}; LightGBM {peer_seconds:.1f} s, RMSE {theirs:.3f}"
 
 
+def peer_on_words(table):
+    words, known = TfidfVectorizer().fit_transform(table["title"]), table["class"].notna().to_numpy()
+    return LogisticRegression(C=30, max_iter=300).fit(words[known], table["class"][known]).predict(words[~known])
+
+
+def fill_from_titles(rows):
+    for size in (2000, rows):
+        truth = first_shop(catalogue(size))[["title", "class"]]
+        empty = np.arange(size) % 10 < 3
+        given = truth.assign(**{"class": truth["class"].mask(empty)})
+        result, seconds = timed(ebops.fill, given, label_columns="class")
+    memory, (guess, peer_seconds), filled = peak_gigabytes(), timed(peer_on_words, given), result.table[empty]
+    ours, theirs = (np.mean(cells == truth["class"][empty]) for cells in (filled["class"], guess))
+    stated = filled["ebops_class_probability"].mean()
+    return (
+        f"{seconds:.1f} s, {memory:.1f} GB, accuracy {ours:.3f}, stated {stated:.3f}; "
+        f"logistic regression {peer_seconds:.1f} s, accuracy {theirs:.3f}"
+    )
+
+
 def fill_100_000():
     return fill(100_000)
 
@@ -47,5 +73,13 @@ def fill_a_million():
     return fill(1_000_000)
 
 
+def fill_from_20_000_titles():
+    return fill_from_titles(20_000)
+
+
+def fill_from_200_000_titles():
+    return fill_from_titles(200_000)
+
+
 if __name__ == "__main__":
-    main(fill_100_000, fill_a_million)
+    main(fill_100_000, fill_a_million, fill_from_20_000_titles, fill_from_200_000_titles)

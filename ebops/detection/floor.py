@@ -49,13 +49,14 @@ class Floor:
         return share / (share + np.exp(np.interp(ranks, middles, np.log(self.sound + 1e-12))))
 
 
-def fit_floor(ranks: Floats) -> Floor:
+def fit_floor(ranks: Floats, *, by_words: bool = False) -> Floor:
+    """A relation `by_words` knows when a text tells it nothing, so its sound rows hardly ever rank at random."""
     counts, widths, (shapes, shape_prior) = np.histogram(ranks, EDGES)[0], np.diff(EDGES), _shapes()
     floors = len(ranks) * _SHARES[:, None, None] * widths
     sound = np.maximum(counts.sum() - floors.sum(axis=2, keepdims=True), 0.3) * shapes  # (shares, shapes, bins)
     means, size = floors + sound + 1e-9, 1 / _DISPERSION
     joint = np.log(means / (means + size)) @ counts + size * np.log(size / (means + size)).sum(axis=2) + shape_prior
-    joint -= _spike_cost((ranks < EDGES[0]).sum(), floors, sound)
+    joint -= (1 + by_words) * _spike_cost((ranks < EDGES[0]).sum(), floors, sound)
     likelihood, wild = logsumexp(joint, axis=1), _SHARES <= WILD_SHARE * 1.001
     prior = np.gradient(_SHARES) / (_SHARES + 0.05)
     null_prior = np.gradient(_SHARES)[wild] + WILD_SHARE / 4 * (_SHARES[wild] == 0)

@@ -97,7 +97,7 @@ def detect_shuffle(
         return Shuffle.untested(_NO_RELATION, pairs)
     likelihood = relation.likelihood(sides)
     ranking, distinct = Ranking.of(likelihood, rng, blocks), _distinct(pairs)
-    floor = fit_floor(ranking.ranks[distinct])
+    floor = fit_floor(ranking.ranks[distinct], by_words=relation.reads_words)
     rates = ForSingleRows.of(alarm, count, has_reference=bool(trusted))
     comparison = _compare(pairs, ranking, trusted, rates.reference, rng) if trusted else None
     damage = (

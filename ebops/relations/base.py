@@ -86,6 +86,10 @@ class Relation(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         return self.source not in ("moments", "nothing")
 
     @property
+    def reads_words(self) -> bool:
+        return False
+
+    @property
     def can_link(self) -> bool:
         """Under a natural lag, a single label's place can't be judged."""
         return self.has_likelihood and not self.lag

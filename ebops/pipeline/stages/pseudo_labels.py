@@ -49,7 +49,7 @@ def _keep_within_bounds(cells: Prediction, index: int, bounds: tuple[Any, Any]) 
 def _warnings(run: Run, empty: Bools, filled: Bools) -> list[str]:
     """Why some of the `empty` cells (n, e) were not `filled`."""
     batch, relations = run.batch, run.get(Related).fit
-    is_text = np.array([kind.kind == "text" for kind in batch.label_kinds])
+    is_text = np.array([kind.kind == "text" for kind in batch.label_kinds]) & ~filled.any(axis=0)
     warnings = [
         f"{name} holds free text, which ebops never invents, so its empty cells stay empty."
         for name in compress(batch.label_columns, is_text & empty.any(axis=0))

@@ -1,10 +1,12 @@
 """One label column's log likelihood ratio for any pair of a row and a value, from its out-of-fold model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 import numpy as np
 import pandas as pd
+from scipy.special import chdtr
 
 from ebops.numerics.arrays import Floats, Ints
 
@@ -15,6 +17,7 @@ _LEAST_IMPLIED = 0.1  # of the labels' own density, or labels that no row predic
 _AVERAGED_ROWS = 2000
 _NEIGHBOURS = 3  # on either side in time, whose errors predict the drift
 _MOST_DEPARTURE = 4  # from their median, in median departures
+_BALANCED = 1e-3  # the chance that outliers would balance so well
 
 
 class Curve(msgspec.Struct, frozen=True, eq=False):
@@ -99,17 +102,43 @@ class ClassEvidence:
     log_probabilities: Floats  # (rows, classes)
     shares: Floats
     codes: Floats  # of each label; NaN if it is empty
+    reads_words: bool = False
 
     def describe(self, rows: Ints, labels: Ints) -> list[Floats]:
         codes = self.codes[labels]
         known = codes < len(self.shares)
         classes = np.where(known, codes, 0).astype(np.intp)
         own = self.log_probabilities[rows, classes]
-        return [np.where(known, own - np.log(self.shares)[classes], 0), np.where(known, own, np.nan), codes]
+        described = [np.where(known, own - np.log(self.shares)[classes], 0), np.where(known, own, np.nan), codes]
+        if not self.reads_words:
+            return described
+        # Margins leave the unlikely classes in no order, so honest exceptions would pass for random labels. From the
+        # favourite, the critic learns which classes are taken for which.
+        favourite = self._favourite[rows]
+        return [*described, favourite.astype(float), self.log_probabilities[rows, favourite]]
+
+    @cached_property
+    def _favourite(self) -> Ints:
+        return self.log_probabilities.argmax(axis=1)
 
     def coordinates(self) -> tuple[Floats, Floats]:
         """Classes lie far apart on a line, and a row lies at its likeliest."""
-        return 10.0 * self.log_probabilities.argmax(axis=1)[:, None], 10 * np.nan_to_num(self.codes)[:, None]
+        return 10.0 * self._favourite[:, None], 10 * np.nan_to_num(self.codes)[:, None]
+
+    def odd_share(self, rows: Ints, labels: Ints) -> float:
+        """Of these misfits, about how many are outliers, or 1 if chance could have it so.
+
+        Misplaced labels leave each class held as often as it is wanted. Outliers make Σ (held − wanted)² / (held +
+        wanted) a χ² with a degree of freedom for each class but one, and a share of them makes it that share of it.
+        """
+        codes, count = self.codes[labels], len(self.shares)
+        held = np.bincount(codes[codes < count].astype(np.intp), minlength=count)
+        wanted = np.bincount(self._favourite[rows[codes < count]], minlength=count)
+        freedom, imbalance = (
+            np.count_nonzero(held + wanted) - 1,
+            (held - wanted) ** 2 @ (1 / np.maximum(held + wanted, 1)),
+        )
+        return float(imbalance / freedom) if freedom > 0 and chdtr(freedom, imbalance + 1) < _BALANCED else 1.0
 
 
 def drift_of(errors: Floats, time: Floats) -> Floats:

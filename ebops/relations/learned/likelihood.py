@@ -13,6 +13,7 @@ import pandas as pd
 
 from ebops.matching.candidates import find_candidates
 from ebops.matching.likelihood import Candidates, Space
+from ebops.matching.posterior import misfit_probability
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, Ints, random_partners
 from ebops.numerics.boosting import Examples, Trees, boost
@@ -65,6 +66,16 @@ class LearnedLikelihood:
         assert reach is not None
         tail = np.linspace(1, 0, len(reach))
         return Space(self.points[0][rows], self.points[1][labels], lambda _, squares: np.interp(squares, reach, tail))
+
+    @cached_property
+    def odd_share(self) -> float:
+        """Counted only where words name the classes, since it takes a row that wants one class and no other."""
+        columns = [column for column in self._columns if isinstance(column, ClassEvidence) and column.reads_words]
+        if len(columns) < len(self._columns):
+            return 1.0
+        rows = self.sides.standing
+        rows = rows[misfit_probability(self.log_ratio(rows, self.sides.own[rows])) > 0.5]
+        return max(column.odd_share(rows, self.sides.own[rows]) for column in columns)
 
     @cached_property
     def points(self) -> tuple[Floats, Floats]:

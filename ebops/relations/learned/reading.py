@@ -12,6 +12,7 @@ from ebops.numerics.wild import FarCells, far_cells
 from ebops.relations.learned.inputs import folds_of
 
 _HIDDEN_SHARE = 0.2  # of the other labels' cells, so that a model also works without them
+_PROBED_ROWS = 20_000
 
 
 def label_kinds(sides: Sides) -> tuple[Column, ...]:
@@ -49,6 +50,12 @@ def shown_labels(sides: Sides, pairs: Sides, rng: np.random.Generator) -> Floats
         return None
     share = max(_HIDDEN_SHARE, empty.all(axis=1).sum() / empty.any(axis=1).sum())
     return np.where(rng.random((len(pairs.labels), 1)) < share, np.nan, pairs.labels)
+
+
+def unlabeled_inputs(sides: Sides) -> Floats:
+    """The features and context of some of the rows that lack a label."""
+    rows = np.flatnonzero(np.append(np.isnan(sides.labels).any(axis=1), True)[sides.own])
+    return input_columns(sides.select(rows[:: len(rows) // _PROBED_ROWS + 1], rows[:0]), None)[0]
 
 
 def row_folds(sides: Sides, count: int, seed: int) -> Ints:

@@ -18,6 +18,7 @@ from ebops.numerics.wild import FarCells
 from ebops.relations.learned.inputs import Numbers
 from ebops.relations.learned.lines import fit_ridge, predict_lines, robust_weights
 from ebops.relations.learned.rows import Rows
+from ebops.relations.learned.word_lines import WordLine, lines_for_number
 
 _EXACT = 1e-7  # of the label's spread: a smaller error is rounding in the arithmetic
 _QUANTILES = np.linspace(0, 1, 401)
@@ -75,9 +76,11 @@ class Regression(msgspec.Struct, frozen=True, eq=False, tag="regression"):
     step: float  # the grid that the label's values lie on, or 0
     support: Support
     extrapolation: Member | None = None  # for rows with a wild cell, if the relation holds out there
+    words: list[WordLine] = []  # whose scores are further inputs
 
     def locate(self, rows: Rows) -> tuple[Floats, Floats]:
         """Each row's centre and spread, in the label's own unit."""
+        rows = rows.with_scores(self.words)
         stacked = self.weights @ [member.predict(rows, self.label) for member in self.members] + self.offset
         if self.extrapolation and not rows.tame.all():
             stacked = np.where(rows.tame, stacked, self.extrapolation.predict(rows, self.label))
@@ -105,6 +108,7 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, far: FarCells, s
     tame, apart = tame * ~far.apart, tame * far.apart
     tame, apart = (tame, apart) if tame.sum() >= apart.sum() else (tame + apart, 0 * apart)
     resolution = max(step / label.scale / 4, _EXACT)
+    rows = rows.with_scores(words := _word_lines(rows, label, target, tame) if rows.texts else [])
 
     def roughness(predictions: Floats) -> float:
         """The mean log error, which a few misplaced labels can't dominate."""
@@ -155,7 +159,19 @@ def fit_regression(rows: Rows, values: Floats, weights: Floats, far: FarCells, s
         step,
         Support.of(values),
         extrapolation if holds else None,
+        words,
     )
+
+
+def _word_lines(rows: Rows, label: Numbers, target: Floats, weights: Floats) -> list[WordLine]:
+    """For what a line on the other inputs leaves of the label, and for a positive label also of its logarithm."""
+    lines = []
+    for logarithmic in (False, True)[: 1 + (label.least > 0)]:
+        design = rows.design if logarithmic else rows.design[:, : rows.plain_terms]
+        scaled = _on_scale(target, label, logarithmic=logarithmic)[:, None]
+        left = scaled - predict_lines(fit_ridge(design, scaled, weights, rows.folds), design, rows.folds)
+        lines += lines_for_number(rows.texts, left[:, 0], weights)
+    return lines
 
 
 def _for_subgroups(
