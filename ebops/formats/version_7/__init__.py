@@ -20,7 +20,7 @@ from ebops.formats.version_7.swaps import ScoreFit
 
 class Fits(version_5.Fits):
     unscramble: ScoreFit | PaperFit | MixtureFit | None = None  # type: ignore[assignment]
-    covariance: dict[str, Counts | Linear | Learned | Inverse | Agreement | SharedWords | Ruled] | None = None
+    covariance: dict[str, Counts | Linear | Learned | Inverse | Agreement | SharedWords | Ruled] | None = None  # type: ignore[assignment]
 
 
 class Model(version_5.Model):

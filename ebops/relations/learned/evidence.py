@@ -123,7 +123,7 @@ class ClassEvidence:
 
     def coordinates(self) -> tuple[Floats, Floats]:
         """Classes lie far apart on a line, and a row lies at its likeliest."""
-        return 10.0 * self._favourite[:, None], 10 * np.nan_to_num(self.codes)[:, None]
+        return 10 * self._favourite[:, None].astype(float), 10 * np.nan_to_num(self.codes)[:, None]
 
     def odd_share(self, rows: Ints, labels: Ints) -> float:
         """Of these misfits, about how many are outliers, or 1 if chance could have it so.
