@@ -87,8 +87,13 @@ def _long_cells(table):
     return table.assign(town=table["town"].map(lambda town: (f"{town} " * 60)[:300]))
 
 
+def _addresses(table):
+    streets = people(len(table), seed=1)["surname"].to_numpy()
+    return table.assign(town=(table.index % 97).astype(str) + " " + streets + " road, " + table["town"])
+
+
 def awkward_100_000():
-    shapes = _common_name, _distinct_names, _long_cells
+    shapes = _common_name, _distinct_names, _long_cells, _addresses
     return "; ".join(f"{shape.__name__[1:]}: {_link(*_exports(100_000, shape))}" for shape in shapes)
 
 
@@ -104,6 +109,10 @@ def long_cells_million():
     return _link(*_exports(1_000_000, _long_cells))
 
 
+def addresses_million():
+    return _link(*_exports(1_000_000, _addresses))
+
+
 if __name__ == "__main__":
     main(
         ebops_100_000,
@@ -114,4 +123,5 @@ if __name__ == "__main__":
         common_name_million,
         distinct_names_million,
         long_cells_million,
+        addresses_million,
     )

@@ -154,7 +154,10 @@ class Result(_Reportable):
         return Result.of(accept(self._run, np.asarray(groups).tolist() if hasattr(groups, "__array__") else groups))
 
     def explain(self, row_id: Hashable) -> pd.DataFrame:
-        """A row's likeliest labels: their probability, and each feature's own evidence as a log likelihood ratio."""
+        """A row's likeliest labels: their probability, and each feature's own evidence as a log likelihood ratio.
+
+        Where texts were matched by their words, it also lists those that decided.
+        """
         return explain_link(self._run, row_id)
 
 

@@ -57,7 +57,7 @@ def are_phrases(texts: pd.Index) -> bool:
     """Whether they have several words each, as titles do and names or codes don't."""
     probe = texts[:: len(texts) // _PROBED_TEXTS + 1]
     if all(map(str.isascii, plain := probe.tolist())):
-        return sum(len(text.split()) for text in plain) >= _FEWEST_WORDS * max(len(plain), 1)
+        return sum(len(set(text.split())) for text in plain) >= _FEWEST_WORDS * max(len(plain), 1)
     return bool(Words.of(probe).counts.mean() >= _FEWEST_WORDS)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ebops.numerics.arrays import Floats, Ints
+from ebops.numerics.arrays import Bools, Floats, Ints
 from ebops.numerics.assignment import Graph, assign
 from ebops.numerics.threads import kernel, map_threads
 
@@ -39,15 +39,27 @@ def marginals(graph: Graph, sweeps: int, rng: np.random.Generator) -> Floats:
     vacancy = np.maximum(np.exp(-price), _TINY)
     _balance(choices.starts, choices.labels, choices.shares, vacancy, _BALANCING_ROUNDS)
     choices = _Choices(*_pruned(*choices))
+    probability, rows = np.zeros(len(graph.labels) + 1), np.repeat(np.arange(len(chosen)), np.diff(choices.starts))
+    # A row whose labels no other row wants needs no samples.
+    weights = choices.shares / np.append(vacancy, 1)[choices.labels]
+    probability[choices.edges] = weights / np.bincount(rows, weights)[rows]
+    is_wanted_twice = np.bincount(choices.labels + 1)[choices.labels + 1] * (choices.labels >= 0) > 1
+    choices = _of_rows(choices, rows, np.bincount(rows[is_wanted_twice], minlength=len(chosen)) > 0)
     length = -(-sweeps // _CHAINS)
     arguments = (choices.starts, choices.labels, choices.shares, vacancy, choices.taken, max(4, length // 8), length)
     counts = sum(
         map_threads(lambda seed: _sample(*arguments, seed), rng.integers(2**63, size=_CHAINS, dtype=np.uint64))
     )
     # The rough shares count as one more sample, so that no probability is exactly 1 for want of samples.
-    probability = np.zeros(len(graph.labels) + 1)
     probability[choices.edges] = (counts + choices.shares) / (length * _CHAINS + 1)
     return probability[:-1]
+
+
+def _of_rows(choices: _Choices, rows: Ints, wanted: Bools) -> _Choices:
+    """Those of the `wanted` rows. `rows` has each option's."""
+    kept, starts = wanted[rows], np.append(0, np.cumsum(np.diff(choices.starts)[wanted]))
+    taken = starts[:-1] + (choices.taken - choices.starts[:-1])[wanted]
+    return _Choices(starts, choices.labels[kept], choices.shares[kept], choices.edges[kept], taken)
 
 
 @kernel

@@ -7,6 +7,7 @@ from airflow.sdk.exceptions import AirflowFailException
 import ebops_airflow as provider
 from ebops.storage.warehouses.sources import Source
 from tests.airflow.conftest import GIVEN, TRUTH
+from tests.support.products import catalogue, shops
 from tests.support.repairs import quick_on, read_source
 from tests.support.tables import sides
 from tests.support.tasks import execute
@@ -81,6 +82,17 @@ def test_two_tables_with_no_ids_are_joined(run, duck):
     joined = duck.read("out", "u0")
     assert (joined["v0"] == TRUTH.sort_values("u0")["v0"].to_numpy()).sum() >= 145
     assert joined["ebops_link_best"].str.startswith("(v0=").all()
+
+
+def test_a_chain_joins_two_lists_with_no_column_named(run, duck):
+    ours, theirs = shops(catalogue(360))
+    duck.load("ours", ours.reset_index(names="id"))
+    duck.load("theirs", theirs.reset_index(names="sku"))
+    fitted = run(provider.EstimateCovarianceOperator, table="ours", labels_table="theirs", id_column="id")
+    run(provider.MatchRowsOperator, upstream=fitted, output_table="out")
+    joined = duck.read("out", "id").dropna(subset="sku")
+    assert (joined["sku"] == joined["id"]).mean() > 0.98
+    assert len(joined) > 200
 
 
 @quick_on("duckdb", "sqlite", "postgres")

@@ -52,8 +52,13 @@ class _Records(NamedTuple):
     bigrams: NDArray[np.uint64]
 
 
-def shortlist(sketches: Sequence[Sketch], size: int, rows: Ints, labels: Ints) -> tuple[Ints, Floats]:
-    """For each of `rows`, the `size` best of `labels` (−1 where there are no more) and their scores, the best first."""
+def shortlist(
+    sketches: Sequence[Sketch], size: int, rows: Ints, labels: Ints, enough: float = np.inf
+) -> tuple[Ints, Floats]:
+    """For each of `rows`, the `size` best of `labels` (−1 where there are no more) and their scores, the best first.
+
+    The first passes find nearly every close pair. A row that has a score of `enough` by then sits out the others.
+    """
     found, scores = np.full((len(rows), size), -1), np.full((len(rows), size), -np.inf)
     sketches = [sketch for sketch in sketches if len(sketch.position)]
     if not (len(rows) and len(labels) and sketches):
@@ -70,7 +75,7 @@ def shortlist(sketches: Sequence[Sketch], size: int, rows: Ints, labels: Ints) -
             order, starts = order[(starts[:, None] + np.arange(window)).ravel()], window * np.arange(len(visit))
         columns = map_threads(lambda part: np.ascontiguousarray(part.take(order, axis=0).T), theirs)
         fixed: tuple[Any, ...] = (window, labels[order], *ours, *columns, equal, shifts, steps, gains, found, scores)
-        map_blocks(lambda part: _compare(visit[part], starts[part], *fixed), len(rows), 1 + _BLOCK_PAIRS // window)
+        map_blocks(lambda part: _compare(visit[part], starts[part], *fixed), len(visit), 1 + _BLOCK_PAIRS // window)
 
     affordable = _AFFORDABLE_CELLS // (len(rows) * len(sketches))
     if len(labels) <= max(affordable, _NARROWEST_WINDOW * _MOST_PASSES):
@@ -78,11 +83,16 @@ def shortlist(sketches: Sequence[Sketch], size: int, rows: Ints, labels: Ints) -
         return found, scores
     window = int(np.clip(affordable // _MOST_PASSES, _NARROWEST_WINDOW, _WIDEST_WINDOW))
     rng, led = np.random.default_rng(0), np.zeros(len(sketches), int)
+    asking = np.arange(len(rows))
     for number, columns in enumerate(_plan(sketches, their_codes, window, rng)):
+        if number >= _FEWEST_PASSES:
+            open_ = scores[asking, 0] < enough
+            asking, our_codes = asking[open_], [codes[open_] for codes in our_codes]
         ranks = [sketches[c].blocks(led[c] if c == columns[0] else 2 * number) for c in columns]
         led[columns[0]] += 1
         sides = ([codes[c] for c in columns] for codes in (our_codes, their_codes))
         (visit, our_keys), (order, their_keys) = map_threads(partial(_in_order, ranks), sides)
+        visit = asking[visit]
         first, last = map_threads(partial(their_keys.searchsorted, our_keys), _ENDS)
         # The window is centred on the labels with the row's key. If they are too many, each row takes some others.
         spare = last - first - window

@@ -83,7 +83,7 @@ class Field:
             numbers, codes = _coded(np.concatenate(cells))
             kind = kinds[0].kind if kinds[0].kind == kinds[1].kind else "number"
             return cls(codes[: len(cells[0])], codes[len(cells[0]) :], Vocabulary(numbers=numbers, kind=kind))
-        (row_values, rows), (label_values, labels) = map(_coded, cells)
+        (row_values, rows), (label_values, labels) = map(_recoded, cells, kinds)
         texts = pa.concat_arrays([_folded(row_values, *kinds), _folded(label_values, *kinds[::-1])])
         coded = pc.dictionary_encode(texts)
         order = pc.sort_indices(coded.dictionary).to_numpy().astype(np.intp)
@@ -117,6 +117,15 @@ def fields_of(sides: Sides, pairs: Pairs) -> list[Field]:
 def _coded(cells: Floats) -> tuple[Floats, Ints]:
     codes, distinct = pd.factorize(cells, sort=True)
     return distinct, codes
+
+
+def _recoded(cells: Floats, kind: Column) -> tuple[Floats, Ints]:
+    """The same, and without hashing if the cells are places among levels."""
+    if kind.is_numeric:
+        return _coded(cells)
+    places = np.nan_to_num(cells, nan=-1).astype(np.intp)
+    is_used = np.bincount(places + 1, minlength=1)[1:] > 0
+    return np.flatnonzero(is_used).astype(float), np.append(np.cumsum(is_used) - 1, -1)[places]
 
 
 def _folded(values: Floats, kind: Column, other: Column) -> pa.Array:

@@ -18,6 +18,7 @@ _BLOCK_PAIRS = 100_000
 _AFFORDABLE_PAIRS = 200_000
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 4, 16
 _HOPELESS_ODDS = 1e-4  # a pair with a rough ratio below this for each label is not weighed
+_SURE_ODDS = 300  # and one with a ratio above this ends its row's search early
 _BLOCKING_MISSES = 0.002  # the share of partners that are taken to be out of any search's reach
 
 
@@ -50,7 +51,7 @@ class AgreementLikelihood:
         asking, missed = np.flatnonzero(asks), np.full(len(own), _BLOCKING_MISSES)
         sketches = [comparison.sketch(field) for comparison, field in self._columns]
         size = int(np.clip(_AFFORDABLE_PAIRS // max(len(asking), 1), _FEWEST_CANDIDATES, _MOST_CANDIDATES))
-        found, scores = shortlist(sketches, size, asking, np.flatnonzero(loose))
+        found, scores = shortlist(sketches, size, asking, np.flatnonzero(loose), np.log(_SURE_ODDS * label_count))
         hopeful = scores > np.log(_HOPELESS_ODDS * max(loose.sum(), 1))
         if loose.sum() > size:
             # A full list is taken to leave out as many labels again that are as good as its last.

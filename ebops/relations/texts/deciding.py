@@ -21,15 +21,16 @@ def deciding_words(records: Records, row: int, labels: Ints) -> dict[str, list[s
             records.grams[words] @ (records.grams[others].sum(axis=0) > 0)
             for words, others in ((ours, theirs), (theirs, ours))
         )
-        shared = np.union1d(ours[here > WHOLE], theirs[there > WHOLE])
-        for listed, words in zip(told.values(), (shared, ours[here < _MOSTLY], theirs[there < _MOSTLY]), strict=True):
-            listed.append(_listed(records, words))
+        shared = _ranked(records, np.union1d(ours[here > WHOLE], theirs[there > WHOLE]))
+        lists = shared, _ranked(records, ours[here < _MOSTLY]), _ranked(records, theirs[there < _MOSTLY])
+        for listed, words in zip(told.values(), lists, strict=True):
+            # "rx" and "v663" say nothing beside "rxv663".
+            whole = [word for word in words if not any(word in other and word != other for other in (*words, *shared))]
+            listed.append(unicodedata.normalize("NFC", " ".join(whole[:_SHOWN])))
     return told
 
 
-def _listed(records: Records, words: Ints) -> str:
-    """The rarest first. A word that is part of another is left out."""
+def _ranked(records: Records, words: Ints) -> list[str]:
+    """The rarest first, and among equals the codes."""
     spelt = records.vocabulary.take(words).to_pylist()
-    ranked = [word for _, _, word in sorted(zip(records.holders[words], ~records.is_code[words], spelt, strict=True))]
-    whole = (word for word in ranked if not any(word in other and word != other for other in spelt))
-    return unicodedata.normalize("NFC", " ".join([*whole][:_SHOWN]))
+    return [word for *_, word in sorted(zip(records.holders[words], ~records.is_code[words], spelt, strict=True))]

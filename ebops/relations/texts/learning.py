@@ -25,11 +25,11 @@ from ebops.relations.texts.odds import Odds, Regression
 from ebops.relations.texts.records import Records
 from ebops.relations.texts.search import Nearest, crowding
 
-_MOST_PAIRS = 4000  # that a fit looks for
-_MOST_SAMPLED_ROWS = 50_000  # in search of those pairs, where most rows have no label
+_SAMPLED_ROWS = (4000, 25_000)  # the second if the first has too few pairs
+_ENOUGH_PAIRS = 800
 _RANDOM_LABELS = 2  # for each row whose own label may be unlike it, which stand for all that are no candidates
-_FIRST_DECOYS = 0.05  # EM starts by giving even odds to the score that this share of the rows' second best reach
-_MOMENTUM = 0.85  # Nesterov's, since EM creeps where few rows have a partner
+_FIRST_DECOYS = 0.02  # EM starts by giving even odds to the score that this share of the rows' second best reach
+_MOMENTUM = 0.85  # since EM creeps where few rows have a partner. It restarts as in O'Donoghue and Candès (2015)
 _MOST_STEPS = 60
 _TOLERANCE = 5e-5  # for the log of the number of pairs
 # Fainter chances are faded out. Partners that look like any stranger can't be counted, and EM would make some up.
@@ -59,11 +59,9 @@ class _Sample:
     label_count: int
 
     @classmethod
-    def of(cls, sides: Sides, records: Records, rng: np.random.Generator) -> "_Sample":
+    def of(cls, sides: Sides, records: Records, most: int, rng: np.random.Generator) -> "_Sample":
         """A record that its table repeats is taken once, or its copies would pass for strangers."""
-        count, label_count = len(sides.features), len(sides.labels)
-        chosen, searched = records.without_repeats()
-        most = min(_MOST_PAIRS * max(1, count // label_count), _MOST_SAMPLED_ROWS)
+        (chosen, searched), label_count = records.without_repeats(), len(sides.labels)
         chosen = chosen[sample_rows(len(chosen), most, rng)]
         nearest = Nearest.of(records, chosen, searched)
         rows, labels = with_own_labels(chosen.searchsorted(nearest.rows), nearest.labels, sides.own[chosen])
@@ -99,11 +97,15 @@ class _Sample:
 
 def fit_odds(sides: Sides, records: Records, fields: Sequence[Field], rng: np.random.Generator) -> Fit:
     """First by the words alone, whose pairs then show how the `fields` of numbers differ."""
-    sample, seed = _Sample.of(sides, records, rng), int(rng.integers(2**32))
-    rows, labels = sample.chosen[sample.candidates.rows], sample.candidates.labels
-    likeness = Likeness.of(records, rows, labels)
-    regression = Regression(likeness, sample.crowd, [])
-    odds, true = _converged(sample, regression, _first_odds(sample, regression), seed)
+    seed = int(rng.integers(2**32))
+    for most in _SAMPLED_ROWS:
+        sample = _Sample.of(sides, records, most, rng)
+        rows, labels = sample.chosen[sample.candidates.rows], sample.candidates.labels
+        likeness = Likeness.of(records, rows, labels)
+        regression = Regression(likeness, sample.crowd, [])
+        odds, true = _converged(sample, regression, _first_odds(sample, regression), seed)
+        if true.sum() >= _ENOUGH_PAIRS or len(sample.chosen) < most or len(sides.standing):
+            break
     in_place = expit(regression.log_odds(odds)[sample.is_own]).sum() / max(sample.is_own.sum(), 1)
     likely = true > _LEAST_PROBABILITY
     if comparisons := fit_comparisons(fields, rows[likely], labels[likely], true[likely], rng):
@@ -135,7 +137,9 @@ def _converged(sample: _Sample, regression: Regression, start: Odds, seed: int) 
         ahead, last, _ = state
         true = sample.truth(regression.log_odds(ahead), seed)
         odds = regression.improved(ahead, true, sample.false(true))
-        stride = _MOMENTUM * (odds.weights - last.weights) * (last is not start)
+        # Once a step pulls against the momentum, it would carry the fit past its goal and on to no pairs at all.
+        before, tried, now = (expit(regression.log_odds(each)).sum() for each in (last, ahead, odds))
+        stride = _MOMENTUM * (odds.weights - last.weights) * (last is not start and (now - tried) * (now - before) > 0)
         return (structs.replace(odds, weights=odds.weights + stride), odds, true), float(np.log(true.sum() + 1))
 
     return run_em(step, (start, start, np.empty(0)), tolerance=_TOLERANCE, most_steps=_MOST_STEPS)[0][1:]
