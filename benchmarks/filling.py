@@ -50,19 +50,19 @@ def peer_on_words(table):
     return LogisticRegression(C=30, max_iter=300).fit(words[known], table["class"][known]).predict(words[~known])
 
 
-def fill_from_titles(rows):
+def fill_from_titles(rows, *, with_peer):
     for size in (2000, rows):
         truth = first_shop(catalogue(size))[["title", "class"]]
         empty = np.arange(size) % 10 < 3
         given = truth.assign(**{"class": truth["class"].mask(empty)})
         result, seconds = timed(ebops.fill, given, label_columns="class")
-    memory, (guess, peer_seconds), filled = peak_gigabytes(), timed(peer_on_words, given), result.table[empty]
-    ours, theirs = (np.mean(cells == truth["class"][empty]) for cells in (filled["class"], guess))
-    stated = filled["ebops_class_probability"].mean()
-    return (
-        f"{seconds:.1f} s, {memory:.1f} GB, accuracy {ours:.3f}, stated {stated:.3f}; "
-        f"logistic regression {peer_seconds:.1f} s, accuracy {theirs:.3f}"
-    )
+    filled, wanted = result.table[empty], truth["class"][empty]
+    accuracy, stated = np.mean(filled["class"] == wanted), filled["ebops_class_probability"].mean()
+    ours = f"{seconds:.1f} s, {peak_gigabytes():.1f} GB, accuracy {accuracy:.3f}, stated {stated:.3f}"
+    if not with_peer:
+        return ours
+    guess, peer_seconds = timed(peer_on_words, given)
+    return f"{ours}; logistic regression {peer_seconds:.1f} s, accuracy {np.mean(guess == wanted):.3f}"
 
 
 def fill_100_000():
@@ -74,11 +74,11 @@ def fill_a_million():
 
 
 def fill_from_20_000_titles():
-    return fill_from_titles(20_000)
+    return fill_from_titles(20_000, with_peer=True)
 
 
 def fill_from_200_000_titles():
-    return fill_from_titles(200_000)
+    return fill_from_titles(200_000, with_peer=False)
 
 
 if __name__ == "__main__":
