@@ -60,17 +60,18 @@ class Series:
         for index, is_class in enumerate(are_classes(natures).tolist()):
             codes[:, index] = _class_codes(values[:, index]) if is_class else _rank_codes(values[:, index], sample)
             tables.append(_features(np.bincount(codes[sample, index], minlength=_CODES) / len(sample), is_class))
-        places, columns = [np.arange(len(table)) for table in tables], list(range(len(tables)))
+        # Every column keeps its first feature. Further ones are taken in turn, while there is room.
+        place, columns = np.concatenate([np.arange(len(table)) for table in tables]), list(range(len(tables)))
+        room = max(min(most, int(len(values) / rows_per_feature)), (place == 0).sum())
+        kept, ranks = np.argsort(place, kind="stable")[:room], list[int]()
         for index, texts in cells.prose.items():
             codes = np.hstack([codes, topics := _topic_codes(texts, values[:, index])])
             for rank, topic in enumerate(topics[sample].T):
                 tables.append(_orthonormal([_TOPIC_SCORES], np.bincount(topic, minlength=_CODES) / len(sample)))
-                places.append(np.full(len(tables[-1]), 1 + rank // 2))
+                ranks += [rank] * len(tables[-1])
                 columns.append(index)
-        # Every column keeps its first feature. Further ones are taken in turn, while there is room.
-        place = np.concatenate(places)
-        room = max(min(most, int(len(values) / rows_per_feature)), (place == 0).sum())
-        kept = np.argsort(place, kind="stable")[:room]
+        # Topics displace no other feature, so a text that says nothing takes nothing away.
+        kept = np.append(kept, len(place) + np.argsort(ranks, kind="stable")[: max(room - len(kept), room // 4)])
         owner = np.repeat(np.arange(len(tables)), [len(table) for table in tables])[kept]
         table = np.vstack(tables)[kept].astype(np.float32)
         memory, column = np.zeros((len(kept), 2), np.float32), np.array(columns, np.intp)[owner]
@@ -116,6 +117,10 @@ class Series:
     def select(self, features: Bools) -> "Series":
         parts = {name: getattr(self, name)[features] for name in ("table", "owner", "column", "memory")}
         return replace(self, **parts)
+
+    @cached_property
+    def without_topics(self) -> "Series":
+        return self.select(~self.is_topic) if self.is_topic.any() else self
 
     def steps(self, earlier: Ints, later: Ints) -> "Series":
         """On each `later` row, how it differs from its `earlier` one. All other rows are empty."""

@@ -62,7 +62,7 @@ SHUFFLED = np.random.default_rng(1).permutation(ROWS)
 FEW = np.random.default_rng(2).random(ROWS) < 0.05
 
 
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("name", ["shop", "serials", pytest.param("chinese", marks=pytest.mark.slow)])
 def test_sound_texts_pass_and_are_covered(name):
     table, reference = TABLES[name]
     for result in (ebops.check(table), ebops.check(table, reference=reference)):
@@ -92,7 +92,7 @@ def test_a_table_that_is_sorted_by_its_titles_still_has_their_words():
     assert not wrong
 
 
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("name", ["shop", "serials", pytest.param("chinese", marks=pytest.mark.slow)])
 def test_a_reference_shows_shuffled_descriptions(name):
     table, reference = TABLES[name]
     finding = ebops.check(taken(table, ["description"], SHUFFLED), reference=reference).findings["shuffled"]
@@ -125,6 +125,7 @@ def test_an_ignored_wording_judges_nothing():
     assert not result.summary["warnings"]
 
 
+@pytest.mark.slow
 def test_a_saved_model_judges_by_words(tmp_path):
     ebops.repair(EARLIER).model.save(path := tmp_path / "model.json")
     model = ebops.load_model(path)
@@ -139,6 +140,7 @@ def test_a_text_column_that_has_lost_its_words_is_reported(name, cells):
     assert ebops.check(SERIALS[:60].assign(stock=range(60), **{name: cells}), reference=EARLIER_SERIALS).findings
 
 
+@pytest.mark.slow
 def test_mixed_up_brands_are_found_and_left_to_a_named_run():
     table, rows = pd.concat([SHOP, EARLIER], ignore_index=True), np.arange(2 * ROWS)
     rows[5::15] = np.roll(rows[5::15], 1)
@@ -189,6 +191,7 @@ def test_a_title_says_which_way_round_two_numbers_belong():
         assert not wrong
 
 
+@pytest.mark.slow
 def test_a_reference_shows_which_of_two_classes_the_title_names():
     colours = np.random.default_rng(4).integers(6, size=(2, 2 * ROWS))
     body, trim = np.array(["black", "white", "grey", "red", "blue", "green"])[colours]

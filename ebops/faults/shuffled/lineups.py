@@ -97,6 +97,15 @@ class Lineup:
         return levels, levels.innovations(self.label_values)
 
     @cached_property
+    def readings(self) -> list[tuple[tuple[Series, Series], tuple[Series, Series]]]:
+        """The series of both sides: first without topics if there are any, whose noise can drown a faint relation."""
+        full = self.feature_series, self.label_series
+        if not any(series.is_topic.any() for side in full for series in side):
+            return [full]
+        features, labels = ((levels.without_topics, steps.without_topics) for levels, steps in full)
+        return [(features, labels), full]
+
+    @cached_property
     def segments(self) -> list[Segment]:
         rows, labels = self.feature_series[0].present, self.label_series[0].present
         if len(self.groups) == 1:

@@ -20,10 +20,11 @@ class EmptyEnds(OrderCause[Segment]):
         """One for each segment whose empty tail no other cause accounts for."""
         lineup, covered = subject.lineup, np.zeros(len(subject.lineup.rows), bool)
         covered[subject.explained] = True
-        series, rate = (lineup.feature_series[1], lineup.label_series[1]), alarm.per(len(lineup.segments)).rate
+        rate = alarm.per(len(lineup.segments) * len(lineup.readings)).rate
         is_sorted = any(segment.surplus < 0 for segment in lineup.segments) and bool(sorted_label(lineup))
         for segment in () if subject.normal else lineup.segments:
-            if not covered[segment.stop - 1] and has_lost_rows(*series, segment, rate, is_sorted=is_sorted):
+            tests = (has_lost_rows(x[1], y[1], segment, rate, is_sorted=is_sorted) for x, y in lineup.readings)
+            if not covered[segment.stop - 1] and any(tests):
                 rows = segment.start + np.flatnonzero(~covered[segment.start : segment.stop])
                 remark = "Which rows those were can't be told, so these were not moved."
                 yield Rearrangement.unmoved(SHIFT, segment, rows, remark, least=min(-segment.surplus, len(rows)))
