@@ -29,9 +29,14 @@ _USELESS_BOUND = 0.5  # a pass that can't rule out this share of misplaced label
 _WHOLE = 0.9
 _MOST_REPEATED = 0.25  # with more repeated rows than this the values are coarse, and a repeat is no copy
 _LEAST_SHARE = 0.02  # that suspicion is weighed under, so that it ranks the rows of a sound batch too
+_TELLING_WORDS = 1.0  # a typical pair's log ratio
 _SHORTEST_STRETCH = 8
 _SORTED = 0.98  # Spearman's correlation with the position
 _TOO_WEAK = "The features predict the labels too weakly to tell misplaced labels from sound ones."
+_UNLIKE = (
+    "For about {:.0%} of the rows, the words don't bear out the label. It may be misplaced, or the words may say too "
+    "little. Give a reference."
+)
 _NO_RELATION = "The features don't predict the labels here, so there is no relation to test. Give a reference."
 # The suspects form one stretch if those between these quantiles of their positions span at most so many rows for each
 # suspect, and at most this share of the batch.
@@ -100,8 +105,9 @@ def detect_shuffle(
     floor = fit_floor(ranking.ranks[distinct], by_words=relation.reads_words)
     rates = ForSingleRows.of(alarm, count, has_reference=bool(trusted))
     comparison = _compare(pairs, ranking, trusted, rates.reference, rng) if trusted else None
+    by_floor = _by_floor(floor, ranking, comparison, rates.floor)
     damage = (
-        _by_floor(floor, ranking, comparison, rates.floor)
+        (by_floor if _would_fade(relation, ranking) else None)
         or _by_reference(floor, ranking, comparison, rates.reference)
         or _by_links(floor, ranking, relation)
         or _by_exchanges(floor, ranking, likelihood, distinct, rates.exchanges, rng)
@@ -109,10 +115,17 @@ def detect_shuffle(
     suspicion = _suspicion(pairs, ranking.own, max(damage.share if damage else 0, _LEAST_SHARE))
     if damage:
         return Shuffle(_finding(pairs, ranking, damage), damage.doubt, suspicion)
+    if by_floor:
+        return Shuffle(Untestable(_UNLIKE.format(floor.share)), np.zeros(count), suspicion)
     if not (comparison and comparison.has_power) and floor.high > _USELESS_BOUND:
         return Shuffle(Untestable(_TOO_WEAK), np.zeros(count), suspicion)
     message = f"No shuffle shows; up to {floor.high:.1%} of the labels could be misplaced unseen."
     return Shuffle(Evidence(False, 0.0, 0.0, floor.high, np.empty(0, np.intp), message), np.zeros(count), suspicion)
+
+
+def _would_fade(relation: Relation, ranking: Ranking) -> bool:
+    """Words that only hint at the label give a few levels of confidence, along which honest misfit can't fade."""
+    return relation.misfits_fade and not (relation.reads_words and np.median(ranking.own) < _TELLING_WORDS)
 
 
 def _by_floor(floor: Floor, ranking: Ranking, comparison: Comparison | None, rate: float) -> _Damage | None:

@@ -54,6 +54,7 @@ class Relation(msgspec.Struct, frozen=True, eq=False, kw_only=True):
 
     is_cross_fitted: ClassVar[bool] = False  # whether each pair is judged by a fit that never saw it
     can_fill: ClassVar[bool] = True
+    misfits_fade: ClassVar[bool] = True  # or else a sound pair may look just like a random one
     source: Source
     overlap: float = 0.5  # of two tables; where the next estimate starts
     lag: int = 0  # by how many rows the labels trail the features by nature

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from ebops.matching.candidates import with_own_labels
 from ebops.matching.likelihood import Candidates
-from ebops.matching.posterior import misfit_probability, weigh_two_tables
+from ebops.matching.posterior import weigh_two_tables
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Bools, Floats, Ints, sample_rows
 from ebops.numerics.em import run_em
@@ -35,6 +35,7 @@ _TOLERANCE = 5e-5  # for the log of the number of pairs
 # Fainter chances are faded out. Partners that look like any stranger can't be counted, and EM would make some up.
 _FAINT = 0.04
 _LEAST_PROBABILITY = 0.05  # of a pair that numbers' comparisons are fitted to
+_FITS = 20  # the ratio of a standing pair that is as likely sound as not, so that misplaced labels teach nothing
 _FULL_STEPS = 4  # of Fisher's scoring, where the last fit is not near
 _FULL = 0.85  # the highest overlap that EM works with; nearer 1 it would force the last rows to pair up
 
@@ -91,16 +92,18 @@ class _Sample:
         if not self.is_own.any():
             return true
         sound = np.zeros(len(self.chosen))
-        sound[candidates.rows[self.is_own]] = 1 - misfit_probability(candidates.log_ratio[self.is_own])
+        sound[candidates.rows[self.is_own]] = expit(candidates.log_ratio[self.is_own] - np.log(_FITS))
         return np.where(self.is_own, sound[candidates.rows], true * (1 - sound[candidates.rows]))
 
 
-def fit_odds(sides: Sides, records: Records, fields: Sequence[Field], rng: np.random.Generator) -> Fit:
-    """First by the words alone, whose pairs then show how the `fields` of numbers differ."""
+def fit_odds(sides: Sides, records: Records, fields: Sequence[Field], rng: np.random.Generator) -> Fit | None:
+    """First by the words alone, whose pairs then show how the `fields` of numbers differ. None if none is shared."""
     seed = int(rng.integers(2**32))
     for most in _SAMPLED_ROWS:
         sample = _Sample.of(sides, records, most, rng)
         rows, labels = sample.chosen[sample.candidates.rows], sample.candidates.labels
+        if not len(rows):
+            return None
         likeness = Likeness.of(records, rows, labels)
         regression = Regression(likeness, sample.crowd, [])
         odds, true = _converged(sample, regression, _first_odds(sample, regression), seed)

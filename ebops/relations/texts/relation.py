@@ -32,6 +32,7 @@ class SharedWords(Relation, frozen=True, eq=False, tag="words"):
     """A row and its label say some of the same things, in whichever columns."""
 
     can_fill: ClassVar[bool] = False
+    misfits_fade: ClassVar[bool] = False  # two texts about one thing may share no word
     features: list[int]  # the columns whose words are compared
     labels: list[int]
     pairs: Pairs  # the columns that are compared as numbers
@@ -50,12 +51,12 @@ class SharedWords(Relation, frozen=True, eq=False, tag="words"):
             if len(known.standing) >= _FEWEST_STANDING:
                 words = records if known is sides else Records.of(known, features, labels)
                 fit = fit_odds(known, words, fields_of(known, pairs), task.rng())
-                if fit.sure_in_place >= _TELLING:
+                if fit and fit.sure_in_place >= _TELLING:
                     return cls(*columns, fit.comparisons, fit.odds, source=source)
         if not _may_hold_copies(sides, records, task):
             return None
         fit = fit_odds(sides.unpaired(), records, fields_of(sides, pairs), task.rng())
-        if fit.likely_pairs < _FEWEST_PAIRS:
+        if not fit or fit.likely_pairs < _FEWEST_PAIRS:
             return None
         overlap = min(fit.pairs / min(len(sides.own), len(sides.labels)), 1)
         return cls(*columns, fit.comparisons, fit.odds, source="links", overlap=float(overlap))
