@@ -25,7 +25,8 @@ def _titles():
 
 def _scores(ours, theirs, rows, labels):
     right, pairs = (ours.index[rows] == theirs.index[labels]).sum(), len(ours.index.intersection(theirs.index))
-    return f"precision {right / max(len(rows), 1):.3f}, recall {right / pairs:.3f}, F1 {2 * right / (len(rows) + pairs):.3f}"
+    precision, f1 = right / max(len(rows), 1), 2 * right / (len(rows) + pairs)
+    return f"precision {precision:.3f}, recall {right / pairs:.3f}, F1 {f1:.3f}"
 
 
 def _link(ours, theirs):

@@ -12,7 +12,7 @@ from ebops.batch.random_ids import are_random
 from ebops.batch.row_names import names_by_cells
 from ebops.batch.row_order import RowOrder, choose_order, numbered_in_order
 from ebops.columns.kinds import describe, encode, usable_columns
-from ebops.columns.names import is_own, marker_of, require_columns
+from ebops.columns.names import CLASH_SUFFIX, is_own, marker_of, require_columns
 from ebops.errors import InputError, LimitError
 from ebops.numerics.arrays import Ints
 from ebops.options import Goal, Options
@@ -21,7 +21,6 @@ MOST_ROWS = 20_000_000
 MOST_COLUMNS = 500
 MOST_UNNAMED_COLUMNS = 200
 _SORTING_COLUMNS = 20
-_SUFFIX = "_label"
 
 
 def require_work(goal: Goal, options: Options, has_labels: bool) -> None:
@@ -78,9 +77,11 @@ def with_join_columns(options: Options, table: pd.DataFrame, labels: pd.DataFram
     for frame, ids, name in ((table, options.id_column, "table"), (labels, options.label_id_column, "labels")):
         names = usable_columns(require_frame(frame, name), (*ids, *options.group_by, *(options.context_columns or ())))
         sides.append(tuple(column for column in names if not is_counter(frame[column])))
+        if not len(frame):
+            raise InputError(f"There are no rows in the {name}, so no column to join on.")
         if not sides[-1]:
             raise InputError(
-                f"The {name} has no column to join on, besides ids and serial numbers. Name label_columns."
+                f"There is no column to join on in the {name}, besides ids and serial numbers. Name label_columns."
             )
     if max(map(len, sides)) > MOST_COLUMNS:
         raise LimitError(f"ebops joins on at most {MOST_COLUMNS} columns. Name some in label_columns.")
@@ -150,8 +151,8 @@ def names_without_clashes(labels: pd.DataFrame, table: pd.DataFrame, keys: Seque
     names: dict[str, str] = {}
     for column in labels.columns:
         if column in table.columns and column not in keys:
-            name = f"{column}{_SUFFIX}"
+            name = f"{column}{CLASH_SUFFIX}"
             while name in table.columns or name in labels.columns or name in names.values():
-                name += _SUFFIX
+                name += CLASH_SUFFIX
             names[column] = name
     return names | {marker_of(old): marker_of(new) for old, new in names.items()}

@@ -8,6 +8,8 @@ import pandas as pd
 from ebops.errors import InputError, suggestion
 from ebops.numerics.arrays import Bools
 
+CLASH_SUFFIX = "_label"  # of a second table's column whose name the first has too
+
 
 def marker_of(column: str) -> str:
     """The column that marks `column`'s pseudo-labels."""

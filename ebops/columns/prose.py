@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ebops.columns.words import Words
+from ebops.columns.words import Words, are_phrases
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import kernel
 
 _Arrays = tuple[Floats, np.ndarray, np.ndarray]  # of bags: the keys, where each cell starts, and the items
 
-_FEWEST_TEXTS, _PROBED_TEXTS = 20, 64
-_FEWEST_WORDS = 3  # of the mean text. Names and codes have fewer
+_FEWEST_TEXTS = 20
 _DISTINCT_SHARE = 0.3  # of the cells. Texts that repeat more are classes, whose exact values say all
 _TOPICS, _SKETCHES = 16, 4
 _FITTED_TEXTS = 4000
@@ -26,12 +25,7 @@ _FIRST_SKETCH_BIT = 40
 
 def is_prose(texts: pd.Index, cells: int = 0) -> bool:
     """Whether these distinct texts, which fill so many cells, have several words each and seldom repeat."""
-    if len(texts) < max(_FEWEST_TEXTS, _DISTINCT_SHARE * cells):
-        return False
-    probe = texts[:: -(-len(texts) // _PROBED_TEXTS)]
-    if all(map(str.isascii, plain := probe.tolist())):
-        return sum(len(text.split()) for text in plain) >= _FEWEST_WORDS * len(plain)
-    return bool(Words.of(probe).counts.mean() >= _FEWEST_WORDS)
+    return len(texts) >= max(_FEWEST_TEXTS, _DISTINCT_SHARE * cells) and are_phrases(texts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,10 +55,14 @@ class Words:
 
 def are_phrases(texts: pd.Index) -> bool:
     """Whether they have several words each, as titles do and names or codes don't."""
-    probe = texts[:: len(texts) // _PROBED_TEXTS + 1]
+    probe = texts[:: max(-(-len(texts) // _PROBED_TEXTS), 1)]
     if all(map(str.isascii, plain := probe.tolist())):
         return sum(len(set(text.split())) for text in plain) >= _FEWEST_WORDS * max(len(plain), 1)
     return bool(Words.of(probe).counts.mean() >= _FEWEST_WORDS)
+
+
+def is_unspaced(word: str) -> bool:
+    return bool(pc.match_substring_regex(word, f"^[{_UNSPACED}]").as_py())
 
 
 def folded(texts: pa.Array) -> pa.Array:

@@ -7,6 +7,7 @@ import numpy as np
 from ebops.matching.sides import Sides
 from ebops.numerics.arrays import Floats, sample_rows
 from ebops.relations.base import Relation, Task
+from ebops.relations.texts.relation import SharedWords
 
 _COMPARED_ROWS = 2000
 _LEAST_ADVANTAGE = 0.005  # in separation, that a later relation needs over a simpler one
@@ -16,6 +17,10 @@ def choose_without_pairs(task: Task, relations: Sequence[Relation]) -> Relation:
     """The relation that best tells a row's partner from a decoy. They come simplest first, and that wins a tie."""
     if len(relations) == 1:
         return relations[0]
+    if isinstance(words := relations[-1], SharedWords):
+        # Its candidates are other ones, so the ranks can't be compared.
+        simpler = choose_without_pairs(task, relations[:-1])
+        return simpler if simpler.overlap >= words.claim else words
     sides = task.sides.unpaired()
     rows, labels = np.flatnonzero(sides.usable_rows), np.flatnonzero(sides.usable_labels)
     sample = sides.select(rows[sample_rows(len(rows), _COMPARED_ROWS, task.rng())], labels)

@@ -3,19 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from airflow.providers.common.compat.sdk import AirflowFailException
 
-
-class RetriedIncidentError(Exception):
-    """Its `incident` has `is_new`, `since` and the number of `partitions` so far, and its `subject` names the batch."""
-
-    def __init__(self, message: str, subject: str = "", incident: Mapping[str, Any] | None = None) -> None:
-        super().__init__(message)
-        self.subject, self.incident = subject, incident
-
-
-class IncidentError(RetriedIncidentError, AirflowFailException):
-    """One that no retry would change."""
+def with_incident(error: Exception, subject: str, incident: Mapping[str, Any] | None) -> Exception:
+    """The `incident` has `is_new`, `since` and the number of `partitions` so far, and the `subject` names the batch."""
+    vars(error).update(subject=subject, incident=incident)
+    return error
 
 
 def when_new(notifier: Callable[[Any], Any]) -> Callable[[Any], None]:

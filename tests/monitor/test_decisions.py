@@ -8,7 +8,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 
 from ebops.monitor import kept_samples
 from ebops_airflow import MarkExpectedOperator, when_new
-from ebops_airflow.incidents import IncidentError
+from ebops_airflow.incidents import with_incident
 from tests.support import shop
 from tests.support.monitors import days, label
 from tests.support.tasks import execute
@@ -34,7 +34,7 @@ def test_one_fault_on_several_days_is_one_incident(changed, monitor):
         {"is_new": True, "since": label(7), "partitions": 1},
     ]
     told = []
-    for error in (*(IncidentError("", "", one) for one in incidents[1:]), OSError()):
+    for error in (*(with_incident(RuntimeError(), "", one) for one in incidents[1:]), OSError()):
         when_new(lambda context: told.append(context["exception"]))({"exception": error})
     assert [getattr(error, "incident", None) for error in told] == [incidents[1], incidents[3], None]
 

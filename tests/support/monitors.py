@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pandas as pd
 from airflow.sdk import DAG, ObjectStoragePath
+from airflow.sdk.exceptions import AirflowFailException
 
 from ebops.monitor import decisions
 from ebops.monitor.ledgers import Ledgers
 from ebops.monitor.standings import standings
 from ebops_airflow import MonitorTableOperator
-from ebops_airflow.incidents import IncidentError
 from tests.support import shop
 from tests.support.tasks import execute
 
@@ -42,7 +42,7 @@ class Monitor:
         )
         try:
             execute(task, run_id=f"day{day}", xcoms=xcoms, dag_run=run, dag=DAG("dag"))
-        except IncidentError:
+        except AirflowFailException:
             is_red = True
         report = xcoms.get("ebops_report") and (ObjectStoragePath(xcoms["ebops_report"]) / "report.html").read_text()
         return SimpleNamespace(**xcoms["return_value"], is_red=is_red, report=report)

@@ -11,10 +11,16 @@ class Agreement(relations.Agreement, tag="agreement"):
     pairs: list[tuple[int, int]] | None = None
 
 
+class LookAlikes(Struct):
+    level: float
+    are_alike: bool
+
+
 class Odds(Struct):
     weights: Array
     log_rate: float
     variants: float
+    look_alikes: LookAlikes | None
     minds_crowding: bool
     log_pairs: float = 0.0
 
@@ -25,3 +31,4 @@ class SharedWords(Relation, tag="words"):
     pairs: list[tuple[int, int]]
     comparisons: list[Spelling | Distance]
     odds: Odds
+    claim: float = 0.0

@@ -6,6 +6,7 @@ import numpy as np
 from rapidfuzz import fuzz, utils
 from scipy.optimize import linear_sum_assignment
 
+from ebops.columns.names import CLASH_SUFFIX
 from ebops.errors import LimitError
 from ebops.matching.sides import Sides
 from ebops.relations.agreement.fields import Field, Pairs
@@ -40,8 +41,7 @@ def pair_columns(sides: Sides) -> Pairs:
         [kind.name for kind in kinds] or [""] * cells.shape[1]
         for kinds, cells in ((sides.feature_kinds, sides.features), (sides.label_kinds, sides.labels))
     )
-    # A label column whose name clashes with a feature's has been given a suffix.
-    if len(ours) == len(theirs) and all(map(str.startswith, theirs, ours)):
+    if len(ours) == len(theirs) and all(map(_is_named_after, theirs, ours)):
         return in_order(len(ours))
     spread = (np.arange(0, count, -(-count // _PROBED_ROWS)) for count in (len(sides.own), len(sides.labels)))
     probe, affinity = sides.select(*spread), _PLACE_WEIGHT * np.eye(len(ours), len(theirs))
@@ -52,6 +52,10 @@ def pair_columns(sides: Sides) -> Pairs:
     return [
         pair for pair in pairs if affinity[pair] >= _LEAST_AFFINITY or (len(ours) == len(theirs) and pair[0] == pair[1])
     ]
+
+
+def _is_named_after(label: str, feature: str) -> bool:
+    return label.removesuffix(CLASH_SUFFIX) == feature
 
 
 def _likeness(field: Field) -> float:

@@ -4,6 +4,7 @@ import unicodedata
 
 import numpy as np
 
+from ebops.columns.words import is_unspaced
 from ebops.numerics.arrays import Ints
 from ebops.relations.texts.likeness import WHOLE
 from ebops.relations.texts.records import Records
@@ -26,8 +27,25 @@ def deciding_words(records: Records, row: int, labels: Ints) -> dict[str, list[s
         for listed, words in zip(told.values(), lists, strict=True):
             # "rx" and "v663" say nothing beside "rxv663".
             whole = [word for word in words if not any(word in other and word != other for other in (*words, *shared))]
-            listed.append(unicodedata.normalize("NFC", " ".join(whole[:_SHOWN])))
+            shown = [word for word in _chained(whole) if len(word) > 1 or not (word.isascii() and word.isalpha())]
+            listed.append(unicodedata.normalize("NFC", " ".join(shown[:_SHOWN])))
     return told
+
+
+def _chained(words: list[str]) -> list[str]:
+    """The overlapping pairs of characters of a script with no spaces, put together again."""
+    loose, spans = [word for word in words if len(word) == 2 and is_unspaced(word)], []
+    others = set(words) - set(loose)
+    for span in words:
+        if span in loose:
+            loose.remove(span)
+            while pair := next((one for one in loose if one[0] == span[-1] or one[1] == span[0]), None):
+                loose.remove(pair)
+                span = span + pair[1] if pair[0] == span[-1] else pair[0] + span
+        elif span not in others:
+            continue
+        spans.append(span)
+    return spans
 
 
 def _ranked(records: Records, words: Ints) -> list[str]:

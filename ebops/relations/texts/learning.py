@@ -24,6 +24,7 @@ from ebops.relations.texts.likeness import Likeness
 from ebops.relations.texts.odds import Odds, Regression
 from ebops.relations.texts.records import Records
 from ebops.relations.texts.search import Nearest, crowding
+from ebops.relations.texts.strangers import LookAlikes
 
 _SAMPLED_ROWS = (4000, 25_000)  # the second if the first has too few pairs
 _ENOUGH_PAIRS = 800
@@ -35,6 +36,7 @@ _TOLERANCE = 5e-5  # for the log of the number of pairs
 # Fainter chances are faded out. Partners that look like any stranger can't be counted, and EM would make some up.
 _FAINT = 0.04
 _LEAST_PROBABILITY = 0.05  # of a pair that numbers' comparisons are fitted to
+_SURE = 0.95
 _FITS = 20  # the ratio of a standing pair that is as likely sound as not, so that misplaced labels teach nothing
 _FULL_STEPS = 4  # of Fisher's scoring, where the last fit is not near
 _FULL = 0.85  # the highest overlap that EM works with; nearer 1 it would force the last rows to pair up
@@ -45,6 +47,7 @@ class Fit(NamedTuple):
     comparisons: Comparisons  # of the fields
     pairs: float  # the expected number of true pairs
     likely_pairs: int  # among the sampled rows
+    sure_share: float  # of the true pairs
     sure_in_place: float  # of the standing pairs, the share that their words alone would have found
 
 
@@ -106,7 +109,11 @@ def fit_odds(sides: Sides, records: Records, fields: Sequence[Field], rng: np.ra
             return None
         likeness = Likeness.of(records, rows, labels)
         regression = Regression(likeness, sample.crowd, [])
-        odds, true = _converged(sample, regression, _first_odds(sample, regression), seed)
+        look_alikes = (
+            None if len(sides.standing) else LookAlikes.of(records, likeness.best_of(rows), len(sample.chosen), rng)
+        )
+        start = structs.replace(_first_odds(sample, regression), look_alikes=look_alikes)
+        odds, true = _converged(sample, regression, start, seed)
         if true.sum() >= _ENOUGH_PAIRS or len(sample.chosen) < most or len(sides.standing):
             break
     in_place = expit(regression.log_odds(odds)[sample.is_own]).sum() / max(sample.is_own.sum(), 1)
@@ -120,16 +127,19 @@ def fit_odds(sides: Sides, records: Records, fields: Sequence[Field], rng: np.ra
         )
     odds = structs.replace(odds, log_pairs=sample.log_pairs(true.sum()))
     pairs = true.sum() * len(sides.features) / len(sample.chosen)
-    return Fit(odds, comparisons, pairs, int((true > 0.5).sum()), float(in_place))
+    return Fit(
+        odds, comparisons, pairs, int((true > 0.5).sum()), (true > _SURE).sum() / (true.sum() + 1e-9), float(in_place)
+    )
 
 
 def _first_odds(sample: _Sample, regression: Regression) -> Odds:
     odds, candidates = regression.usual, sample.candidates
     score = regression.inputs @ odds.weights
     seconds = candidates.starts[:-1][np.diff(candidates.starts) > 1] + 1
-    if not len(seconds):
-        return odds
-    even = np.quantile(score[np.lexsort((-score, candidates.rows))][seconds], 1 - _FIRST_DECOYS)
+    even = np.quantile(score[np.lexsort((-score, candidates.rows))][seconds], 1 - _FIRST_DECOYS) if len(seconds) else 0
+    # Many rows and few labels: the odds must not start by promising more pairs than there can be.
+    while expit(score - even).sum() > min(len(sample.chosen), sample.label_count) / 2:
+        even += 0.5
     return structs.replace(odds, weights=np.append(odds.weights[0] - even, odds.weights[1:]))
 
 

@@ -46,6 +46,6 @@ class WordLikelihood:
         def weigh(block: slice) -> Floats:
             likeness = Likeness.of(self.records, rows[block], labels[block], self.shown)
             inputs = inputs_of(likeness, crowd[block], [field(rows[block], labels[block]) for field in self.fields])
-            return self.odds.log_odds(inputs, likeness.conflict) + self.odds.log_pairs
+            return self.odds.log_odds(inputs, likeness) + self.odds.log_pairs
 
         return np.concatenate([np.empty(0), *map_blocks(weigh, len(rows), _BLOCK_PAIRS)])

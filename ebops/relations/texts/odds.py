@@ -1,9 +1,10 @@
 """The odds that a row and a label are of one thing, given how alike they are, and their fit to weighted pairs.
 
 A score s adds up the measures. Things that differ may also look just like copies, at a rate ρ for each true pair, and
-more often if their model numbers conflict, as those of a product's variants do. So the odds level off:
+more often if their model numbers conflict, as those of a product's variants do. Each table's own look-alikes add a
+rate λ. So the odds level off:
 
-    odds = 1 / (exp(−s) + ρ + κ × conflict).
+    odds = 1 / (exp(−s) + ρ + κ × conflict + λ).
 
 Among all n m pairs, K of which are true, the likelihood ratio is odds × n m / K.
 """
@@ -11,14 +12,15 @@ Among all n m pairs, K of which are true, the likelihood ratio is odds × n m / 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from scipy.optimize import lsq_linear
 from scipy.special import expit
 
 from ebops.numerics.arrays import Floats
-from ebops.relations.texts.likeness import Likeness
+from ebops.relations.texts.likeness import USUAL_WEIGHTS, Likeness
+from ebops.relations.texts.strangers import LookAlikes
 
-# The offset, the measures, conflict and crowding. They suit products and citations alike, so a fit to few pairs need
-# stray only a little from them.
-_USUAL_WEIGHTS = np.array([5.0, 0.3, -1.3, 2.2, -1.5, -2.0, -5.0])
+# The offset, the measures, conflict and crowding. A fit to few pairs strays only a little from them.
+_USUAL_WEIGHTS = np.array([5.0, *USUAL_WEIGHTS, -2.0, -5.0])
 _USUAL_FIELD_WEIGHT = 0.7  # of a pair of number columns' own log ratio, part of which the words have told already
 _USUAL_LOG_RATE = -5.0
 # The priors' standard deviations: of the offset, of the usual score's slope, and of each standardised input's weight.
@@ -32,11 +34,14 @@ class Odds(msgspec.Struct, frozen=True, eq=False):
     weights: Floats  # of `inputs_of`
     log_rate: float  # log ρ
     variants: float  # κ
+    look_alikes: LookAlikes | None
     minds_crowding: bool
     log_pairs: float = 0.0  # log (n m / K)
 
-    def log_odds(self, inputs: Floats, conflict: Floats) -> Floats:
-        return -np.logaddexp(-inputs @ self.weights, np.log(np.exp(self.log_rate) + self.variants * conflict))
+    def log_odds(self, inputs: Floats, likeness: Likeness) -> Floats:
+        rate = np.exp(self.log_rate) + self.variants * likeness.conflict
+        rate += self.look_alikes.rate(likeness) if self.look_alikes else 0
+        return -np.logaddexp(-inputs @ self.weights, np.log(rate))
 
 
 def inputs_of(likeness: Likeness, crowd: Floats, fields: list[Floats]) -> Floats:
@@ -52,7 +57,11 @@ class Regression:
         self.inputs, self._likeness = inputs_of(likeness, crowd, fields), likeness
         rest = np.zeros(likeness.columns.shape[1]), np.full(len(fields), _USUAL_FIELD_WEIGHT)
         usual = np.concatenate([_USUAL_WEIGHTS, *rest])
-        self.usual = Odds(usual, _USUAL_LOG_RATE, 0.0, minds_crowding=bool(crowd.any()))
+        self.usual = Odds(usual, _USUAL_LOG_RATE, 0.0, None, minds_crowding=bool(crowd.any()))
+        # Likeness never speaks against a pair, or EM could come to prefer a look-alike to a copy.
+        signs, shares = np.sign(np.append(usual, 0)), len(_USUAL_WEIGHTS) + np.arange(likeness.columns.shape[1] // 2)
+        signs[0], signs[shares], signs[-1] = 0, 1, -1
+        self._bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
         # The weights vary along the usual ones, and apart from those by an amount that suits each input's spread.
         spread = np.maximum(self.inputs.std(axis=0), 0.1)
         own = np.diag(_WEIGHT_SPREAD / spread)
@@ -64,7 +73,7 @@ class Regression:
         self._precision[-1, -1] = _LOG_RATE_SPREAD**-2
 
     def log_odds(self, odds: Odds) -> Floats:
-        return odds.log_odds(self.inputs, self._likeness.conflict)
+        return odds.log_odds(self.inputs, self._likeness)
 
     def improved(self, odds: Odds, true: Floats, false: Floats, steps: int = 1) -> Odds:
         """Steps of Fisher's scoring from `odds`, where each pair stands for so many `true` and `false` ones.
@@ -83,7 +92,8 @@ class Regression:
             information = (slopes.T * (total * fitted * (1 - fitted))) @ slopes + self._precision
             gradient[-1] += _IMAGINARY_LOOK_ALIKES
             information[-1, -1] += _IMAGINARY_LOOK_ALIKES
-            step = np.linalg.solve(information, gradient)
-            now += step / max(1, np.abs(slopes @ step).max() / _LONGEST_STEP)
-            odds = replace(odds, weights=now[:-1], log_rate=min(float(now[-1]), 0.0))
+            root, (low, high) = np.linalg.cholesky(information), self._bounds
+            step = lsq_linear(root.T, np.linalg.solve(root, gradient), (low - now, high - now), "bvls").x
+            now = np.clip(now + step / max(1, np.abs(slopes @ step).max() / _LONGEST_STEP), low, high)
+            odds = replace(odds, weights=now[:-1], log_rate=float(now[-1]))
         return odds

@@ -25,6 +25,8 @@ from ebops.relations.texts.strangers import are_written_alike, find_twins
 
 _FEWEST_PAIRS = 3
 _FEWEST_STANDING = 20
+# Of its sure pairs where the tables are written alike, and of all its pairs where they are not.
+_ALIKE_CLAIM, _UNLIKE_CLAIM = 0.9, 0.98
 _TELLING = 0.2  # the share of standing pairs that their words must single out
 
 
@@ -38,6 +40,7 @@ class SharedWords(Relation, frozen=True, eq=False, tag="words"):
     pairs: Pairs  # the columns that are compared as numbers
     comparisons: list[Spelling | Distance]
     odds: Odds
+    claim: float = 0.0  # a relation that compares column with column is preferred if it finds this overlap
 
     @classmethod
     def fit(cls, task: Task) -> "SharedWords | None":
@@ -53,13 +56,19 @@ class SharedWords(Relation, frozen=True, eq=False, tag="words"):
                 fit = fit_odds(known, words, fields_of(known, pairs), task.rng())
                 if fit and fit.sure_in_place >= _TELLING:
                     return cls(*columns, fit.comparisons, fit.odds, source=source)
-        if not _may_hold_copies(sides, records, task):
+        # In one table, a text may well be about another row by nature: "mentored by …", "readers also bought …".
+        if len(sides.standing):
             return None
-        fit = fit_odds(sides.unpaired(), records, fields_of(sides, pairs), task.rng())
+        # Tables that are written alike must show twins. Otherwise nothing but the fit can tell.
+        are_alike = are_written_alike(records)
+        if are_alike and find_twins(records, task.rng()).log_p > required_log_p(sides, task.copies_rate):
+            return None
+        fit = fit_odds(sides, records, fields_of(sides, pairs), task.rng())
         if not fit or fit.likely_pairs < _FEWEST_PAIRS:
             return None
-        overlap = min(fit.pairs / min(len(sides.own), len(sides.labels)), 1)
-        return cls(*columns, fit.comparisons, fit.odds, source="links", overlap=float(overlap))
+        overlap = float(min(fit.pairs / min(len(sides.own), len(sides.labels)), 1))
+        claim = float(overlap * (fit.sure_share * _ALIKE_CLAIM if are_alike else _UNLIKE_CLAIM))
+        return cls(*columns, fit.comparisons, fit.odds, claim, source="links", overlap=overlap)
 
     def likelihood(self, sides: Sides, columns: Bools | None = None) -> WordLikelihood:
         return self._likelihood(sides, Records.of(sides, self.features, self.labels), columns)
@@ -110,17 +119,3 @@ def _compared_columns(sides: Sides, fills: bool) -> tuple[list[int], list[int], 
 
 def _has_phrases(kinds: Iterable[Column]) -> bool:
     return any(are_phrases(kind.levels) for kind in kinds)
-
-
-def _may_hold_copies(sides: Sides, records: Records, task: Task) -> bool:
-    """Two tables that are written alike must show twins. Otherwise nothing but the fit can tell.
-
-    In one table, a column that is written like another may well hold its values in another order by nature.
-    """
-
-    def has_twins() -> bool:
-        return find_twins(records, task.rng()).log_p <= required_log_p(sides, task.copies_rate)
-
-    if len(sides.standing):
-        return not are_written_alike(records) and has_twins()
-    return not are_written_alike(records) or has_twins()

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from airflow.providers.common.compat.sdk import SkipMixin
+from airflow.providers.common.compat.sdk import AirflowFailException, SkipMixin
 from airflow.sdk import Context
 
 from ebops.errors import InputError
-from ebops_airflow.incidents import IncidentError
+from ebops_airflow.incidents import with_incident
 from ebops_airflow.links import report_url
 from ebops_airflow.operators.base import BatchOperator
 
@@ -99,7 +99,8 @@ class CheckBatchOperator(BatchOperator, SkipMixin):
         # Failing and branching both leave by an exception, which would lose the returned value.
         ti.xcom_push("return_value", output)
         if fails:
-            raise IncidentError(output["message"], output["message"].partition(": ")[0], output["incident"])
+            subject = output["message"].partition(": ")[0]
+            raise with_incident(AirflowFailException(output["message"]), subject, output["incident"])
         if objects or Withheld.name in summary:
             self.log.warning(output["message"])
         if self.on_fault == "branch" and not is_second:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import Context, ObjectStoragePath
 
 from ebops.errors import EbopsError, InputError
-from ebops_airflow.incidents import IncidentError, RetriedIncidentError
+from ebops_airflow.incidents import with_incident
 from ebops_airflow.links import LEDGERS_XCOM, REPORT_XCOM, ReportLink, overview_url, report_url
 from ebops_airflow.operators.base import RULES_IN_XCOM, EbopsOperator
 
@@ -112,8 +113,8 @@ class MonitorTableOperator(EbopsOperator):
         output["summary"] = brief(watched.summary, RULES_IN_XCOM)
         ti.xcom_push("return_value", output)  # since an exception would lose it
         if output["incident"]:
-            kind = IncidentError if cause is None else RetriedIncidentError
-            raise kind(output["message"], output["subject"], output["incident"]) from cause
+            kind = AirflowFailException if cause is None else RuntimeError  # a check that could not run is retried
+            raise with_incident(kind(output["message"]), output["subject"], output["incident"]) from cause
         self.log.info("%s", output["message"])
         return output
 
