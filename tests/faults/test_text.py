@@ -200,3 +200,12 @@ def test_a_reference_shows_which_of_two_classes_the_title_names():
     table, reference = halves(pd.DataFrame({"title": title, "body": body, "trim": trim}))
     given = exchanged(table, "body", "trim", FEW)
     assert outcome(ebops.repair(given, reference=reference), given, table) == (1, 0)
+
+
+@pytest.mark.parametrize("rows", [FEW, np.arange(ROWS) > 420], ids=["few", "seam"])
+def test_translations_stay_where_a_column_notes_their_direction(rows):
+    source = SHOP["description"]
+    table = pd.DataFrame({"source": source, "target": source.str.replace(r"([a-z])\b", "q", regex=True)})
+    given = exchanged(table, "source", "target", rows)
+    assert len(ebops.repair(given).changes)
+    assert ebops.repair(given.assign(direction=np.where(rows, "back", "forth"))).changes.empty

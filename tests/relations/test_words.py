@@ -155,3 +155,13 @@ def test_margins_reach_the_minimum_of_their_loss():
     errors = np.clip(targets - terms @ weights, np.where(targets == 1, 0, -np.inf), np.where(targets == 0, 0, np.inf))
     assert weights == pytest.approx(2 * terms.T @ (totals * errors), abs=0.02)
     assert fit_margins(sparse.csr_array(terms), sparse.csr_array(costs), 50).nnz <= 50
+
+
+def test_variants_of_labelled_products_do_not_vouch_for_new_products():
+    rng, product = np.random.default_rng(0), np.append(np.arange(450) // 5, 100 + np.arange(150))
+    names = np.array([" ".join(f"w{word}" for word in words) for words in rng.integers(600, size=(250, 4))])
+    title = pd.Series(names[product]) + " size " + (np.arange(600) % 5).astype(str)
+    truth, is_new = rng.lognormal(3, 0.8, 250)[product], product >= 100
+    table = pd.DataFrame({"title": title, "price": np.where(is_new, np.nan, truth)})
+    filled = ebops.fill(table, label_columns="price").table
+    assert ((filled["ebops_price_low"] <= truth) & (truth <= filled["ebops_price_high"]))[is_new].mean() > 0.75

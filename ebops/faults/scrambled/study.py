@@ -13,7 +13,7 @@ from ebops.batch.groups import fit_for
 from ebops.batch.run import Output
 from ebops.batch.sides import in_order
 from ebops.detection.alarms import Budget
-from ebops.faults.scrambled.by_nature import cleared_by_their_series
+from ebops.faults.scrambled.by_nature import cleared_by_their_series, doubt_about_words
 from ebops.faults.scrambled.causes.base import Inquiry, Placed, ScrambleCause, Seamed
 from ebops.faults.scrambled.causes.mirrors import Mirrors
 from ebops.faults.scrambled.causes.runs import UNLIKE, Runs
@@ -77,6 +77,15 @@ class Judgement:
 
 def judge_swaps(batch: Batch, alarm: Budget, saved: ScoreFit | None = None, book: Rulebook | None = None) -> Judgement:
     """Judge every row, by the `saved` fit or else by a new one. `book` has the batch's rules, if they are known."""
+    judged = _judge_seams_and_rows(batch, alarm, saved, book)
+    verdicts = judged.study.verdicts
+    if doubt := doubt_about_words(judged.inquiry, verdicts):
+        np.minimum(verdicts.probability, OFFERED, out=verdicts.probability)
+        return replace(judged, doubt=doubt)
+    return judged
+
+
+def _judge_seams_and_rows(batch: Batch, alarm: Budget, saved: ScoreFit | None, book: Rulebook | None) -> Judgement:
     if saved is None:
         _LOG.info("Learning what sound values of %s look like", ", ".join(batch.options.swap_columns))
     context = choose_context(batch) if saved is None else saved.context

@@ -35,6 +35,15 @@ class Copies(msgspec.Struct, frozen=True, eq=False):
         kept = ((np.bincount(sets[text_of_row]) > 1) & (rng.random(len(leader)) < share))[sets]
         return cls(hashes_of(texts[kept], kind), folds[rows[first[leader[sets[kept]]]]].astype(float))
 
+    @classmethod
+    def of_families(cls, codes: Floats, kind: Column, families: Ints, fold_count: int) -> "Copies | None":
+        """Each family of texts in one fold. None if one is too large for that."""
+        cells = codes[~np.isnan(codes)].astype(np.intp)
+        if np.bincount(families[cells]).max() > len(cells) / fold_count:
+            return None
+        texts = np.unique(cells)
+        return cls(hashes_of(texts, kind), (families[texts] % fold_count).astype(float))
+
     def places(self, codes: Floats, kind: Column) -> Ints:
         """Each cell's place among the `hashes`, or −1."""
         return first_places(pd.Index(self.hashes), pd.Index(hashes_of(codes, kind)))

@@ -18,6 +18,7 @@ from ebops.relations.learned.copies import RECURRING, Copies, share_apart
 from ebops.relations.learned.evidence import ClassEvidence, Noise, NumberEvidence, drift_of
 from ebops.relations.learned.inputs import Inputs, Levels
 from ebops.relations.learned.likelihood import Critic, Evidence, LearnedLikelihood, fit_critic
+from ebops.relations.learned.novelty import families_apart
 from ebops.relations.learned.prose import Prose, Texts, is_worth_reading
 from ebops.relations.learned.reading import (
     far_in_pairs,
@@ -105,7 +106,7 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         for at in worded:
             column, is_new = _prose(at, values[:, at], kinds[at], wanted[:, at], folds, task)
             read[is_new, at] = len(cast(Levels, inputs.columns[at]).levels)
-            prose.append(column)
+            prose += [column] if column else []
         texts, models = _texts(prose, values, kinds, folds, fold_count), []
         for index, (cells, kind) in enumerate(zip(pairs.labels.T, label_kinds(pairs), strict=True)):
             rows = Rows.of(inputs, without_label(read, pairs, index), folds, texts)
@@ -224,12 +225,17 @@ class Learned(Relation, frozen=True, eq=False, tag="learned"):
         return msgspec.structs.replace(self, noises=noises, critic=critic, source=self.source if related else "nothing")
 
 
-def _prose(column: int, codes: Floats, kind: Column, wanted: Floats, folds: Ints, task: Task) -> tuple[Prose, Bools]:
-    """How a column's words are read, and the rows whose text is to pass for a new level.
+def _prose(
+    column: int, codes: Floats, kind: Column, wanted: Floats, folds: Ints, task: Task
+) -> tuple[Prose | None, Bools]:
+    """How a column's words are read, if they can be, and the rows whose text is to pass for a new level.
 
     To link, a label must follow from other texts than its row's. To fill, held-out texts must be new as often as the
     `wanted` ones are, or the stated probabilities would not hold for those.
     """
+    if (task.fills or not task.links) and (families := families_apart(codes, kind, wanted)) is not None:
+        apart = Copies.of_families(codes, kind, families, folds.max() + 1)
+        return apart and Prose.of(column, codes, kind, apart, RECURRING if task.links else 1), ~np.isnan(codes)
     rng, share = task.rng(), 1 if task.links else share_apart(wanted, codes)
     copies = Copies.of(codes, kind, folds, share, rng)
     if task.links:

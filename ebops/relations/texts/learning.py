@@ -136,7 +136,8 @@ def _first_odds(sample: _Sample, regression: Regression) -> Odds:
     odds, candidates = regression.usual, sample.candidates
     score = regression.inputs @ odds.weights
     seconds = candidates.starts[:-1][np.diff(candidates.starts) > 1] + 1
-    even = np.quantile(score[np.lexsort((-score, candidates.rows))][seconds], 1 - _FIRST_DECOYS) if len(seconds) else 0
+    runners_up = score[np.lexsort((-score, candidates.rows))][seconds]
+    even = float(np.quantile(runners_up, 1 - _FIRST_DECOYS)) if len(seconds) else 0.0
     # Many rows and few labels: the odds must not start by promising more pairs than there can be.
     while expit(score - even).sum() > min(len(sample.chosen), sample.label_count) / 2:
         even += 0.5
