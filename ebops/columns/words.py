@@ -53,6 +53,13 @@ class Words:
         return sparse.csr_array(with_empty, shape=(held.shape[0] + 1, held.shape[1]))[places]
 
 
+def unit_vectors(held: sparse.csr_array, weights: np.ndarray) -> sparse.csr_matrix:
+    """Each row's items by their `weights`, scaled to a length of 1, in the type that `sparse_dot_topn` takes."""
+    values, owners = weights[held.indices], np.repeat(np.arange(held.shape[0]), np.diff(held.indptr))
+    values = (values / np.sqrt(np.bincount(owners, np.square(values)))[owners]).astype(np.float32)
+    return sparse.csr_matrix((values, held.indices, held.indptr), held.shape)
+
+
 def are_phrases(texts: pd.Index) -> bool:
     """Whether they have several words each, as titles do and names or codes don't."""
     probe = texts[:: max(-(-len(texts) // _PROBED_TEXTS), 1)]

@@ -49,8 +49,8 @@ def test_a_saved_model_gives_what_it_gave(name):
     assert (applied(name) == read("expected")[0][name].dropna()).mean() >= 0.97
 
 
-def test_a_saved_wording_tells_titles_from_those_of_other_rows():
+def test_a_saved_wording_tells_descriptions_from_those_of_other_rows():
     model, (shop,) = ebops.load_model(STORED / "rules.json"), read("shop")
-    given = shop.assign(title=shop["title"].sample(frac=1, random_state=0).to_numpy())
+    given = shop.assign(description=shop["description"].sample(frac=1, random_state=0).to_numpy())
     assert model.apply(shop).summary["outcome"] == "clean"
     assert "wording" in {rule["kind"] for rule in model.apply(given).summary["check"]["shuffled"]["rules"]}

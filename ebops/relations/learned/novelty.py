@@ -6,10 +6,10 @@ A held-out text must then be as new to its fit, or the stated probabilities and 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.feature_extraction.text import TfidfTransformer
 from sparse_dot_topn import sp_matmul_topn
 
 from ebops.columns.kinds import Column
+from ebops.columns.words import unit_vectors
 from ebops.numerics.arrays import Floats, Ints
 
 _PROBED_ROWS = 500
@@ -27,10 +27,10 @@ def families_apart(codes: Floats, kind: Column, wanted: Floats) -> Ints | None:
     texts, repeats = np.unique(known, return_counts=True)
     if len(texts) < 2 or not len(wanted_texts):
         return None
-    weighing = TfidfTransformer().fit(kind.words.held[texts].astype(np.float32))
+    rarity = 1 + np.log((1 + len(texts)) / (1 + kind.words.held[texts].sum(axis=0)))
 
     def vectors(chosen: Ints) -> sparse.csr_matrix:
-        return sparse.csr_matrix(weighing.transform(kind.words.held[chosen].astype(np.float32)))
+        return unit_vectors(kind.words.held[chosen], rarity)
 
     index = vectors(texts).T.tocsr()
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 from sparse_dot_topn import sp_matmul_topn
 
+from ebops.columns.words import unit_vectors
 from ebops.numerics.arrays import Floats, Ints
 from ebops.numerics.threads import map_blocks
 from ebops.relations.texts.records import Records, rarity
@@ -51,10 +51,7 @@ class Index:
         return found, scores
 
     def _vectors(self, chosen: Ints) -> sparse.csr_matrix:
-        held = self._records.held[chosen].astype(bool) @ self._tokens
-        return normalize(
-            sparse.csr_matrix((self._weights[held.indices], held.indices, held.indptr), held.shape), copy=False
-        )
+        return unit_vectors(self._records.held[chosen].astype(bool) @ self._tokens, self._weights)
 
     def _pruned(self, vectors: sparse.csr_matrix) -> sparse.csr_matrix:
         """The rarest tokens that the budget pays for. A text whose weight lies in common words may spend more."""
