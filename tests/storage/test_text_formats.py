@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import ebops
+from ebops.rulebook.rule import HOLDS
+from ebops.rulebook.table import Table
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-7"
 
@@ -49,8 +51,9 @@ def test_a_saved_model_gives_what_it_gave(name):
     assert (applied(name) == read("expected")[0][name].dropna()).mean() >= 0.97
 
 
-def test_a_saved_wording_tells_descriptions_from_those_of_other_rows():
-    model, (shop,) = ebops.load_model(STORED / "rules.json"), read("shop")
-    given = shop.assign(description=shop["description"].sample(frac=1, random_state=0).to_numpy())
-    assert model.apply(shop).summary["outcome"] == "clean"
-    assert "wording" in {rule["kind"] for rule in model.apply(given).summary["check"]["shuffled"]["rules"]}
+def test_a_saved_wording_tells_titles_from_those_of_other_rows():
+    rules, (shop,) = {rule.name: rule for rule in ebops.load_model(STORED / "rules.json")._rules}, read("shop")
+    given = shop.assign(title=shop["title"].sample(frac=1, random_state=0).to_numpy())
+    for name in ("wording(class, title)", "wording(description, title)"):
+        sound, shuffled = ((rules[name].marks(Table.whole(t, t.columns)) == HOLDS).mean() for t in (shop, given))
+        assert shuffled < 0.2 < 0.9 < sound
