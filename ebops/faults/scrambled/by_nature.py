@@ -38,7 +38,7 @@ def doubt_about_words(inquiry: Inquiry, verdicts: Verdicts) -> str:
     (batch, rows, book), suspects = inquiry, verdicts.probability > 0.5
     if not suspects.any():
         return ""
-    moved = np.flatnonzero(2 * moved_by(verdicts.source[suspects]).sum(axis=0) > suspects.sum())
+    moved = np.flatnonzero(2 * moved_by(verdicts.source[suspects]).sum(axis=0) > suspects.sum()).tolist()
     forms = rows.cells.forms[suspects][:, moved]
     if len(moved) < 2 or not all(map(rows.cells.is_prose, moved)) or (forms == forms[:, :1]).all(axis=1).mean() < 0.5:
         return ""

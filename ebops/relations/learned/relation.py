@@ -235,7 +235,8 @@ def _prose(
     """
     if (task.fills or not task.links) and (families := families_apart(codes, kind, wanted)) is not None:
         apart = Copies.of_families(codes, kind, families, folds.max() + 1)
-        return apart and Prose.of(column, codes, kind, apart, RECURRING if task.links else 1), ~np.isnan(codes)
+        prose = Prose.of(column, codes, kind, apart, RECURRING if task.links else 1) if apart else None
+        return prose, ~np.isnan(codes)
     rng, share = task.rng(), 1 if task.links else share_apart(wanted, codes)
     copies = Copies.of(codes, kind, folds, share, rng)
     if task.links:
